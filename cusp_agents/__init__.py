@@ -1,0 +1,1 @@
+"""Collective uncertainty for teams of vision-language models."""

@@ -1,0 +1,73 @@
+"""The `cusp` command. A command's module imports what is heavy inside its function."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from cusp_agents.cli.output import fail
+from cusp_agents.errors import CuspError, InputError
+
+COMMANDS = (
+    "ask",
+    "run",
+    "show",
+    "view",
+    "eval",
+    "compare",
+    "score",
+    "export",
+    "replay",
+    "calibrate",
+    "doctor",
+)
+
+
+def build_app() -> typer.Typer:
+    """The application, with the function `command` of each module in `COMMANDS`."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback(invoke_without_command=True)
+    def options(
+        show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+        traceback: Annotated[
+            bool, typer.Option("--traceback", help="Show the traceback of an error.")
+        ] = False,
+    ) -> None:
+        """Find out when a team of vision-language models should not be trusted, and why."""
+        if show_version:
+            print(version("cusp-agents"))
+            raise typer.Exit
+
+    for name in COMMANDS:
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run the command line and return its exit status: 0 done, 2 bad input, 1 anything else."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app()(arguments, prog_name="cusp")
+    except SystemExit as done:
+        if done.code == 130:  # typer's status for Ctrl-C
+            fail("interrupted; a run resumes when the same command is given again")
+            return 1
+        return done.code if isinstance(done.code, int) else int(done.code is not None)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if "--traceback" in arguments:
+            raise
+        if isinstance(error, CuspError):
+            fail(str(error))
+        else:
+            fail(f"{type(error).__name__}: {error} (`cusp --traceback ...` shows where)")
+        return 2 if isinstance(error, InputError) else 1
+    return 0

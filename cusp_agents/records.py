@@ -1,0 +1,270 @@
+"""What a run stores, as typed records. `docs/run-format.md` describes them.
+
+Stored runs must open in every later release, so a field is only ever added, with a default.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate"]
+SampleStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "unreadable", "unjudged"]
+Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
+Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
+
+
+class Record(BaseModel):
+    """An immutable record that round-trips through JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Question(Record):
+    """A question. `answer` is the gold option's 0-based index, gold text, or None if unlabelled."""
+
+    id: str
+    text: str = ""
+    choices: list[str] = []
+    hint: str = ""
+    images: list[str] = []  # SHA-256 of each prepared image
+    answer: int | str | None = None
+    metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
+
+
+class Draw(Record):
+    """One reply of a model. Only a draw whose status is "ok" can be read."""
+
+    status: DrawStatus = "ok"
+    text: str = ""
+    error: str | None = None
+    probabilities: dict[str, float] | None = None  # of each label, if the request had labels
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0  # the draws of one batch share its time and its input tokens
+    sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
+
+
+class Slot(Record):
+    """The place in a trajectory that a call fills."""
+
+    item: str
+    role: Role
+    agent: str = ""
+    round: int | None = None
+
+
+class Call(Record):
+    """A request and the draws that arrived for it together, by draw number (0 is the main one)."""
+
+    type: Literal["call"] = "call"
+    key: str  # hash of all that shapes the reply, but for the draw's number
+    slot: Slot
+    model: str
+    system: str = ""
+    prompt: str
+    reply_start: str = ""
+    images: list[str] = []
+    draws: dict[int, Draw]
+
+
+class Verdict(Record):
+    """Whether `premise` entails `hypothesis`. `entails` is None when the judge failed."""
+
+    premise: str
+    hypothesis: str
+    entails: bool | None
+    score: float | None = None
+    error: str | None = None
+
+
+class Judging(Record):
+    """Verdicts that arrived together."""
+
+    type: Literal["judging"] = "judging"
+    slot: Slot
+    judge: str
+    context: str = ""
+    verdicts: list[Verdict]
+    seconds: float = 0.0
+
+
+Event = Call | Judging
+
+
+class Sample(Record):
+    """A draw read as evidence or as an answer. Only an "ok" sample is in a class."""
+
+    status: SampleStatus = "ok"
+    text: str = ""  # the reply as it came
+    claim: str | None = None  # the statement, or the option, read from it
+    class_index: int | None = None
+    joined_by: str | None = None  # the earlier member that the judge found equivalent
+    error: str | None = None
+
+
+class Opinion(Record):
+    """What one subagent gave in one round."""
+
+    agent: str
+    main: Sample | None = None
+    samples: list[Sample] = []
+    counts: list[int] = []  # valid samples in each class
+    distribution: list[float] | None = None  # an exact opinion, in place of samples
+    counted: bool = True  # False with too few valid samples: the subagent is not among the K
+    error: str | None = None
+    seconds: float | None = None  # sampling time; None where it was not recorded
+
+    @property
+    def mass(self) -> list[float]:
+        """The weight on each class, ready for pooling: all zeros when not counted."""
+        mass = self.distribution if self.distribution is not None else self.counts
+        return [float(value) if self.counted else 0.0 for value in mass]
+
+
+class Scores(Record):
+    """The signals of one round. `docs/method.md` defines them."""
+
+    uncertainty: float
+    conflict: float
+    entropy_bits: float
+    jsd_bits: float
+    vote_entropy: float
+    vote_conflict: float
+    naive: float
+    mean_se: float
+    max_se: float
+    weighted_uncertainty: float
+    models: int  # K
+    classes: int  # J
+    conflict_floor: float | None = None  # mean D when samples are shuffled among the models
+    conflict_p: float | None = None
+
+
+class Explanation(Record):
+    """Why a round scored as it did."""
+
+    pattern: Pattern
+    text: str
+    dissenters: list[str] = []
+
+
+class Answer(Record):
+    """An answer to the question. `value` is the option's text or the free-form answer."""
+
+    status: SampleStatus = "ok"
+    text: str = ""
+    value: str | None = None
+    choice: int | None = None
+    probabilities: list[float] | None = None  # over the options, where the model gave them
+    correct: bool | None = None  # None if unlabelled; an unread answer is wrong
+    error: str | None = None
+
+
+class Round(Record):
+    """One instruction, its evidence and its scores. A static ensemble has one round."""
+
+    index: int = 0
+    instruction: str = ""
+    classes: list[str] = []  # each class's representative; for multiple choice, every option
+    opinions: list[Opinion] = []
+    pool: list[float] = []
+    winner: int | None = None
+    scores: Scores | None = None  # None when no subagent has enough valid samples
+    explanation: Explanation | None = None
+    handed_back: list[str] = []  # what the orchestrator was told
+    failed_verdicts: int = 0
+    pooling_seconds: float = 0.0
+    probe: Answer | None = None
+
+    @property
+    def statement(self) -> str | None:
+        """The representative of the winning class."""
+        return None if self.winner is None else self.classes[self.winner]
+
+
+class Decision(Record):
+    """What a gate did with a question."""
+
+    action: Literal["answer", "abstain", "ask", "escalate"]
+    signal: str
+    score: float | None
+    threshold: float | None
+    error_probability: float | None = None
+    proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
+
+
+class Usage(Record):
+    """What one role spent on one question. `cost` is None where the scenario gives no prices."""
+
+    draws: int = 0
+    verdicts: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+
+
+class Trace(Record):
+    """All that became of one question. A failed one stays in the record, and counts as wrong."""
+
+    question: Question
+    position: int = 0  # in the data set's order
+    caption: str | None = None
+    rounds: list[Round] = []
+    answer: Answer | None = None
+    decision: Decision | None = None
+    error: str | None = None  # why the question could not be finished
+    usage: dict[str, Usage] = {}  # by role
+    seconds: float = 0.0
+
+    @property
+    def correct(self) -> bool | None:
+        """Whether the final answer is right: None if unlabelled, False if there is no answer."""
+        if self.question.answer is None:
+            return None
+        return self.answer is not None and bool(self.answer.correct)
+
+    def _repr_html_(self) -> str:
+        """Show the trace in a notebook."""
+        from cusp_agents.viewer.notebook import trace_html
+
+        return trace_html(self)
+
+
+class ModelInfo(Record):
+    """What a backend knows of its model. `vision` is None where the server does not say."""
+
+    backend: str
+    model: str
+    revision: str | None = None  # a digest or a commit
+    server_version: str | None = None
+    vision: bool | None = None
+    warnings: list[str] = []
+
+
+class DataInfo(Record):
+    """Where a run's questions came from, and which were chosen."""
+
+    source: str = ""
+    format: str = ""
+    fingerprint: str = ""  # of the data file's content
+    total: int | None = None  # questions selected for the run
+    skipped: dict[str, int] = {}  # questions left out, by reason
+    seed: int | None = None  # of a random subset
+    sample: int | None = None
+
+
+class Manifest(Record):
+    """What made a run."""
+
+    format_version: int = 1
+    package_version: str = ""
+    created: str = ""
+    name: str = ""
+    kind: Literal["trajectory", "static"] = "trajectory"
+    agents: list[str] = []
+    scenario: dict[str, JsonValue] = Field(default_factory=dict)  # resolved; empty for `cusp score`
+    prompts: dict[str, str] = {}  # SHA-256 of each template
+    models: list[ModelInfo] = []
+    data: DataInfo = DataInfo()
+    notes: list[str] = []  # shown with every report of the run

@@ -1,0 +1,26 @@
+"""Scenarios: which models, which data, how many rounds and samples."""
+
+from cusp_agents.scenario.loading import load_scenario, shipped_scenarios
+from cusp_agents.scenario.specs import (
+    DataSpec,
+    GateSpec,
+    JudgeSpec,
+    ModelSpec,
+    OrchestratorSpec,
+    RoleSpec,
+    Scenario,
+    SubagentSpec,
+)
+
+__all__ = [
+    "DataSpec",
+    "GateSpec",
+    "JudgeSpec",
+    "ModelSpec",
+    "OrchestratorSpec",
+    "RoleSpec",
+    "Scenario",
+    "SubagentSpec",
+    "load_scenario",
+    "shipped_scenarios",
+]

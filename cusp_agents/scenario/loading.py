@@ -1,0 +1,126 @@
+"""Reading a scenario from TOML, with what it extends and the command line's overrides."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cusp_agents import limits
+from cusp_agents.errors import ScenarioError
+from cusp_agents.resources import shipped
+from cusp_agents.scenario.specs import Scenario
+from cusp_agents.validation import suggest, validate
+
+Table = dict[str, Any]
+
+
+def shipped_scenarios() -> list[str]:
+    """The names of the scenarios that come with the package."""
+    return sorted(path.stem for path in shipped("scenarios").glob("*.toml"))
+
+
+def load_scenario(
+    source: str | Path | Scenario, overrides: Mapping[str, object] | None = None
+) -> Scenario:
+    """A shipped scenario by name, or a TOML file, with `overrides` by dotted key.
+
+    A `*` in a key stands for every entry of that table, as in `subagents.*.url`.
+    """
+    if isinstance(source, Scenario):
+        table, label = source.model_dump(), f"scenario {source.name}"
+    else:
+        path = _locate(str(source), Path())
+        table, label = _read(path, ()), f"scenario {source}"
+    for key, value in (overrides or {}).items():
+        _assign(table, key.split("."), value, key)
+    return validate(Scenario, table, label)
+
+
+def parse_override(text: str) -> tuple[str, object]:
+    """Split `KEY=VALUE`. The value is TOML where it parses as that, and text otherwise."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise ScenarioError(f"--set {text}: write KEY=VALUE, as in --set samples=5")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key.strip(), value
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if name in shipped_scenarios():
+        return shipped("scenarios") / f"{name}.toml"
+    path = folder / Path(name).expanduser()
+    if not path.is_file():
+        remedy = suggest(name, shipped_scenarios())
+        raise ScenarioError(f"'{name}' is neither a scenario file nor a shipped scenario; {remedy}")
+    return path
+
+
+def _parse(path: Path) -> Table:
+    try:
+        if path.stat().st_size > limits.SCENARIO_BYTES:
+            raise ScenarioError(f"{path} is over {limits.SCENARIO_BYTES:,} bytes: not a scenario")
+        data = path.read_bytes()
+        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ScenarioError(f"{path} is not UTF-8 (byte {error.start}): save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ScenarioError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise ScenarioError(f"{path} is nested too deeply to be a scenario") from None
+    except OSError as error:
+        raise ScenarioError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> Table:
+    path = path.resolve()
+    if path in children:
+        raise ScenarioError(f"{path} extends itself: remove one of the 'extends' keys")
+    table = _parse(path)
+    table.setdefault("name", path.stem)
+    _anchor_paths(table, path.parent)
+    if (parent := table.pop("extends", None)) is None:
+        return table
+    return _merge(_read(_locate(str(parent), path.parent), (*children, path)), table)
+
+
+def _anchor_paths(table: Table, folder: Path) -> None:
+    """Make the file's relative paths relative to its folder, not to the working one."""
+    places = [(table, "prompts"), (table.get("data"), "path"), (table.get("gate"), "file")]
+    for holder, key in places:
+        if isinstance(holder, dict) and isinstance(value := holder.get(key), str):
+            holder[key] = value if "://" in value else str(folder / Path(value).expanduser())
+    subagents = table.get("subagents")
+    for spec in subagents.values() if isinstance(subagents, dict) else ():
+        if isinstance(spec, dict) and ".py:" in str(spec.get("function")):
+            spec["function"] = str(folder / spec["function"])
+
+
+def _merge(base: Table, changes: Table) -> Table:
+    """Tables merge key by key; `false` in place of a table removes it."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(merged.get(key), dict) and value is False:
+            del merged[key]
+        elif isinstance(merged.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merge(merged[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _assign(table: Table, parts: list[str], value: object, key: str) -> None:
+    head, *rest = parts
+    for name in list(table) if head == "*" else [head]:
+        if rest:
+            if table.get(name) is None:
+                table[name] = {}
+            if not isinstance(table[name], dict):
+                raise ScenarioError(f"cannot set {key}: '{name}' is not a table")
+            _assign(table[name], rest, value, key)
+        elif value is False and isinstance(table.get(name), dict):
+            del table[name]
+        else:
+            table[name] = value

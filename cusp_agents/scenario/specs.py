@@ -1,0 +1,180 @@
+"""The settings of a scenario. `docs/scenarios.md` describes each key."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from cusp_agents import limits
+from cusp_agents.images import View
+from cusp_agents.validation import Settings
+
+Temperature = Annotated[float, Field(ge=0, le=5)]
+Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
+Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
+
+_SECRET_KEY = re.compile(r"(api_?key|password|secret|authorization|(^|_)token)$", re.IGNORECASE)
+
+
+def _secret_keys(value: JsonValue) -> list[str]:
+    if not isinstance(value, dict):
+        return []
+    nested = [key for inner in value.values() for key in _secret_keys(inner)]
+    return [key for key in value if _SECRET_KEY.search(key.replace("-", "_"))] + nested
+
+
+class ModelSpec(Settings):
+    """A model and how to reach it. Roles with equal specs share one backend."""
+
+    backend: str = "ollama"
+    model: str = ""
+    url: list[str] = []  # several endpoints share the load and cover for each other
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: float = Field(300, gt=0)
+    retries: int = Field(4, ge=0, le=100)
+    concurrency: int | None = Field(None, ge=1, le=4096)  # requests in flight, per endpoint
+    input_price: float | None = Field(None, ge=0)  # per million tokens
+    output_price: float | None = Field(None, ge=0)
+    options: dict[str, JsonValue] = {}  # the backend's own, which it validates
+
+    @field_validator("url", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _refuse_secrets(self) -> Self:
+        """A scenario is stored in every run, so it must hold no secret."""
+        remedy = "put the key in an environment variable and name that in api_key_env"
+        if any("@" in url or "?" in url for url in self.url):
+            raise ValueError(f"a url may hold no credentials and no query: {remedy}")
+        if keys := _secret_keys(self.options):
+            raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
+        return self
+
+    def connection(self) -> "ModelSpec":
+        """This spec without the settings of the role that it is part of."""
+        return ModelSpec(**{name: getattr(self, name) for name in ModelSpec.model_fields})
+
+
+class RoleSpec(ModelSpec):
+    """A model that gives one reply at a time."""
+
+    model: str = Field(min_length=1)
+    temperature: Temperature = 0.1
+    max_tokens: Tokens = 128
+
+
+class OrchestratorSpec(RoleSpec):
+    """The text-only model that writes the instructions and the answers."""
+
+    answers: Literal["text", "exact"] = "text"  # "exact" takes the likeliest option letter
+
+
+class SubagentSpec(ModelSpec):
+    """A model, or with `function` any Python object, that gives evidence about the image."""
+
+    function: str | None = None
+    deterministic: bool = False
+    view: View = "whole"
+    form: Literal["json", "text"] = "json"
+    max_tokens: Tokens = 96
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.model) == bool(self.function):
+            raise ValueError("give either model or function")
+        return self
+
+
+class JudgeSpec(ModelSpec):
+    """What decides whether two statements mean the same."""
+
+    kind: str = "exact"  # exact, llm, nli or a plug-in's name
+    temperature: Temperature = 0.1
+    max_tokens: Tokens = 32
+    threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
+    compare: Literal["members", "representatives"] = "members"
+    prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
+    prefilter_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class DataSpec(Settings):
+    """Which questions to run."""
+
+    path: str | None = None
+    format: str = "auto"
+    split: str = "test"
+    text_only: Literal["skip", "keep"] = "skip"
+    sample: int | None = Field(None, ge=1)  # a random subset of this size
+    seed: int = 0
+    answer_format: Literal["auto", "letter", "text", "index0", "index1"] = "auto"
+    encoding: str | None = None
+    allow_outside: bool = False  # let image paths leave the data file's folder
+    max_image_side: int = Field(1536, ge=16, le=8192)
+
+
+class GateSpec(Settings):
+    """A fitted gate, and what to do with an answer that it does not accept."""
+
+    file: str
+    otherwise: Literal["abstain", "ask", "escalate"] = "abstain"
+    escalation: RoleSpec | None = None
+
+    @model_validator(mode="after")
+    def _has_a_stronger_model(self) -> Self:
+        if self.otherwise == "escalate" and self.escalation is None:
+            raise ValueError('otherwise = "escalate" needs a [gate.escalation] table')
+        return self
+
+
+class Scenario(Settings):
+    """Everything that defines a run."""
+
+    name: str = "scenario"
+    description: str = ""
+    kind: Literal["trajectory", "static"] = "trajectory"
+    seed: int = 0
+    rounds: int = Field(3, ge=1, le=limits.ROUNDS)
+    samples: Samples = 10
+    min_valid: Samples = 1
+    waves: list[Samples] = []  # sample counts at which a settled round may stop
+    temperature: Temperature = 0.9
+    main_temperature: Temperature = 0.1
+    probe: bool = True
+    hand_back: Literal["representative", "separate"] = "representative"
+    normalize: Literal["classes", "options"] = "classes"
+    opinions: Literal["sampled", "exact"] = "sampled"
+    rotations: bool = False
+    in_flight: int = Field(1, ge=1, le=4096)  # questions at a time
+    prompts: str | None = None  # a folder whose templates replace the shipped ones
+    captioner: RoleSpec | None = None
+    orchestrator: OrchestratorSpec | None = None
+    subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)
+    judge: JudgeSpec = JudgeSpec()
+    data: DataSpec = DataSpec()
+    gate: GateSpec | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "trajectory" and self.orchestrator is None:
+            raise ValueError("a trajectory needs an [orchestrator] table")
+        if self.min_valid > self.samples:
+            raise ValueError(f"min_valid is above samples ({self.samples}): lower it")
+        if self.waves != sorted(set(self.waves)):
+            raise ValueError("waves must rise, as in [4, 7, 10]")
+        if self.kind == "trajectory" and self.opinions == "exact":
+            raise ValueError('opinions = "exact" needs options to weigh: use kind = "static"')
+        if self.rotations and self.opinions != "exact":
+            raise ValueError('rotations needs opinions = "exact"')
+        return self
+
+    def model_specs(self) -> dict[str, ModelSpec]:
+        """Every model behind a backend, by the name of its table."""
+        specs: dict[str, ModelSpec | None] = {}
+        if self.kind == "trajectory":
+            specs |= {"captioner": self.captioner, "orchestrator": self.orchestrator}
+        specs |= {f"subagents.{name}": spec for name, spec in self.subagents.items() if spec.model}
+        specs["judge"] = self.judge if self.judge.kind == "llm" else None
+        specs["gate.escalation"] = self.gate.escalation if self.gate else None
+        return {name: spec for name, spec in specs.items() if spec is not None}

@@ -1,0 +1,161 @@
+"""Reading a run. A reader takes no lock, and is safe beside a writer."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from cusp_agents.errors import RunError
+from cusp_agents.images import Image
+from cusp_agents.records import Event, Manifest, Trace
+from cusp_agents.store.files import complete_lines
+from cusp_agents.store.layout import FORMAT_VERSION, Layout
+from cusp_agents.store.summary import Summary, summarize
+from cusp_agents.validation import suggest
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+def open_run(path: str | Path) -> "Run":
+    """Open the run in the folder `path`, finished or not."""
+    return Run(path)
+
+
+class Run:
+    """A stored run. Damage is skipped, and described in `problems` as it is met."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.problems: list[str] = []
+        self._layout = Layout(self.path)
+        if not (self._layout.manifest.is_file() or self._layout.traces.is_file()):
+            raise RunError(f"{path} is not a run (it has no run.json): name a folder of `cusp run`")
+        self.manifest = self._read_manifest()
+        self._index_end = 0
+        self._traces_end = 0
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __len__(self) -> int:
+        return len(self._summaries)
+
+    def __iter__(self) -> Iterator[Trace]:
+        return self.traces()
+
+    def _report(self, problem: str) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+    def _read_manifest(self) -> Manifest:
+        try:
+            values = json.loads(self._layout.manifest.read_bytes())
+            version = values["format_version"]
+            if version <= FORMAT_VERSION:
+                return Manifest.model_validate(values)
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            self._report("run.json is missing or damaged: the run's settings are unknown")
+            return Manifest(name=self.path.name)
+        raise RunError(
+            f"{self.path} has run format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}: upgrade cusp-agents"
+        )
+
+    def scan(self) -> Iterator[Summary]:
+        """Stream every summary in the order written. A later one replaces one of the same id."""
+        self._index_end = self._traces_end = 0
+        return self._new_summaries()
+
+    def _new_summaries(self) -> Iterator[Summary]:
+        # The index only saves time: what it lacks is summarized from the traces themselves.
+        for offset, line in complete_lines(self._layout.index, self._index_end):
+            self._index_end = offset + len(line)
+            try:
+                summary = Summary.model_validate_json(line)
+            except ValidationError:
+                continue
+            if summary.offset > self._traces_end:
+                yield from self._unindexed(until=summary.offset)
+            if summary.offset >= self._traces_end:
+                self._traces_end = summary.offset + summary.length
+                yield summary
+        yield from self._unindexed(until=None)
+
+    def _unindexed(self, until: int | None) -> Iterator[Summary]:
+        for offset, line in complete_lines(self._layout.traces, self._traces_end):
+            if until is not None and offset >= until:
+                return
+            self._traces_end = offset + len(line)
+            try:
+                yield summarize(Trace.model_validate_json(line), offset, len(line))
+            except ValidationError:
+                self._report(f"traces.jsonl has a damaged line at byte {offset}")
+
+    @cached_property
+    def _summaries(self) -> dict[str, Summary]:
+        return {summary.id: summary for summary in self.scan()}
+
+    def refresh(self) -> list[Summary]:
+        """Take in what a writer has added since the last look, and return that."""
+        known = self._summaries
+        self.manifest = self._read_manifest()
+        added = list(self._new_summaries())
+        known.update((summary.id, summary) for summary in added)
+        return added
+
+    def summaries(self) -> list[Summary]:
+        """The headlines of each finished question, in the data set's order."""
+        return sorted(self._summaries.values(), key=lambda summary: summary.position)
+
+    def read(self, summary: Summary) -> Trace | None:
+        """The trace that `summary` points to, or None if it is damaged."""
+        try:
+            with self._layout.traces.open("rb") as file:
+                file.seek(summary.offset)
+                trace = Trace.model_validate_json(file.readline())
+            if trace.question.id == summary.id:
+                return trace
+        except (OSError, ValueError):
+            pass
+        self._report(f"the trace of question {summary.id} is damaged or missing")
+        return None
+
+    def traces(self) -> Iterator[Trace]:
+        """Stream each finished question's trace, in the data set's order."""
+        return (trace for summary in self.summaries() if (trace := self.read(summary)))
+
+    def trace(self, item: str) -> Trace:
+        """The trace of the question with the id `item`."""
+        if item not in self._summaries:
+            ids = list(self._summaries)[:8]
+            remedy = suggest(item, ids) if ids else "it has none yet"
+            raise RunError(f"{self.path} has no finished question '{item}'; {remedy}")
+        if (trace := self.read(self._summaries[item])) is None:
+            raise RunError(
+                f"the trace of question {item} is damaged: repeat the `cusp run` command to mend it"
+            )
+        return trace
+
+    def events(self, item: str) -> list[Event]:
+        """Every call and verdict of a question, as they arrived. It need not be finished."""
+        events = []
+        for _, line in complete_lines(self._layout.events(item)):
+            try:
+                events.append(_EVENT.validate_json(line))
+            except ValidationError:
+                self._report(f"a call of question {item} is damaged")
+        return events
+
+    def image(self, digest: str) -> Image | None:
+        """The image with this hash, or None if it is missing or damaged."""
+        try:
+            image = Image(self._layout.image(digest).read_bytes())
+            if image.sha256 == digest:
+                return image
+        except (OSError, RunError):
+            pass
+        self._report(f"the image {digest[:12]} is damaged or missing")
+        return None

@@ -1,0 +1,68 @@
+"""The short form of a trace, which lists a large run without reading its draws."""
+
+from pydantic import JsonValue
+
+from cusp_agents.records import Pattern, Record, Round, Trace
+
+
+class RoundSummary(Record):
+    """A round's headline figures."""
+
+    uncertainty: float | None = None
+    conflict: float | None = None
+    pattern: Pattern | None = None
+    dissenters: list[str] = []
+    probe_correct: bool | None = None
+
+
+class Summary(Record):
+    """A line of a run's index: where the trace is, and its headlines."""
+
+    id: str
+    position: int
+    offset: int
+    length: int
+    text: str = ""  # the start of the question
+    answer: str | None = None
+    correct: bool | None = None
+    error: str | None = None
+    failed_draws: int = 0  # samples that are in no class
+    retryable: bool = False  # something failed that another attempt might mend
+    action: str | None = None  # the gate's
+    metadata: dict[str, JsonValue] = {}
+    rounds: list[RoundSummary] = []
+
+
+def _summarize_round(round_: Round) -> RoundSummary:
+    scores, explanation = round_.scores, round_.explanation
+    return RoundSummary(
+        uncertainty=scores.uncertainty if scores else None,
+        conflict=scores.conflict if scores else None,
+        pattern=explanation.pattern if explanation else None,
+        dissenters=explanation.dissenters if explanation else [],
+        probe_correct=round_.probe.correct if round_.probe else None,
+    )
+
+
+def summarize(trace: Trace, offset: int, length: int) -> Summary:
+    """The index line of a trace stored at `offset`."""
+    opinions = [opinion for round_ in trace.rounds for opinion in round_.opinions]
+    samples = [sample for opinion in opinions for sample in opinion.samples]
+    replies = [trace.answer, *(r.probe for r in trace.rounds), *(o.main for o in opinions)]
+    return Summary(
+        id=trace.question.id,
+        position=trace.position,
+        offset=offset,
+        length=length,
+        text=trace.question.text[:200],
+        answer=trace.answer.value if trace.answer else None,
+        correct=trace.correct,
+        error=trace.error,
+        failed_draws=sum(sample.status != "ok" for sample in samples),
+        retryable=trace.error is not None
+        or any(round_.failed_verdicts for round_ in trace.rounds)
+        or any(reply and reply.status == "failed" for reply in [*samples, *replies]),
+        action=trace.decision.action if trace.decision else None,
+        metadata=trace.question.metadata,
+        rounds=[_summarize_round(round_) for round_ in trace.rounds],
+    )

@@ -1,0 +1,30 @@
+"""Keeping users' and models' text as text in terminals, spreadsheets and files."""
+
+import re
+
+# C0 and C1 controls (but for tab and newline), bidirectional overrides and lone surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """`text` with every run of white space made one space."""
+    return " ".join(text.split())
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which JSON can spell but UTF-8 cannot hold."""
+    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """A CSV cell that no spreadsheet runs as a formula and no terminal obeys."""
+    safe = printable(text)
+    return (
+        f"'{safe}" if safe.lstrip().startswith(("=", "+", "-", "@")) or safe[:1] == "\t" else safe
+    )
