@@ -1,0 +1,166 @@
+"""A trace as rich renderables. Text from users and models is never read as markup or escapes."""
+
+from statistics import fmean
+
+from rich.console import Group, RenderableType
+from rich.rule import Rule
+from rich.table import Table
+from rich.text import Text
+
+from cusp_agents.errors import InputError
+from cusp_agents.records import Answer, Question, Round, Scores, Trace
+from cusp_agents.text import one_line, printable
+from cusp_agents.viewer import wording
+
+_LABEL_WIDTH = 11
+_SHOWN_CLASSES = 6
+_NAMES_WIDTH = 40  # past this, subagents' columns are numbered and named below the grid
+_BAR_WIDTH = 10
+PATTERN_STYLES = {"agree": "cyan", "unsure": "yellow", "conflict": "magenta"}
+
+_Field = tuple[str, Text]
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style=style)
+
+
+def _fields(fields: list[_Field]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="dim", width=_LABEL_WIDTH, no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in fields:
+        table.add_row(label, value)
+    return table
+
+
+def _graded(answer: Answer | None, question: Question, correct: bool | None) -> Text:
+    text = Text.assemble(_text(one_line(wording.answer_text(answer, question)), "bold"))
+    if correct is not None:
+        text.append(*(("  ✓ right", "green") if correct else ("  ✗ wrong", "red")))
+    return text
+
+
+def render_question(question: Question, caption: str | None = None) -> RenderableType:
+    """The question, its options and hint, and the caption of its picture."""
+    options = [wording.option(question, index) for index in range(len(question.choices))]
+    separator = "   " if sum(len(option) + 3 for option in options) < 68 else "\n"
+    fields = [
+        ("Question", _text(question.text or question.id, "bold")),
+        ("Options", _text(separator.join(options))),
+        ("Hint", _text(question.hint)),
+        ("Caption", _text(caption or "")),
+    ]
+    return _fields([(label, text) for label, text in fields if text])
+
+
+def _grid(round_: Round, question: Question, fold: bool) -> RenderableType:
+    names = wording.class_names(round_, question)
+    order = list(range(len(round_.pool)))
+    folded: list[int] = []
+    if round_.classes != question.choices:
+        order.sort(key=lambda index: (index != round_.winner, -round_.pool[index]))
+        if fold and len(order) > _SHOWN_CLASSES:
+            order, folded = order[: _SHOWN_CLASSES - 1], order[_SHOWN_CLASSES - 1 :]
+    agents = [one_line(opinion.agent) for opinion in round_.opinions]
+    numbered = sum(max(len(agent), 4) + 1 for agent in agents) > _NAMES_WIDTH
+
+    table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False, expand=True, header_style="dim")
+    table.add_column(width=1)
+    table.add_column("Class", ratio=1, overflow="fold")
+    for number, agent in enumerate(agents, 1):
+        table.add_column(_text(f"#{number}" if numbered else agent), justify="right", no_wrap=True)
+    table.add_column("pool", justify="right", no_wrap=True, width=5)
+
+    def add(mark: str, name: str, classes: list[int], style: str) -> None:
+        shares = [wording.share(opinion, classes) for opinion in round_.opinions]
+        pooled = f"{sum(round_.pool[index] for index in classes):.0%}"
+        table.add_row(mark, _text(one_line(name)), *shares, pooled, style=style)
+
+    for index in order:
+        won = index == round_.winner
+        add("▸" if won else "", names[index], [index], "bold" if won else "")
+    if folded:
+        add("", f"… {len(folded)} smaller classes", folded, "dim")
+    if not numbered:
+        return table
+    legend = "  ".join(f"#{number} {agent}" for number, agent in enumerate(agents, 1))
+    return Group(table, _fields([("Subagents", _text(legend, "dim"))]))
+
+
+def _meter(name: str, value: float, style: str) -> Text:
+    filled = round(value * _BAR_WIDTH)
+    rest = "░" * (_BAR_WIDTH - filled)
+    return Text.assemble((f"{name} {value:.2f} ", "bold"), ("█" * filled, style), (rest, "dim"))
+
+
+def _scores(scores: Scores | None) -> Text:
+    if scores is None:
+        return Text("none: no subagent has enough valid draws", "red")
+    return Text("   ").join(
+        [
+            _meter("U", scores.uncertainty, "yellow"),
+            _meter("D", scores.conflict, "magenta"),
+            Text(f"{scores.entropy_bits:.2f} bits  J {scores.classes}  K {scores.models}", "dim"),
+        ]
+    )
+
+
+def render_round(round: Round, question: Question, *, fold: bool = True) -> RenderableType:
+    """One round. With `fold`, a long tail of small classes takes a single row."""
+    title = Text.assemble((f"R{round.index}", "bold"))
+    fields: list[_Field] = [("Left out", _text(line, "red")) for line in wording.losses(round)]
+    fields.append(("Scores", _scores(round.scores)))
+    if explanation := round.explanation:
+        pattern = explanation.pattern
+        title.append(f" · {wording.PATTERNS[pattern]}", PATTERN_STYLES.get(pattern, "red"))
+        fields.append(("Why", _text(explanation.text)))
+    if round.probe:
+        fields.append(("Probe", _graded(round.probe, question, round.probe.correct)))
+    parts: list[RenderableType] = [Rule(title, align="left", style="dim")]
+    if round.instruction:
+        parts.append(_fields([("Instruction", _text(round.instruction, "italic"))]))
+    if round.pool:
+        parts.append(_grid(round, question, fold))
+    return Group(*parts, _fields(fields))
+
+
+def render_answer(trace: Trace) -> RenderableType:
+    """The final answer, whether it is right, and the signals over all rounds."""
+    question = trace.question
+    fields = [("Answer", _graded(trace.answer, question, trace.correct))]
+    if trace.correct is False:
+        fields.append(("Expected", _text(wording.gold(question) or "")))
+    scores = [round_.scores for round_ in trace.rounds if round_.scores]
+    if len(scores) > 1:
+        means = [
+            _meter("U", fmean(score.uncertainty for score in scores), "yellow"),
+            _meter("D", fmean(score.conflict for score in scores), "magenta"),
+            Text(f"mean of {len(scores)} rounds", "dim"),
+        ]
+        fields.append(("Scores", Text("   ").join(means)))
+    if trace.decision:
+        fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
+    if trace.error:
+        fields.append(("Error", _text(trace.error, "red")))
+    return Group(Rule(Text("Result", "bold"), align="left", style="dim"), _fields(fields))
+
+
+def select_round(trace: Trace, index: int) -> Round:
+    """The round with this index, or an error that says which there are."""
+    for round_ in trace.rounds:
+        if round_.index == index:
+            return round_
+    known = ", ".join(str(round_.index) for round_ in trace.rounds)
+    remedy = f"choose from {known}" if known else "it has no finished round"
+    raise InputError(f"question {trace.question.id} has no round {index}; {remedy}")
+
+
+def render_trace(trace: Trace, round: int | None = None) -> RenderableType:
+    """A whole trace or, with `round`, that round alone with every class."""
+    question = trace.question
+    head = render_question(question, trace.caption)
+    if round is not None:
+        return Group(head, "", render_round(select_round(trace, round), question, fold=False))
+    rounds = [part for round_ in trace.rounds for part in ("", render_round(round_, question))]
+    return Group(head, *rounds, "", render_answer(trace))

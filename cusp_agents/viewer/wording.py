@@ -1,0 +1,97 @@
+"""Phrases that the terminal and the notebook share."""
+
+from collections import Counter
+from string import ascii_uppercase
+
+from cusp_agents.records import Answer, Decision, Opinion, Question, Round
+
+PATTERNS = {
+    "agree": "agree",
+    "unsure": "each unsure",
+    "conflict": "conflict",
+    "saturated": "saturated",
+    "no_score": "no score",
+}
+_ACTIONS = {
+    "answer": "answered",
+    "abstain": "abstained",
+    "ask": "asked a person",
+    "escalate": "escalated",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 draw" or "2 draws"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def option(question: Question, index: int) -> str:
+    """An option with its letter."""
+    if not 0 <= index < len(question.choices):
+        return f"option {index + 1}"
+    letter = ascii_uppercase[index] if index < len(ascii_uppercase) else index + 1
+    return f"({letter}) {question.choices[index]}"
+
+
+def gold(question: Question) -> str | None:
+    """The right answer, or None if the question is unlabelled."""
+    answer = question.answer
+    return option(question, answer) if isinstance(answer, int) else answer
+
+
+def answer_text(answer: Answer | None, question: Question) -> str:
+    """The answer, or why there is none."""
+    if answer is None:
+        return "none"
+    if answer.choice is not None and question.choices:
+        return option(question, answer.choice)
+    if answer.value is not None:
+        return answer.value
+    cause = answer.error or answer.text
+    return f"none ({answer.status.replace('_', ' ')}{f': {cause}' if cause else ''})"
+
+
+def class_names(round_: Round, question: Question) -> list[str]:
+    """Each class's representative, with its letter where the classes are the options."""
+    if round_.classes == question.choices:
+        return [option(question, index) for index in range(len(round_.classes))]
+    return round_.classes
+
+
+def share(opinion: Opinion, classes: list[int]) -> str:
+    """A subagent's draws in these classes; for an exact opinion, their probability."""
+    exact = opinion.distribution
+    mass = exact if exact is not None else opinion.counts
+    total = sum(mass[index] for index in classes if index < len(mass))
+    if not total:
+        return "·"
+    return f"{total:.0%}" if exact is not None else str(total)
+
+
+def losses(round_: Round) -> list[str]:
+    """What is missing from a round's pool: draws, subagents and verdicts."""
+    lines = []
+    for opinion in round_.opinions:
+        lost = Counter(sample.status for sample in opinion.samples if sample.status != "ok")
+        parts = [f"{number} {status.replace('_', ' ')}" for status, number in lost.items()]
+        detail = f"{', '.join(parts)} of {counted(len(opinion.samples), 'draw')}" if lost else ""
+        if not opinion.counted:
+            cause = opinion.error or detail or "too few valid draws"
+            lines.append(f"{opinion.agent} is not counted: {cause}")
+        elif lost:
+            lines.append(f"{opinion.agent}: {detail}")
+    if round_.failed_verdicts:
+        lines.append(f"the judge failed on {counted(round_.failed_verdicts, 'verdict')}")
+    return lines
+
+
+def decision_text(decision: Decision, question: Question) -> str:
+    """What the gate did, and why."""
+    score = "has no score" if decision.score is None else f"{decision.score:.2f}"
+    limit = "none" if decision.threshold is None else f"{decision.threshold:.2f}"
+    text = f"{_ACTIONS[decision.action]}: {decision.signal} {score}, threshold {limit}"
+    if decision.error_probability is not None:
+        text += f", chance of error {decision.error_probability:.0%}"
+    if decision.proposed is not None:
+        text += f"; the team proposed {answer_text(decision.proposed, question)}"
+    return text
