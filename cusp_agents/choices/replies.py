@@ -1,0 +1,104 @@
+"""What is common to all replies: reasoning, markup, answer markers and numbers.
+
+Every pattern here does a bounded amount of work at each position, so reading takes linear time.
+"""
+
+import re
+from fractions import Fraction
+
+_THOUGHT = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(r"</?s>|<\|\w{1,30}\|>|<end_of_\w{1,20}>|<eos>|<pad>")
+_ANSWER_TAG = re.compile(r"<(/?)answer>", re.IGNORECASE)
+_BRACES = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,80}+\}){0,200}+)\}"
+_BOXED = re.compile(rf"\\(?:boxed|fbox) ?{_BRACES}")
+_STYLED = re.compile(rf"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)) ?{_BRACES}")
+_MARKUP = re.compile(r"\*\*+|__+|`+|\\[()\[\]]|\\?\$|</?(?:b|i|em|strong)>")
+_DEGREES = re.compile(r"(?<=\d) ?(?:°|\^ ?\{? ?\\circ(?: ?\})?|degrees?\b)")
+_PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "“”‘’−【】「」", "\"\"''-[][]", "\u200b\u200c\u200d\ufeff"
+)
+
+_VERB = (
+    r"(?:is|was|are|(?:would|should|must|will|might|could|may) be|(?:seems|appears|has) to be)\b"
+)
+_NOUN = r"(?:answer|option|choice|letter|statement|response|one|match)"
+_MARKER = re.compile(
+    rf"""
+    (?<![a-z])(?:
+        (?:final[ _])?answer(?:\ (?:choice|option|letter|number))?["'\]]?\ ?[:=]
+      | answer(?:\ (?:choice|option|letter|number))?
+        (?:\ (?:to|for|here|from|among|based)\b[^\n.:]{{0,160}}?)?,?\ (?:therefore,?\ )?{_VERB}
+      | ^(?:\#{{1,6}}\ )?(?:final\ )?answer(?:$|\ -|(?=\ \(?\w\)?\.?$))
+      | (?:correct|right|best|closest|nearest|final|my|likely|appropriate|accurate)\ {_NOUN}
+        (?:\ ?:|(?:\ (?:to|for|here|from|among|based)\b[^\n.:]{{0,80}}?)?\ {_VERB})
+      | (?:i|we)(?:'d|'ll|\ would|\ will)?\ (?:choose|pick|select|go\ with)\b
+      | "(?:choice|option)"\ ?:
+    )
+    | (?:答案|正确的?选项|选项编号)(?:\]?\ ?:|(?:应该?|就)?[是为选]) | (?:故|应该?|所以|因此|我)选择?
+    """,
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_WRONG_KIND = re.compile(r"(?:wrong|incorrect|not the|n't the|错误的?) ?$", re.IGNORECASE)
+_LEAD_IN = re.compile(r"[\s:]*")
+SENTENCE_END = re.compile(r"[.!?](?=[\s\"']|$)|[。\n]")
+
+NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,10}|\d{1,40}|(?=\.\d))(?:\.\d{1,40})?(?:[eE][-+]?\d{1,3})?"
+_QUANTITY = re.compile(
+    rf"(?P<top>{NUMBER})(?: ?/ ?(?P<bottom>{NUMBER}))?"
+    rf"|(?P<sign>-?) ?\\[dt]?frac ?\{{ ?(?P<over>{NUMBER}) ?\}} ?\{{ ?(?P<under>{NUMBER}) ?\}}"
+)
+
+
+def without_reasoning(reply: str) -> str:
+    """`reply` without thinking blocks, even if one of their tags is missing, or end tokens."""
+    if "<" not in reply:
+        return reply
+    kept: list[str] = []
+    start, thinking = 0, False
+    for tag in _THOUGHT.finditer(reply):
+        if not thinking and tag[1]:  # the chat template opened the block
+            kept.clear()
+        elif not thinking:
+            kept.append(reply[start : tag.start()])
+        start, thinking = tag.end(), not tag[1]
+    if not thinking:
+        kept.append(reply[start:])
+    text = _SPECIAL_TOKEN.sub("", "\n".join(kept))
+    return _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nAnswer: ", text)
+
+
+def plain(text: str) -> str:
+    """`text` without Markdown and LaTeX styling, in single spaces and lines that are not empty."""
+    if not text.isascii():
+        text = text.translate(_PLAIN_FORMS)
+    if "\\" in text:
+        text = _STYLED.sub(r"\1", _BOXED.sub(r"\nAnswer: \1\n", text))
+    lines = (" ".join(line.split()) for line in _MARKUP.sub("", text).splitlines())
+    return _DEGREES.sub("°", "\n".join(line for line in lines if line))
+
+
+def answer_spans(text: str) -> list[tuple[int, int]]:
+    """The stretch from each marker such as "Answer:" to the next marker, or to the end."""
+    markers = [
+        marker
+        for marker in _MARKER.finditer(text)
+        if not _WRONG_KIND.search(text, max(0, marker.start() - 12), marker.start())
+    ]
+    ends = [marker.start() for marker in markers[1:]] + [len(text)]
+    return [
+        (lead_in.end(), end)
+        for marker, end in zip(markers, ends, strict=False)
+        if (lead_in := _LEAD_IN.match(text, marker.end(), end))
+    ]
+
+
+def number(text: str) -> Fraction | None:
+    """The value of `text` if all of it is a decimal number or a fraction."""
+    if not (found := _QUANTITY.fullmatch(text)):
+        return None
+    top, bottom = found["top"] or found["over"], found["bottom"] or found["under"] or "1"
+    try:
+        value = Fraction(top.replace(",", "")) / Fraction(bottom.replace(",", ""))
+    except (ValueError, ZeroDivisionError):
+        return None
+    return -value if found["sign"] else value
