@@ -39,3 +39,15 @@ def _run_in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
             with suppress(RuntimeError):  # the loop has closed already
                 task.get_loop().call_soon_threadsafe(task.cancel)
             raise
+
+
+async def gather(*coroutines: Coroutine[Any, Any, T]) -> list[T]:
+    """Run coroutines together. The first error cancels the rest and is raised as it is."""
+    if len(coroutines) == 1:
+        return [await coroutines[0]]
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(coroutine) for coroutine in coroutines]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    return [task.result() for task in tasks]

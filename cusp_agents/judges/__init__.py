@@ -1,0 +1,35 @@
+"""Judges: what decides whether two statements mean the same."""
+
+from collections.abc import Callable
+
+from cusp_agents.judges.base import Judge
+from cusp_agents.judges.exact import ExactJudge
+from cusp_agents.plugins import Registry, load_object
+from cusp_agents.scenario import JudgeSpec
+
+JUDGES: Registry[Callable[[JudgeSpec], Judge]] = Registry(
+    "judge",
+    "cusp_agents.judges",
+    {
+        "exact": "cusp_agents.judges.exact:ExactJudge",
+        "llm": "cusp_agents.judges.llm:LlmJudge",
+        "nli": "cusp_agents.judges.nli:NliJudge",
+    },
+)
+
+
+def prefiltered(judge: Judge, spec: JudgeSpec) -> Judge:
+    """`judge` behind the embedding prefilter, if `spec` asks for one."""
+    if spec.prefilter is None:
+        return judge
+    wrapped: Judge = load_object("cusp_agents.judges.prefilter:Prefiltered")(judge, spec)
+    return wrapped
+
+
+def create_judge(spec: JudgeSpec | str) -> Judge:
+    """The judge that a `[judge]` table, or just its kind, describes."""
+    spec = JudgeSpec(kind=spec) if isinstance(spec, str) else spec
+    return prefiltered(JUDGES.get(spec.kind)(spec), spec)
+
+
+__all__ = ["JUDGES", "ExactJudge", "Judge", "create_judge"]

@@ -1,0 +1,76 @@
+"""The outermost wrapper of a backend: it stores draws as they arrive and never asks twice."""
+
+from dataclasses import replace
+
+from cusp_agents.backends.base import Backend, Request, Sampling
+from cusp_agents.journal import Journal, current_journal
+from cusp_agents.records import Call, Draw, ModelInfo, Slot
+from cusp_agents.seeds import fingerprint
+from cusp_agents.sync import gather
+
+
+class Recorded:
+    """Takes any number of draws, and asks `inner` for those not in the journal, in its batches."""
+
+    batch_size = 2**31
+
+    def __init__(self, inner: Backend, model: str) -> None:
+        self._inner = inner
+        self._model = model
+
+    @property
+    def concurrency(self) -> int:
+        return self._inner.concurrency
+
+    async def describe(self) -> ModelInfo:
+        return await self._inner.describe()
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+    async def draw(self, request: Request) -> list[Draw]:
+        journal = current_journal()
+        if journal is not None:
+            slot = request.slot or Slot(item="", role="subagent")
+            request = replace(request, slot=slot.model_copy(update={"item": journal.item}))
+        key = self._key(request)
+        draws = {
+            sampling.number: draw
+            for sampling in request.draws
+            if journal and (draw := journal.draw(key, sampling.number))
+        }
+        missing = tuple(sampling for sampling in request.draws if sampling.number not in draws)
+        size = self._inner.batch_size
+        batches = [missing[start : start + size] for start in range(0, len(missing), size)]
+        for arrived in await gather(*(self._ask(request, b, key, journal) for b in batches)):
+            draws.update(arrived)
+        return [draws[sampling.number] for sampling in request.draws]
+
+    def _key(self, request: Request) -> str:
+        return fingerprint(
+            self._model,
+            request.slot and [request.slot.role, request.slot.agent, request.slot.round],
+            [request.system, request.prompt, request.reply_start],
+            [image.sha256 for image in request.images],
+            [request.max_tokens, request.schema, request.one_sentence, request.labels],
+        )
+
+    async def _ask(
+        self, request: Request, batch: tuple[Sampling, ...], key: str, journal: Journal | None
+    ) -> dict[int, Draw]:
+        replies = await self._inner.draw(replace(request, draws=batch))
+        draws = {sampling.number: draw for sampling, draw in zip(batch, replies, strict=True)}
+        if journal is not None and request.slot is not None:
+            journal.add(
+                Call(
+                    key=key,
+                    slot=request.slot,
+                    model=self._model,
+                    system=request.system,
+                    prompt=request.prompt,
+                    reply_start=request.reply_start,
+                    images=[image.sha256 for image in request.images],
+                    draws=draws,
+                )
+            )
+        return draws

@@ -1,0 +1,122 @@
+"""`pool`: the method in one call, for samples that you already have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cusp_agents.consensus.opinions import Samples, read_opinion
+from cusp_agents.consensus.rounds import Policy, form_round
+from cusp_agents.errors import InputError
+from cusp_agents.judges import Judge, create_judge
+from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.remembering import Remembering
+from cusp_agents.pooling import pool_counts
+from cusp_agents.records import Round
+from cusp_agents.sync import run_sync
+
+Weighting = Literal["uniform", "uncertainty"]
+
+
+@dataclass(frozen=True)
+class PoolResult:
+    """A pooled answer and its scores. All five are None when no model has a valid sample.
+
+    Attributes:
+        round: The classes, each model's counts, the baseline signals and the explanation.
+    """
+
+    answer: str | None
+    uncertainty: float | None
+    conflict: float | None
+    entropy_bits: float | None
+    jsd_bits: float | None
+    round: Round = field(repr=False)
+
+    @classmethod
+    def of(cls, round_: Round) -> "PoolResult":
+        """The headline figures of a round."""
+        if (s := round_.scores) is None:
+            return cls(None, None, None, None, None, round_)
+        return cls(round_.statement, s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits, round_)
+
+    @property
+    def explanation(self) -> str:
+        """Why the scores are what they are."""
+        return self.round.explanation.text if self.round.explanation else ""
+
+
+def _weighted(round_: Round, options: int | None) -> PoolResult:
+    pooled = pool_counts([opinion.mass for opinion in round_.opinions], options)
+    return PoolResult(
+        answer=round_.classes[int(pooled.weighted_winner)],
+        uncertainty=float(pooled.weighted_uncertainty),
+        conflict=float(pooled.conflict),
+        entropy_bits=float(pooled.weighted_entropy_bits),
+        jsd_bits=float(pooled.jsd_bits),
+        round=round_,
+    )
+
+
+async def apool(
+    samples: Mapping[str, Samples],
+    *,
+    choices: Sequence[str] = (),
+    judge: Judge | str | None = None,
+    question: str = "",
+    weighting: Weighting = "uniform",
+    policy: Policy = Policy(),  # noqa: B008 - frozen
+) -> PoolResult:
+    """`pool`, for async code."""
+    if not isinstance(samples, Mapping):
+        raise InputError('samples must map each model to its samples, as in {"a": ["x", "y"]}')
+    if weighting not in ("uniform", "uncertainty"):
+        raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
+    if not choices and any(isinstance(given, Mapping) for given in samples.values()):
+        named = (text for g in samples.values() for text in ([g] if isinstance(g, str) else g))
+        choices = list(dict.fromkeys(text for text in named if text))
+    opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
+    chosen = create_judge(judge) if isinstance(judge, str) else judge
+    try:
+        guarded = Remembering(chosen) if chosen and chosen.name != "exact" else None
+        round_ = await form_round(
+            opinions, choices=choices, judge=guarded, context=question, policy=policy
+        )
+    finally:
+        await close_judge(chosen)
+    if weighting == "uniform" or round_.scores is None:
+        return PoolResult.of(round_)
+    return _weighted(round_, len(choices) if choices and policy.normalize == "options" else None)
+
+
+def pool(
+    samples: Mapping[str, Samples],
+    *,
+    choices: Sequence[str] = (),
+    judge: Judge | str | None = None,
+    question: str = "",
+    weighting: Weighting = "uniform",
+    policy: Policy = Policy(),  # noqa: B008 - frozen
+) -> PoolResult:
+    """Pool several models' samples.
+
+    Args:
+        samples: For each model, its replies (None for a failed draw), or a distribution that maps
+            answers to probabilities or counts.
+        choices: The options, if the replies answer a multiple-choice question.
+        judge: What decides that two free-form replies mean the same, or its kind, such as "nli".
+            Without one, only equal strings do.
+        question: What the replies answer, for the judge.
+        weighting: "uncertainty" weighs each model by the inverse of its entropy. That changes the
+            answer, `uncertainty` and `entropy_bits`; the conflict stays the uniform pool's.
+        policy: See `Policy`.
+    """
+    return run_sync(
+        apool(
+            samples,
+            choices=choices,
+            judge=judge,
+            question=question,
+            weighting=weighting,
+            policy=policy,
+        )
+    )

@@ -1,0 +1,70 @@
+"""Evidence: one short claim about the image, read from a subagent's reply."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
+
+from cusp_agents.records import Draw, Sample
+from cusp_agents.text import one_line
+from cusp_agents.validation import describe
+
+CLAIM_CHARS = 500
+
+# A stop after a single capital is an initial, as in "U.S. state", and ends nothing.
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:St|Mt|Mr|Ms|Dr))[.!?](?=\s)|\n")
+
+
+class Evidence(BaseModel):
+    """One short claim about the image."""
+
+    claim: str = Field(max_length=CLAIM_CHARS)
+
+    @field_validator("claim")
+    @classmethod
+    def _tidy(cls, claim: str) -> str:
+        """Drop differences that carry no meaning, so that they cost no verdict."""
+        claim = one_line(claim).rstrip(". ")
+        if not claim:
+            raise ValueError("it is empty")
+        return claim
+
+
+EVIDENCE_SCHEMA: dict[str, JsonValue] = {
+    "type": "object",
+    "properties": {"claim": {"type": "string"}},
+    "required": ["claim"],
+    "additionalProperties": False,
+}
+
+
+def first_sentence(text: str) -> str:
+    """The first sentence or line of `text`, with its closing mark."""
+    text = text.strip()
+    end = _SENTENCE_END.search(text)
+    return text[: end.end()].strip() if end else text
+
+
+def json_object(text: str) -> str:
+    """What lies between the outer braces: models wrap JSON in fences and remarks."""
+    start, end = text.find("{"), text.rfind("}")
+    return text[start : end + 1] if 0 <= start < end else text
+
+
+def unusable(draw: Draw) -> Sample:
+    """The sample of a draw whose status is not "ok"."""
+    return Sample(status=draw.status, text=draw.text, error=draw.error)
+
+
+def read_evidence(draw: Draw, form: Literal["json", "text", "whole"]) -> Sample:
+    """The claim in a draw: a JSON object's, the first sentence, or the whole reply."""
+    if draw.status != "ok":
+        return unusable(draw)
+    try:
+        if form == "json":
+            evidence = Evidence.model_validate_json(json_object(draw.text))
+        else:
+            evidence = Evidence(claim=first_sentence(draw.text) if form == "text" else draw.text)
+    except ValidationError as error:
+        return Sample(status="unreadable", text=draw.text, error=describe(error))
+    return Sample(text=draw.text, claim=evidence.claim)

@@ -1,0 +1,88 @@
+"""The paper's judge: a language model is asked about each pair."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from cusp_agents.backends import Backend, Request, Sampling, connect
+from cusp_agents.backends.recorded import Recorded
+from cusp_agents.errors import ScenarioError
+from cusp_agents.evidence import json_object
+from cusp_agents.judges.base import Pair
+from cusp_agents.prompts import Prompts
+from cusp_agents.records import Draw, ModelInfo, Slot, Verdict
+from cusp_agents.scenario import JudgeSpec
+from cusp_agents.seeds import derive_seed
+from cusp_agents.sync import gather
+
+_SCHEMA: dict[str, JsonValue] = {
+    "type": "object",
+    "properties": {"entails": {"type": "boolean"}},
+    "required": ["entails"],
+    "additionalProperties": False,
+}
+_BARE_REPLY = re.compile(r"\W*(?:(yes|true)|no|false)\s*(?:[^\w\s]|$)", re.IGNORECASE)
+
+
+class _Reply(BaseModel):
+    entails: bool
+
+
+def _read(draw: Draw) -> bool | None:
+    if draw.status != "ok":
+        return None
+    try:
+        return _Reply.model_validate_json(json_object(draw.text)).entails
+    except ValidationError:
+        bare = _BARE_REPLY.match(draw.text)
+        return bool(bare[1]) if bare else None
+
+
+class LlmJudge:
+    """Asks a text-only model, one call for each pair and direction."""
+
+    def __init__(
+        self, spec: JudgeSpec, backend: Backend | None = None, prompts: Prompts | None = None
+    ) -> None:
+        if not spec.model:
+            raise ScenarioError("the llm judge needs a model: set judge.model")
+        self.name = f"llm:{spec.model}"
+        self._spec = spec
+        self._backend = backend or Recorded(connect(spec.connection()), spec.model)
+        self._prompts = prompts or Prompts()
+
+    async def entails(self, pairs: Sequence[Pair], context: str = "") -> list[Verdict]:
+        return await gather(*(self._ask(*pair, context) for pair in pairs))
+
+    async def _ask(self, premise: str, hypothesis: str, context: str) -> Verdict:
+        prompt = self._prompts.render(
+            "judge", premise=premise, hypothesis=hypothesis, context=context
+        )
+        seed = derive_seed(premise, hypothesis, context)
+        (draw,) = await self._backend.draw(
+            Request(
+                prompt=prompt.text,
+                system=prompt.system,
+                reply_start=prompt.reply_start,
+                one_sentence=prompt.one_sentence,
+                draws=(Sampling(0, self._spec.temperature, seed),),
+                max_tokens=self._spec.max_tokens,
+                schema=_SCHEMA,
+                slot=Slot(item="", role="judge"),
+            )
+        )
+        entails = _read(draw)
+        error = draw.error or f"no yes or no in the reply ({draw.status}): {draw.text[:80]}"
+        return Verdict(
+            premise=premise,
+            hypothesis=hypothesis,
+            entails=entails,
+            error=error if entails is None else None,
+        )
+
+    async def describe(self) -> ModelInfo:
+        return await self._backend.describe()
+
+    async def aclose(self) -> None:
+        await self._backend.aclose()
