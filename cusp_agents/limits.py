@@ -3,10 +3,14 @@
 IMAGE_PIXELS = 64_000_000
 IMAGE_BYTES = 64 * 2**20
 IMAGES_PER_QUESTION = 16
-DOCUMENT_BYTES = 128 * 2**20  # a JSON file that must be parsed whole; line formats have no limit
+DOCUMENT_BYTES = 64 * 2**20  # a JSON file that must be parsed whole; line formats have no limit
+DOCUMENT_VALUES = 4_000_000  # its commas and opening brackets, which bound the memory to parse it
+ROW_GROUP_BYTES = 512 * 2**20  # of a Parquet file, uncompressed
 SCENARIO_BYTES = 2**20
 LINE_BYTES = 8 * 2**20
 NESTING = 32
+COLUMNS = 1_000
+ID_CHARS = 200
 OPTIONS = 26
 TEXT_CHARS = 100_000  # a question, hint or option
 SUBAGENTS = 32

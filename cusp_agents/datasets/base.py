@@ -1,11 +1,14 @@
-"""What a data set is."""
+"""What a data set is, and what a file format has to provide to become one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
+from cusp_agents.datasets.answers import AnswerFormat
 from cusp_agents.images import ImageSource
 from cusp_agents.records import DataInfo, Question
+from cusp_agents.scenario.specs import DataSpec
 
 
 @dataclass(frozen=True)
@@ -27,4 +30,33 @@ class Dataset(Protocol):
     def info(self) -> DataInfo:
         """The source, its fingerprint, and how many questions were selected and left out."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What the user must be told: a guessed encoding, the answers' base, bad rows."""
+
     def __iter__(self) -> Iterator[Item]: ...
+
+
+@dataclass(frozen=True)
+class Row:
+    """One record of a file. `fields` are named as in a JSON Lines file of questions."""
+
+    place: str  # for messages, as in "quiz.csv, line 7"
+    fields: Mapping[str, object] = field(default_factory=dict)
+    problem: str | None = None  # why the record cannot be read
+    text_in_image: bool = False  # the question is in the picture, so it needs no text
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened data set. Checking, selection and image paths are handled for every format."""
+
+    files: Sequence[Path]  # whose content is fingerprinted
+    rows: Callable[[], Iterator[Row]]  # called once for each pass
+    folder: Path  # image paths start here, and may not leave it
+    image_folders: Sequence[str] = ("", "images")  # where in `folder` to look, in order
+    answer_format: AnswerFormat = "auto"  # where the format fixes it
+    notes: list[str] = field(default_factory=list)
+
+
+Reader = Callable[[Path, DataSpec], Source]
