@@ -1,5 +1,6 @@
 """`pool`: the method in one call, for samples that you already have."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -57,6 +58,12 @@ def _weighted(round_: Round, options: int | None) -> PoolResult:
     )
 
 
+def _tally(given: Samples) -> Mapping[str, float]:
+    if isinstance(given, Mapping):
+        return given
+    return Counter(text for text in ([given] if isinstance(given, str) else given) if text)
+
+
 async def apool(
     samples: Mapping[str, Samples],
     *,
@@ -72,8 +79,8 @@ async def apool(
     if weighting not in ("uniform", "uncertainty"):
         raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
-        named = (text for g in samples.values() for text in ([g] if isinstance(g, str) else g))
-        choices = list(dict.fromkeys(text for text in named if text))
+        samples = {agent: _tally(given) for agent, given in samples.items()}
+        choices = list(dict.fromkeys(answer for given in samples.values() for answer in given))
     opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
     chosen = create_judge(judge) if isinstance(judge, str) else judge
     try:

@@ -10,6 +10,7 @@ import heapq
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from cusp_agents.judges.base import Judge, Pair
 from cusp_agents.judges.exact import ExactJudge
@@ -18,7 +19,7 @@ _NUMBER = re.compile(r"(?:(?<![\w)])[-−])?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 _WORD = re.compile("[a-z]+")
 # "One" is left out: it is as often a pronoun as a count.
 _SPELLED = {
-    word: str(value)
+    word: Decimal(value)
     for value, word in enumerate(
         [
             *("zero", "", "two", "three", "four", "five", "six"),
@@ -30,14 +31,9 @@ _SPELLED = {
 _COMPOUND = re.compile(r"\b(?:\w+ty[- ]\w|hundred|thousand|million|billion|dozen|half|point)")
 
 
-def stated_integers(text: str) -> frozenset[str]:
-    """The integers in `text`: in digits, or spelled out up to twelve. "2.5" states none."""
-    found = set()
-    for number in _NUMBER.findall(text):
-        whole, _, fraction = number.replace(",", "").partition(".")
-        if not fraction.strip("0"):
-            digits = whole.lstrip("-−").lstrip("0")
-            found.add(f"-{digits}" if digits and whole[0] in "-−" else digits or "0")
+def stated_numbers(text: str) -> frozenset[Decimal]:
+    """The numbers in `text`: in digits, or spelled out up to twelve."""
+    found = {Decimal(n.replace(",", "").replace("−", "-")) for n in _NUMBER.findall(text)}
     lower = text.lower()
     if not _COMPOUND.search(lower):  # the "two" of "two hundred" is not 2
         found.update(_SPELLED[word] for word in _WORD.findall(lower) if word in _SPELLED)
@@ -65,7 +61,7 @@ class _Equivalence:
     def __init__(self, statements: Sequence[str], judge: Judge, context: str) -> None:
         self._judge = judge
         self._context = context
-        self._integers = {text: stated_integers(text) for text in statements}
+        self._numbers = {text: stated_numbers(text) for text in statements}
         self.verdicts: dict[Pair, bool | None] = {}
 
     async def _ask(self, pairs: list[Pair]) -> None:
@@ -74,7 +70,7 @@ class _Equivalence:
             self.verdicts.update(zip(new, (v.entails for v in verdicts), strict=True))
 
     def _refuted(self, a: str, b: str) -> bool:
-        ours, theirs = self._integers[a], self._integers[b]
+        ours, theirs = self._numbers[a], self._numbers[b]
         if ours and theirs and ours != theirs:
             return True
         return False in (self.verdicts.get((a, b)), self.verdicts.get((b, a)))
