@@ -1,0 +1,88 @@
+"""A chat model's side of the text: its template, its tokens and its labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import TemplateError
+
+from cusp_agents.backends.base import Request
+from cusp_agents.backends.embedded.literal import Escaper
+from cusp_agents.errors import RequestRejected
+
+
+class Chat:
+    """Turns requests into text and tokens. `processor` is None for a text-only model."""
+
+    def __init__(self, tokenizer: Any, processor: Any, model: Any) -> None:
+        self.tokenizer = tokenizer
+        self.processor = processor
+        self._escape = Escaper(tokenizer)
+        ends = model.generation_config.eos_token_id
+        ends = [*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id]
+        self.end_tokens = frozenset(token for token in ends if token is not None)
+        config = model.config.get_text_config()
+        self._context: int | None = getattr(config, "max_position_embeddings", None)
+
+    def render(self, request: Request) -> str:
+        """The text that the model continues. Its reply's start has no space at the end."""
+        system, prompt = self._escape(request.system), self._escape(request.prompt)
+        try:
+            text = self._apply_template(system, prompt, len(request.images))
+        except TemplateError:  # some templates have no system role
+            text = self._apply_template("", f"{system}\n\n{prompt}", len(request.images))
+        start = self._escape(request.reply_start).rstrip(" ")
+        gap = " " if text.endswith(":") and start[:1].strip() else ""
+        return text + gap + start
+
+    def _apply_template(self, system: str, prompt: str, images: int) -> str:
+        def turn(role: str, text: str, images: int = 0) -> dict[str, object]:
+            parts = [*[{"type": "image"}] * images, {"type": "text", "text": text}]
+            return {"role": role, "content": text if self.processor is None else parts}
+
+        turns = [*([turn("system", system)] if system else []), turn("user", prompt, images)]
+        template = self.processor or self.tokenizer
+        return str(
+            template.apply_chat_template(
+                turns, add_generation_prompt=True, tokenize=False, enable_thinking=False
+            )
+        )
+
+    def encode(self, text: str) -> list[int]:
+        """The tokens of `text`, with nothing added."""
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def reply(self, start: str, tokens: Sequence[int]) -> str:
+        """The text of a reply that was made to begin with `start`."""
+        # Some tokenizers drop the space that opens a text, so decode after a token of our own.
+        lead = self.encode("a")
+        known, whole = (
+            self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            for ids in (lead, [*lead, *tokens])
+        )
+        rest = str(whole[len(known) :])
+        return (start.rstrip(" ") if rest.startswith(" ") else start) + rest
+
+    def room(self, prompt_tokens: int, request: Request) -> int:
+        """How many tokens a reply to a prompt of this length may have."""
+        if self._context is None:
+            return request.max_tokens
+        if prompt_tokens >= self._context:
+            raise RequestRejected(
+                f"the prompt has {prompt_tokens} tokens and the model's context holds "
+                f"{self._context}: shorten it, or choose a model with a longer context"
+            )
+        return min(request.max_tokens, self._context - prompt_tokens)
+
+    def label_tokens(self, labels: Sequence[str]) -> dict[str, list[int]]:
+        """The tokens that begin each label, with and without a space before it."""
+        found = {}
+        for label in labels:
+            spellings = (self.encode(gap + self._escape(label.strip())) for gap in ("", " "))
+            firsts = {tokens[0] for tokens in spellings if tokens}
+            found[label] = sorted(token for token in firsts if self.reply("", [token]).strip())
+        every = [token for tokens in found.values() for token in tokens]
+        if len(set(every)) < len(every) or not all(found.values()):
+            raise RequestRejected(
+                "the labels do not each begin with a token of their own: use single letters"
+            )
+        return found
