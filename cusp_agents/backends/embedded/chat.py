@@ -41,10 +41,12 @@ class Chat:
 
         turns = [*([turn("system", system)] if system else []), turn("user", prompt, images)]
         template = self.processor or self.tokenizer
+        # A reply that opens with the model's reasoning would spend its few tokens on that.
+        flags = (
+            {"enable_thinking": False} if "enable_thinking" in str(template.chat_template) else {}
+        )
         return str(
-            template.apply_chat_template(
-                turns, add_generation_prompt=True, tokenize=False, enable_thinking=False
-            )
+            template.apply_chat_template(turns, add_generation_prompt=True, tokenize=False, **flags)
         )
 
     def encode(self, text: str) -> list[int]:
