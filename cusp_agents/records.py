@@ -264,6 +264,7 @@ class Manifest(Record):
     kind: Literal["trajectory", "static"] = "trajectory"
     agents: list[str] = []
     scenario: dict[str, JsonValue] = Field(default_factory=dict)  # resolved; empty for `cusp score`
+    scoring: dict[str, JsonValue] = {}  # the settings of `cusp score`; empty for `cusp run`
     prompts: dict[str, str] = {}  # SHA-256 of each template
     models: list[ModelInfo] = []
     data: DataInfo = DataInfo()

@@ -42,7 +42,8 @@ def _enough(opinion: Opinion, policy: Policy) -> bool:
     return valid >= max(1, min(policy.min_valid, len(opinion.samples)))
 
 
-def _with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
+def with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
+    """`opinion` with its samples counted by class, and whether it is among the K."""
     counts = [0] * classes
     for sample in opinion.samples:
         if sample.status == "ok" and sample.class_index is not None:
@@ -53,9 +54,10 @@ def _with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
     return opinion.model_copy(update={"counts": counts, "counted": counted, "error": error})
 
 
-async def _clustered(
+async def cluster_round(
     opinions: Sequence[Opinion], judge: Judge | None, context: str, policy: Policy
 ) -> Round:
+    """A round whose free-form samples are in their classes, not yet counted or pooled."""
     samples = [[_unclustered(sample) for sample in opinion.samples] for opinion in opinions]
     places = [
         (row, column)
@@ -121,7 +123,7 @@ def _scores(pooled: Pooled, opinions: Sequence[Opinion], options: int | None) ->
 def score_round(round_: Round, policy: Policy, *, multiple_choice: bool) -> Round:
     """Count, pool and explain a round whose samples are in their classes already."""
     classes = len(round_.classes)
-    opinions = [_with_counts(opinion, classes, policy) for opinion in round_.opinions]
+    opinions = [with_counts(opinion, classes, policy) for opinion in round_.opinions]
     options = classes if multiple_choice and policy.normalize == "options" else None
     started = time.perf_counter()
     pooled = pool_counts(np.reshape([o.mass for o in opinions], (len(opinions), classes)), options)
@@ -156,5 +158,5 @@ async def form_round(
     if choices:
         round_ = Round(classes=list(choices), opinions=list(opinions))
     else:
-        round_ = await _clustered(opinions, judge, context, policy)
+        round_ = await cluster_round(opinions, judge, context, policy)
     return score_round(round_, policy, multiple_choice=bool(choices))

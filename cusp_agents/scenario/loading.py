@@ -31,9 +31,14 @@ def load_scenario(
     else:
         path = _locate(str(source), Path())
         table, label = _read(path, ()), f"scenario {source}"
-    for key, value in (overrides or {}).items():
+    return validate(Scenario, with_overrides(table, overrides or {}), label)
+
+
+def with_overrides(table: Table, overrides: Mapping[str, object]) -> Table:
+    """`table`, changed in place by `overrides`."""
+    for key, value in overrides.items():
         _assign(table, key.split("."), value, key)
-    return validate(Scenario, table, label)
+    return table
 
 
 def parse_override(text: str) -> tuple[str, object]:
