@@ -1,0 +1,120 @@
+"""`cusp score`: pool samples that were made elsewhere."""
+
+from collections.abc import Iterator
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cusp_agents.cli.options import AsJson, parse_overrides
+from cusp_agents.cli.output import fail, note, print_json
+from cusp_agents.errors import DataError
+from cusp_agents.text import one_line, printable
+
+if TYPE_CHECKING:
+    from cusp_agents.scoring import SamplesFile, Scored, Totals
+
+_MARKS = {True: "right", False: "wrong", None: ""}
+_ANSWER_CHARS = 60
+
+
+def command(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="JSON Lines of samples; - for standard input.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Keep a run here, for eval, show and view.")
+    ] = None,
+    numbered_from: Annotated[
+        int | None,
+        typer.Option(metavar="0|1", help="The prompt numbered the options, in place of letters."),
+    ] = None,
+    judge: Annotated[
+        str, typer.Option(metavar="KIND", help="For free-form samples: exact, nli or llm.")
+    ] = "exact",
+    judge_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model of the nli or llm judge.")
+    ] = None,
+    extract: Annotated[
+        bool, typer.Option("--extract", help="Compare free-form replies by their short answers.")
+    ] = False,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as answer_format or judge.url."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pool samples that were made elsewhere. Multiple choice needs no model.
+
+    Each line is like {"id": "q1", "choices": ["cat", "dog"], "answer": 0, "samples": {"a": ["A"]}}
+    """
+    from cusp_agents.scenario.loading import with_overrides
+    from cusp_agents.scoring import SamplesFile, ScoreSettings
+    from cusp_agents.sync import run_sync
+    from cusp_agents.validation import validate
+
+    flags = {
+        "numbered_from": numbered_from,
+        "extract": extract,
+        "judge": {"kind": judge, "model": judge_model or ""},
+    }
+    table = with_overrides(flags, parse_overrides(overrides))
+    source = SamplesFile(file, validate(ScoreSettings, table, "cusp score"))
+    totals, malformed = run_sync(_print_results(source, out, as_json))
+    for line in _summary(source, totals):
+        note(line)
+    if out is not None and totals.questions:
+        note(f"The run is in {out}: `cusp eval {out}` gives its tables")
+    if malformed:
+        raise DataError(
+            f"{source.name}: {malformed:,} of {malformed + totals.questions:,} rows are malformed "
+            "and were left out: correct the lines named above"
+        )
+
+
+async def _print_results(
+    source: "SamplesFile", out: Path | None, as_json: bool
+) -> "tuple[Totals, int]":
+    from cusp_agents.scoring import Malformed, Totals, score_samples
+
+    totals, malformed = Totals(), 0
+    async with aclosing(score_samples(source, out)) as results:
+        async for result in results:
+            if isinstance(result, Malformed):
+                malformed += 1
+                fail(result.message)
+                continue
+            if as_json:
+                print_json({name: getattr(result, name) for name in result.__dataclass_fields__})
+            else:
+                if not totals.questions:
+                    print(f"{'id':12}     U      D         answer")
+                print(_line(result))
+            totals.add(result)
+    return totals, malformed
+
+
+def _line(result: "Scored") -> str:
+    """Columns of fixed width, since a line is printed before the later ones are known."""
+    signals = result.uncertainty, result.conflict
+    figures = "  ".join("    -" if value is None else f"{value:.3f}" for value in signals)
+    answer = "(no valid sample)" if result.answer is None else one_line(result.answer)
+    if len(answer) > _ANSWER_CHARS:
+        answer = f"{answer[: _ANSWER_CHARS - 3]}..."
+    return printable(f"{one_line(result.id):12} {figures}  {_MARKS[result.correct]:5}  {answer}")
+
+
+def _summary(source: "SamplesFile", totals: "Totals") -> Iterator[str]:
+    yield from (f"note: {line}" for line in source.notes)
+    if not totals.questions:
+        return
+    right = f", {totals.correct:,} of {totals.labelled:,} labelled right" if totals.labelled else ""
+    yield f"{totals.questions - totals.unscored:,} of {totals.questions:,} questions scored{right}"
+    mostly_unread = False
+    for agent, statuses in totals.samples.items():
+        if lost := [f"{n:,} {status}" for status, n in statuses.items() if status != "ok"]:
+            yield f"{one_line(agent)}: {', '.join(lost)} of {statuses.total():,} samples"
+        mostly_unread |= 2 * statuses["unreadable"] > statuses.total()
+    if mostly_unread and source.settings.numbered_from is None:
+        yield "note: if the prompt numbered the options, add --numbered-from 0 or 1"

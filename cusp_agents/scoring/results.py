@@ -1,0 +1,97 @@
+"""What scoring gives for each question, and for the file."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cusp_agents.consensus import Policy
+from cusp_agents.grading import grade
+from cusp_agents.pooling import pool_counts
+from cusp_agents.records import Answer, Question, Round, Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """One question's pooled answer. It and the four scores are None where there is no score."""
+
+    id: str
+    answer: str | None
+    choice: int | None  # the option's index, from 0
+    correct: bool | None  # None if unlabelled; a question without an answer is wrong
+    uncertainty: float | None
+    conflict: float | None
+    entropy_bits: float | None
+    jsd_bits: float | None
+    samples: dict[str, dict[str, int]]  # for each model, how many samples had each status
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Scored":
+        """The headline figures of a static trace."""
+        [round_] = trace.rounds
+        s = round_.scores
+        signals = (s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits) if s else ()
+        return _scored(trace.question, round_, round_.winner, signals)
+
+
+def pooled_answer(question: Question, classes: Sequence[str], winner: int | None) -> Answer:
+    """The winning class as a graded answer."""
+    if winner is None:
+        wrong = grade(question, choice=None, value=None)
+        return Answer(status="unreadable", correct=wrong, error="no model has a valid sample")
+    value, choice = classes[winner], winner if question.choices else None
+    correct = grade(question, choice=choice, value=value)
+    return Answer(text=value, value=value, choice=choice, correct=correct)
+
+
+def _scored(
+    question: Question, round_: Round, winner: int | None, signals: Sequence[float]
+) -> Scored:
+    answer = pooled_answer(question, round_.classes, winner)
+    u, d, bits, jsd = signals or (None, None, None, None)
+    samples: dict[str, dict[str, int]] = {}
+    for opinion in round_.opinions:
+        statuses: list[str] = [sample.status for sample in opinion.samples]
+        samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
+    return Scored(
+        question.id, answer.value, answer.choice, answer.correct, u, d, bits, jsd, samples
+    )
+
+
+def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:
+    """Pool counted rounds, those of one shape in one array, for their headline figures alone."""
+    groups: dict[tuple[int, int, bool], list[int]] = defaultdict(list)
+    for index, (question, round_) in enumerate(batch):
+        groups[len(round_.opinions), len(round_.classes), bool(question.choices)].append(index)
+    results: dict[int, Scored] = {}
+    for (models, classes, multiple_choice), members in groups.items():
+        mass = [[opinion.mass for opinion in batch[index][1].opinions] for index in members]
+        options = classes if multiple_choice and policy.normalize == "options" else None
+        p = pool_counts(np.reshape(mass, (len(members), models, classes)), options)
+        signals = np.stack([p.uncertainty, p.conflict, p.entropy_bits, p.jsd_bits], axis=1)
+        for index, winner, own in zip(members, p.winner.tolist(), signals.tolist(), strict=True):
+            outcome = (winner, own) if winner >= 0 else (None, ())
+            results[index] = _scored(*batch[index], *outcome)
+    return [results[index] for index in range(len(batch))]
+
+
+@dataclass
+class Totals:
+    """Counts over the results that were added."""
+
+    questions: int = 0
+    unscored: int = 0
+    labelled: int = 0
+    correct: int = 0
+    samples: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def add(self, result: Scored) -> None:
+        """Count one more question."""
+        self.questions += 1
+        self.unscored += result.uncertainty is None
+        self.labelled += result.correct is not None
+        self.correct += bool(result.correct)
+        for agent, statuses in result.samples.items():
+            for status, number in statuses.items():
+                self.samples[agent][status] += number

@@ -1,0 +1,101 @@
+"""Scoring the rows of a file, with or without keeping a run."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, nullcontext
+from pathlib import Path
+
+from cusp_agents.consensus import form_round
+from cusp_agents.consensus.rounds import cluster_round, with_counts
+from cusp_agents.judges import Judge, create_judge
+from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.remembering import Remembering
+from cusp_agents.records import Question, Round, Trace
+from cusp_agents.scoring.recording import Recording
+from cusp_agents.scoring.results import Scored, pool_together, pooled_answer
+from cusp_agents.scoring.rows import Entry, Malformed
+from cusp_agents.scoring.samples import SamplesFile
+from cusp_agents.store import RunWriter
+
+Results = AsyncGenerator[Scored | Malformed, None]
+
+# Rows are pooled together until they hold this many rows or characters of replies.
+_BATCH_ROWS = 128
+_BATCH_CHARS = 2**20
+
+
+async def score_samples(source: SamplesFile, out: str | Path | None = None) -> Results:
+    """A result or a complaint for each row, in order. With `out`, a static run is kept there."""
+    spec = source.settings.judge
+    chosen = None if spec.kind == "exact" else create_judge(spec)
+    judge = Remembering(chosen).in_round(0) if chosen else None
+    try:
+        stream = _headlines(source, judge) if out is None else _recorded(source, judge, out)
+        async with aclosing(stream):
+            async for result in stream:
+                yield result
+    finally:
+        await close_judge(chosen)
+
+
+async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
+    """Skips the baselines and the shuffle test, which only a run shows and which cost the most."""
+    policy = source.settings.policy
+    batch: list[tuple[Question, Round]] = []
+    chars = 0
+    for row in source:
+        judged = False
+        if isinstance(row, Entry):
+            question = row.question
+            classes, opinions = question.choices, row.opinions
+            if not classes:
+                placed = await cluster_round(opinions, judge, question.text, policy)
+                classes, opinions, judged = placed.classes, placed.opinions, judge is not None
+            opinions = [with_counts(opinion, len(classes), policy) for opinion in opinions]
+            batch.append((question, Round(classes=classes, opinions=opinions)))
+            chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
+        full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
+        if full or judged or isinstance(row, Malformed):
+            for result in pool_together(batch, policy):
+                yield result
+            batch, chars = [], 0
+        if isinstance(row, Malformed):
+            yield row
+    for result in pool_together(batch, policy):
+        yield result
+
+
+async def _recorded(source: SamplesFile, judge: Judge | None, out: str | Path) -> Results:
+    with RunWriter(out) as writer:
+        recording = Recording(writer, source)
+        for row in source:
+            if isinstance(row, Malformed):
+                recording.skip(row)
+                yield row
+                continue
+            if (trace := recording.stored(row)) is None:
+                trace = await _trace(row, source, judge, recording)
+                recording.add(trace)
+            yield Scored.of(trace)
+        recording.finish()
+
+
+async def _trace(
+    entry: Entry, source: SamplesFile, judge: Judge | None, recording: Recording
+) -> Trace:
+    question = entry.question
+    journal = recording.journal(question.id) if judge and not question.choices else None
+    with journal.opened() if journal else nullcontext():
+        round_ = await form_round(
+            entry.opinions,
+            choices=question.choices,
+            judge=judge,
+            context=question.text,
+            policy=source.settings.policy,
+        )
+    return Trace(
+        question=question,
+        position=entry.position,
+        rounds=[round_],
+        answer=pooled_answer(question, round_.classes, round_.winner),
+        usage=journal.usage({}) if journal else {},
+    )

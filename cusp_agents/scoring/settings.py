@@ -1,0 +1,35 @@
+"""How a file of samples is read and pooled."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from cusp_agents.consensus import Policy
+from cusp_agents.datasets.answers import AnswerFormat
+from cusp_agents.scenario.specs import JudgeSpec, Samples
+from cusp_agents.validation import Settings
+
+
+class ScoreSettings(Settings):
+    """The settings of `cusp score`. Those that a scenario has too mean the same here."""
+
+    numbered_from: Literal[0, 1] | None = None  # None where the prompt lettered the options
+    extract: bool = False  # compare free-form replies by their short answers
+    answer_format: AnswerFormat = "auto"
+    encoding: str | None = None
+    min_valid: Samples = 1
+    normalize: Literal["classes", "options"] = "classes"
+    judge: JudgeSpec = JudgeSpec()
+
+    @model_validator(mode="after")
+    def _model_has_a_use(self) -> Self:
+        if self.judge.model and self.judge.kind == "exact":
+            raise ValueError("the exact judge takes no model: add --judge nli or --judge llm")
+        if self.judge.kind == "llm" and not self.judge.model:
+            raise ValueError("the llm judge needs a model: name it with --judge-model")
+        return self
+
+    @property
+    def policy(self) -> Policy:
+        """How samples become a score."""
+        return Policy(self.min_valid, self.normalize, self.judge.compare)
