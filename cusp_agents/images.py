@@ -1,19 +1,40 @@
 """Images, prepared once so that every backend gets the same bytes."""
 
 import io
+import stat
+import threading
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+from PIL import ExifTags, UnidentifiedImageError
 from PIL import Image as Pillow
-from PIL import ImageOps
 
-from cusp_agents.errors import ImageError
+from cusp_agents import limits
+from cusp_agents.errors import CuspError, ImageError, LimitError
 
 View = Literal["whole", "centre", "padded", "grey"]
 ImageSource = str | Path | bytes | Pillow.Image
+
+# Pillow reads many more, some by running another program on the file.
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
+_UPRIGHT = {
+    2: Pillow.Transpose.FLIP_LEFT_RIGHT,
+    3: Pillow.Transpose.ROTATE_180,
+    4: Pillow.Transpose.FLIP_TOP_BOTTOM,
+    5: Pillow.Transpose.TRANSPOSE,
+    6: Pillow.Transpose.ROTATE_270,
+    7: Pillow.Transpose.TRANSVERSE,
+    8: Pillow.Transpose.ROTATE_90,
+}
+_TOO_LARGE = (
+    f"over the limit of {limits.IMAGE_PIXELS:,} pixels, or {limits.IMAGE_SIDE:,} a side: shrink it"
+)
+_WARNING_FILTERS = threading.Lock()  # they belong to the process, not to a thread
 
 
 @dataclass(frozen=True)
@@ -32,24 +53,30 @@ class Image:
         return Pillow.open(io.BytesIO(self.data))
 
 
-def _encode(picture: Pillow.Image) -> Image:
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG")
-    return Image(buffer.getvalue())
-
-
 def prepare_image(source: ImageSource, max_side: int = 1536) -> Image:
-    """Decode, turn upright, flatten onto white and shrink to at most `max_side` pixels a side."""
+    """Decode, turn upright, flatten onto white and shrink to at most `max_side` pixels a side.
+
+    The format is known by the content, not by the name. Raises `ImageError` or `LimitError`.
+    """
+    name = f"the image {source}" if isinstance(source, str | Path) else "the image"
     try:
-        if not isinstance(source, Pillow.Image):
-            source = Pillow.open(io.BytesIO(source) if isinstance(source, bytes) else source)
-        picture = ImageOps.exif_transpose(source).convert("RGBA")
-    except OSError as error:
-        raise ImageError(f"cannot read the image: {error}") from error
-    flat = Pillow.new("RGB", picture.size, "white")
-    flat.paste(picture, mask=picture)
-    flat.thumbnail((max_side, max_side))
-    return _encode(flat)
+        picture = source if isinstance(source, Pillow.Image) else _open(_read(source, name))
+        _check_size(picture, name)
+        if picture is not source:
+            picture.draft(None, _fitted(picture.size, 2 * max_side))  # JPEG shrinks as it decodes
+        picture.load()
+        flat = _flattened(picture)
+    except CuspError:
+        raise
+    except Pillow.DecompressionBombError:
+        raise LimitError(f"{name} is {_TOO_LARGE}") from None
+    except UnidentifiedImageError:
+        kinds = "PNG, JPEG, WebP, GIF, BMP or TIFF"
+        raise ImageError(f"{name} is damaged or is not {kinds}: save it as one of them") from None
+    except Exception as error:  # Pillow's decoders raise a dozen kinds on a damaged file
+        raise ImageError(f"{name} is damaged or cut short ({error}): replace it") from error
+    small = flat.resize(_fitted(flat.size, max_side), Pillow.Resampling.LANCZOS, reducing_gap=2)
+    return _encode(_upright(small, picture))
 
 
 def apply_view(image: Image, view: View) -> Image:
@@ -67,3 +94,99 @@ def apply_view(image: Image, view: View) -> Image:
         square.paste(picture, ((side - width) // 2, (side - height) // 2))
         return _encode(square)
     return _encode(picture.convert("L").convert("RGB"))
+
+
+def _read(source: str | Path | bytes, name: str) -> bytes:
+    data = source if isinstance(source, bytes) else _read_file(Path(source), name)
+    if len(data) > limits.IMAGE_BYTES:
+        raise LimitError(f"{name} is over {limits.IMAGE_BYTES:,} bytes: shrink it")
+    return data
+
+
+def _read_file(path: Path, name: str) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
+            with path.open("rb") as file:
+                return file.read(min(status.st_size, limits.IMAGE_BYTES + 1))
+        reason = "it is not a file"
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+    raise ImageError(f"cannot read {name} ({reason}): check the path")
+
+
+def _open(data: bytes) -> Pillow.Image:
+    """Read the header. Pillow's own warnings about its size would only precede our refusal."""
+    Pillow.init()
+    formats = [name for name in _FORMATS if name in Pillow.OPEN]
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        return Pillow.open(io.BytesIO(data), formats=formats)
+
+
+def _check_size(picture: Pillow.Image, name: str) -> None:
+    width, height = picture.size
+    if width * height > limits.IMAGE_PIXELS or max(width, height) > limits.IMAGE_SIDE:
+        raise LimitError(f"{name} is {width:,} × {height:,}, {_TOO_LARGE}")
+    if not width * height:
+        raise ImageError(f"{name} has no pixels: replace it")
+
+
+def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _flattened(picture: Pillow.Image) -> Pillow.Image:
+    """`picture` in sRGB, on white where it is transparent."""
+    if picture.mode.startswith(("I", "F")):
+        return _eight_bit(picture).convert("RGB")
+    if not picture.has_transparency_data:
+        return _in_srgb(picture)
+    clear = picture if picture.mode == "RGBA" else picture.convert("RGBA")
+    flat = Pillow.new("RGB", picture.size, "white")
+    flat.paste(_in_srgb(clear), mask=clear)
+    return flat
+
+
+def _in_srgb(picture: Pillow.Image) -> Pillow.Image:
+    """Apply the colour profile, without which CMYK and wide-gamut colours come out wrong."""
+    profile = picture.info.get("icc_profile")
+    if profile and picture.mode in ("RGB", "RGBA", "CMYK"):
+        from PIL import ImageCms
+
+        with suppress(ImageCms.PyCMSError, OSError):  # viewers pass over a bad profile too
+            own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if "sRGB" not in (own.profile.profile_description or ""):
+                srgb = ImageCms.createProfile("sRGB")
+                return ImageCms.profileToProfile(picture, own, srgb, outputMode="RGB") or picture
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def _eight_bit(picture: Pillow.Image) -> Pillow.Image:
+    """Scale deep grey, which Pillow would clip to white, from the range that its values use."""
+    import numpy as np
+
+    values = np.nan_to_num(np.array(picture, np.float32), copy=False, posinf=0, neginf=0)
+    clear = values == picture.info.get("transparency", np.nan)
+    low, high = min(float(values.min()), 0.0), float(values.max())
+    ranges = (1, 255, 4095, 65535) if picture.mode == "F" else (255, 4095, 65535)
+    scale = 255 / (next((top for top in ranges if high <= top), high) - low)
+    values *= scale
+    values += 0.5 - low * scale
+    values[clear] = 255
+    return Pillow.fromarray(values.astype(np.uint8))
+
+
+def _upright(pixels: Pillow.Image, original: Pillow.Image) -> Pillow.Image:
+    with suppress(Exception):  # damaged EXIF data leaves the pixels usable
+        if (turn := _UPRIGHT.get(original.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+            return pixels.transpose(turn)
+    return pixels
+
+
+def _encode(picture: Pillow.Image) -> Image:
+    """The pixels alone, so that equal pictures have one hash whatever file they came from."""
+    picture.info = {}
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=1)
+    return Image(buffer.getvalue())

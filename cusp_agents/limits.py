@@ -1,6 +1,7 @@
 """The largest inputs accepted. Each is far above real use; `docs/limits.md` lists them."""
 
 IMAGE_PIXELS = 64_000_000
+IMAGE_SIDE = 65_535
 IMAGE_BYTES = 64 * 2**20
 IMAGES_PER_QUESTION = 16
 DOCUMENT_BYTES = 64 * 2**20  # a JSON file that must be parsed whole; line formats have no limit
@@ -8,6 +9,7 @@ DOCUMENT_VALUES = 4_000_000  # its commas and opening brackets, which bound the 
 ROW_GROUP_BYTES = 512 * 2**20  # of a Parquet file, uncompressed
 SCENARIO_BYTES = 2**20
 LINE_BYTES = 8 * 2**20
+SKIPPED_LINE_BYTES = 64 * 2**20  # a longer line stops the reading, instead of being passed over
 NESTING = 32
 COLUMNS = 1_000
 ID_CHARS = 200

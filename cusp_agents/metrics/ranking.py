@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Weights = NDArray[np.int32]  # (answers, resamples): how often each answer was drawn
+Weights = NDArray[np.integer]  # (answers, resamples): how often each answer was drawn
 
 TIE = 1e-12
 
@@ -31,6 +31,15 @@ def tie_groups(scores: Floats) -> NDArray[np.intp]:
     return groups
 
 
+def _merged(groups: NDArray[np.intp], wrong: Flags) -> NDArray[np.intp]:
+    """Neighbouring groups that are all right, or all wrong, as one: no metric tells them apart."""
+    sizes, wrongs = np.bincount(groups), np.bincount(groups, wrong)
+    kinds = np.select([wrongs == 0, wrongs == sizes], [0, 1], -1)
+    merged = np.zeros(len(kinds), np.intp)
+    merged[1:] = np.cumsum((kinds[1:] != kinds[:-1]) | (kinds[1:] < 0))
+    return merged[groups]
+
+
 @lru_cache(maxsize=4)
 def _harmonic(count: int) -> Floats:
     return np.concatenate([[0.0], np.cumsum(1.0 / np.arange(1, count + 1))])
@@ -39,8 +48,8 @@ def _harmonic(count: int) -> Floats:
 def _running(weights: Weights, rows: NDArray[np.intp]) -> Weights:
     """The total weight of the first 0, 1, 2, ... of `rows`."""
     totals = np.zeros((len(rows) + 1, weights.shape[1]), np.int32)
-    np.cumsum(weights[rows], axis=0, dtype=np.int32, out=totals[1:])
-    return totals
+    totals[1:] = weights[rows]
+    return np.cumsum(totals, axis=0, out=totals)
 
 
 class Ranking:
@@ -50,7 +59,7 @@ class Ranking:
     """
 
     def __init__(self, scores: Floats, wrong: Flags, rows: NDArray[np.intp] | None = None) -> None:
-        groups = tie_groups(scores)
+        groups = _merged(tie_groups(scores), wrong)
         order = np.argsort(groups, kind="stable")
         right_ones, wrong_ones = order[~wrong[order]], order[wrong[order]]
         self._size = len(scores)
@@ -60,6 +69,9 @@ class Ranking:
         edges = np.arange(groups.max(initial=-1) + 2)
         self._right_edges = np.searchsorted(groups[right_ones], edges)
         self._wrong_edges = np.searchsorted(self._wrong_groups, edges)
+
+    def __len__(self) -> int:
+        return self._size
 
     def auroc(self, weights: Weights) -> Floats:
         """The AUROC under each column of `weights`."""

@@ -37,7 +37,7 @@ def _fields(fields: list[_Field]) -> Table:
 def _graded(answer: Answer | None, question: Question, correct: bool | None) -> Text:
     text = Text.assemble(_text(one_line(wording.answer_text(answer, question)), "bold"))
     if correct is not None:
-        text.append(*(("  ✓ right", "green") if correct else ("  ✗ wrong", "red")))
+        text.append(f"  {wording.GRADES[correct]}", "green" if correct else "red")
     return text
 
 

@@ -1,9 +1,9 @@
-"""Phrases that the terminal and the notebook share."""
+"""Phrases that the terminal, the browser and the notebook share."""
 
 from collections import Counter
 from string import ascii_uppercase
 
-from cusp_agents.records import Answer, Decision, Opinion, Question, Round
+from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
 
 PATTERNS = {
     "agree": "agree",
@@ -12,12 +12,20 @@ PATTERNS = {
     "saturated": "saturated",
     "no_score": "no score",
 }
+GRADES = {True: "✓ right", False: "✗ wrong", None: ""}
 _ACTIONS = {
     "answer": "answered",
     "abstain": "abstained",
     "ask": "asked a person",
     "escalate": "escalated",
 }
+
+
+class Turn(Record):
+    """Where a wrong answer went wrong. `round` is None if it was after the last round."""
+
+    round: int | None
+    text: str
 
 
 def counted(number: int, noun: str) -> str:
@@ -95,3 +103,19 @@ def decision_text(decision: Decision, question: Question) -> str:
     if decision.proposed is not None:
         text += f"; the team proposed {answer_text(decision.proposed, question)}"
     return text
+
+
+def turning_point(trace: Trace) -> Turn | None:
+    """The round from which the probe stayed wrong; None unless the answer is wrong."""
+    if trace.correct is not False or trace.error or not trace.rounds:
+        return None
+    probes = [(round_.index, round_.probe.correct) for round_ in trace.rounds if round_.probe]
+    if not probes:
+        alone = len(trace.rounds) == 1
+        return Turn(round=trace.rounds[0].index, text="Wrong in its only round") if alone else None
+    if probes[-1][1]:
+        return Turn(round=None, text=f"Right after R{probes[-1][0]}; the final answer went wrong")
+    last_right = max((index for index, right in probes if right), default=-1)
+    index = min(index for index, _ in probes if index > last_right)
+    text = f"Wrong from R{index} on" if last_right < 0 else f"Went wrong in R{index}"
+    return Turn(round=index, text=text)

@@ -1,0 +1,104 @@
+"""The little of each trace that an evaluation needs, and the same as one array a quantity."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, get_args
+
+import numpy as np
+
+from cusp_agents.metrics.ranking import Floats
+from cusp_agents.records import Round, Trace
+from cusp_agents.signals import SIGNALS, Over, signal_values, team_trace
+from cusp_agents.store import Run
+
+_OVERS = get_args(Over)
+
+
+def traces_by_id(run: Run) -> Iterator[Trace]:
+    """A run's traces in the order of their ids, so that the order of the rows decides nothing."""
+    for summary in sorted(run.summaries(), key=lambda summary: summary.id):
+        if trace := run.read(summary):
+            yield trace
+
+
+def _probe(round_: Round, trace: Trace) -> bool | None:
+    if trace.question.answer is None:
+        return None
+    if round_.probe is None:
+        return False if trace.error else None
+    return bool(round_.probe.correct)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One question. In the arrays, NaN stands for no value, and signals are in `SIGNALS`' order."""
+
+    id: str
+    right: bool | None  # the team's own answer, whatever a gate did with it
+    failed: bool
+    overall: Floats  # (mean and maximum, signals)
+    by_round: Floats  # (rounds, signals)
+    probes: tuple[bool | None, ...]
+    probed: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        signals = SIGNALS.values()
+        by_round = [[signal.in_round(round_) for signal in signals] for round_ in trace.rounds]
+        return cls(
+            id=trace.question.id,
+            right=team_trace(trace).correct,
+            failed=trace.error is not None,
+            overall=np.array([list(signal_values(trace, o).values()) for o in _OVERS], np.float64),
+            by_round=np.array(by_round, np.float64).reshape(-1, len(signals)),
+            probes=tuple(_probe(round_, trace) for round_ in trace.rounds),
+            probed=tuple(round_.probe is not None for round_ in trace.rounds),
+        )
+
+    def probe(self, index: int) -> bool | None:
+        """Whether a round's probe is right. A failure makes it wrong; stopping early does not."""
+        if index < len(self.probes):
+            return self.probes[index]
+        return False if self.failed and self.right is not None else None
+
+
+class Items:
+    """Questions as arrays of one value each: 1 is right, 0 is wrong, and NaN is no value."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._items = items
+        self._places = {name: place for place, name in enumerate(SIGNALS)}
+        self.right: Floats = np.array([item.right for item in items], np.float64)
+        self.labelled = int(np.count_nonzero(~np.isnan(self.right)))
+        self.rounds = max((len(item.by_round) for item in items), default=0)
+        self.probed_rounds = sorted(
+            {index for item in items for index, probed in enumerate(item.probed) if probed}
+        )
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @cached_property
+    def _overall(self) -> Floats:
+        shape = len(self), len(_OVERS), len(self._places)
+        return np.reshape([item.overall for item in self._items], shape)
+
+    @cached_property
+    def _by_round(self) -> Floats:
+        values = np.full((len(self), self.rounds, len(self._places)), np.nan)
+        for row, item in zip(values, self._items, strict=True):
+            row[: len(item.by_round)] = item.by_round
+        return values
+
+    def scores(self, signal: str, over: Over = "mean") -> Floats:
+        """A signal of the whole question."""
+        return self._overall[:, _OVERS.index(over), self._places[signal]]
+
+    def round_scores(self, signal: str, index: int) -> Floats:
+        """A signal in one round."""
+        return self._by_round[:, index, self._places[signal]]
+
+    def probes(self, index: int) -> Floats:
+        """The grades of one round's probe."""
+        return np.array([item.probe(index) for item in self._items], np.float64)

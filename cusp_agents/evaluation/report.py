@@ -1,0 +1,142 @@
+"""What an evaluation gives: tables of estimates, the data of its plots, and notes."""
+
+from typing import Literal
+
+from cusp_agents.errors import InputError
+from cusp_agents.records import Record
+from cusp_agents.validation import suggest
+
+Form = Literal["score", "share", "difference", "count", "number", "text"]
+
+
+class Estimate(Record):
+    """A figure and its 95% bootstrap interval. `value` is None where the figure is undefined."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+Cell = Estimate | int | float | str | None
+
+
+class Column(Record):
+    """A column: its key in each row's cells, its heading, and how its figures are written."""
+
+    name: str
+    label: str
+    form: Form = "score"
+
+
+class Row(Record):
+    """A row. A cell that does not apply is absent or None."""
+
+    name: str
+    label: str
+    cells: dict[str, Cell] = {}
+
+
+class Table(Record):
+    """A table. `table["uncertainty", "auroc"]` is a cell, by the names of its row and column."""
+
+    name: str
+    title: str
+    heading: str = ""  # of the rows' labels
+    columns: list[Column]
+    rows: list[Row]
+    notes: list[str] = []
+
+    def __getitem__(self, place: tuple[str, str]) -> Cell:
+        name, column = place
+        _check("column", column, [known.name for known in self.columns])
+        _check("row", name, [row.name for row in self.rows])
+        return next(row for row in self.rows if row.name == name).cells.get(column)
+
+
+class Line(Record):
+    """A line of a plot, with the ends of its interval at each point where it has one."""
+
+    label: str
+    x: list[float]
+    y: list[float | None]
+    low: list[float | None] = []
+    high: list[float | None] = []
+    reference: bool = False  # such as chance
+
+
+class Panel(Record):
+    """Lines on one pair of axes."""
+
+    x_label: str
+    y_label: str
+    lines: list[Line]
+    discrete: bool = False  # x takes a few whole numbers
+
+
+class Plot(Record):
+    """The data of one figure."""
+
+    name: str
+    title: str
+    panels: list[Panel]
+
+
+class Findings(Record):
+    """What a report and a comparison share. `findings["name"]` is a table."""
+
+    title: str
+    questions: int
+    labelled: int
+    resamples: int
+    seed: int
+    notes: list[str] = []
+    tables: list[Table] = []
+    plots: list[Plot] = []
+
+    def __getitem__(self, name: str) -> Table:
+        _check("table", name, [table.name for table in self.tables])
+        return next(table for table in self.tables if table.name == name)
+
+    def __contains__(self, name: str) -> bool:
+        return any(table.name == name for table in self.tables)
+
+
+class Headline(Record):
+    """The team's accuracy, and by each signal's name how well it finds the team's wrong answers."""
+
+    questions: int
+    labelled: int
+    accuracy: Estimate
+    auroc: dict[str, Estimate]
+    auarc: dict[str, Estimate]
+    notes: list[str] = []  # on a sample that is too small, or a figure that is undefined
+
+
+class Report(Findings):
+    """The evaluation of one run."""
+
+    kind: Literal["trajectory", "static"]
+    models: list[str]
+
+
+class Flip(Record):
+    """A question whose answer changed: "fixed" or "broken" in B, or "changed" if unlabelled."""
+
+    id: str
+    text: str
+    change: Literal["fixed", "broken", "changed"]
+    answer_a: str | None
+    answer_b: str | None
+    uncertainty_a: float | None
+    uncertainty_b: float | None
+
+
+class Comparison(Findings):
+    """Two runs on their shared questions. A difference is B less A."""
+
+    flips: list[Flip] = []
+
+
+def _check(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise InputError(f"there is no {kind} '{name}'; {suggest(name, known)}")

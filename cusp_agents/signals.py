@@ -1,0 +1,84 @@
+"""The one table of signals: named scores of a question, where higher means less trust.
+
+To add a signal, add a row to `SIGNALS`. Reports, comparisons and plots take it from there.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from cusp_agents.errors import InputError
+from cusp_agents.records import Round, Trace
+from cusp_agents.validation import suggest
+
+Over = Literal["mean", "max"]
+Rule = Literal["winner", "vote_winner", "naive_winner", "weighted_winner"]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A named score.
+
+    Attributes:
+        name: Its key in reports. Without `of_trace`, also its field of `Scores` and of `Pooled`.
+        label: Its name in tables.
+        role: A "method" is compared with the best "baseline"; an "ablation" with U.
+        rule: The answer that it judges in a static ensemble, as a property of `Pooled`.
+        of_trace: For a signal of the whole question rather than of each round, how to read it.
+    """
+
+    name: str
+    label: str
+    role: Literal["method", "baseline", "ablation"] = "method"
+    rule: Rule = "winner"
+    of_trace: Callable[[Trace], float | None] | None = None
+
+    def in_round(self, round_: Round) -> float | None:
+        """Its value in one round; None if the round has no score or the signal is not a round's."""
+        if self.of_trace or round_.scores is None:
+            return None
+        return float(getattr(round_.scores, self.name))
+
+    def value(self, trace: Trace, over: Over = "mean") -> float | None:
+        """Its mean or maximum over the rounds that have a score; None if none has."""
+        if self.of_trace:
+            return self.of_trace(trace)
+        values = [value for round_ in trace.rounds if (value := self.in_round(round_)) is not None]
+        if not values:
+            return None
+        return fmean(values) if over == "mean" else max(values)
+
+
+SIGNALS = {
+    signal.name: signal
+    for signal in (
+        Signal("uncertainty", "U"),
+        Signal("conflict", "D"),
+        Signal("vote_entropy", "VoteEntropy", "baseline", "vote_winner"),
+        Signal("vote_conflict", "VoteConflict", "baseline", "vote_winner"),
+        Signal("naive", "Naive Selection", "baseline", "naive_winner"),
+        Signal("mean_se", "MeanSE", "baseline"),
+        Signal("max_se", "MaxSE", "baseline"),
+        Signal("weighted_uncertainty", "Weighted U", "ablation", "weighted_winner"),
+    )
+}
+
+
+def find_signal(name: str) -> Signal:
+    """The signal called `name`."""
+    if name not in SIGNALS:
+        raise InputError(f"there is no signal '{name}'; {suggest(name, SIGNALS)}")
+    return SIGNALS[name]
+
+
+def signal_values(trace: Trace, over: Over = "mean") -> dict[str, float | None]:
+    """Every signal of a question, by name; None where it has no score."""
+    return {name: signal.value(trace, over) for name, signal in SIGNALS.items()}
+
+
+def team_trace(trace: Trace) -> Trace:
+    """The trace with the team's own answer, which is what a signal judges, in place of a gate's."""
+    if trace.decision is None or trace.decision.proposed is None:
+        return trace
+    return trace.model_copy(update={"answer": trace.decision.proposed})
