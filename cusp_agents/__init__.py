@@ -1,1 +1,83 @@
-"""Collective uncertainty for teams of vision-language models."""
+"""Tells you when a team of vision-language models should not be trusted, and why.
+
+Each name is imported on first use, so `from cusp_agents import pool` loads no LangGraph or torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cusp_agents.choices import read_choice
+    from cusp_agents.consensus import PoolResult, apool, pool
+    from cusp_agents.errors import CuspError
+    from cusp_agents.evaluation import compare, evaluate
+    from cusp_agents.gate import Gate, calibrate
+    from cusp_agents.graph import (
+        CuspState,
+        Subagent,
+        Team,
+        build_graph,
+        cusp_node,
+        route_on,
+        trace_of,
+    )
+    from cusp_agents.records import Trace
+    from cusp_agents.runner import aask, adoctor, areplay, arun, ask, doctor, replay, run
+    from cusp_agents.scenario import Scenario, load_scenario
+    from cusp_agents.store import Run, open_run
+
+__all__ = [
+    "CuspError",
+    "CuspState",
+    "Gate",
+    "PoolResult",
+    "Run",
+    "Scenario",
+    "Subagent",
+    "Team",
+    "Trace",
+    "aask",
+    "adoctor",
+    "apool",
+    "areplay",
+    "arun",
+    "ask",
+    "build_graph",
+    "calibrate",
+    "compare",
+    "cusp_node",
+    "doctor",
+    "evaluate",
+    "load_scenario",
+    "open_run",
+    "pool",
+    "read_choice",
+    "replay",
+    "route_on",
+    "run",
+    "trace_of",
+]
+
+_HOMES = {
+    "choices": ("read_choice",),
+    "consensus": ("PoolResult", "apool", "pool"),
+    "errors": ("CuspError",),
+    "evaluation": ("compare", "evaluate"),
+    "gate": ("Gate", "calibrate"),
+    "graph": ("CuspState", "Subagent", "Team", "build_graph", "cusp_node", "route_on", "trace_of"),
+    "records": ("Trace",),
+    "runner": ("aask", "adoctor", "areplay", "arun", "ask", "doctor", "replay", "run"),
+    "scenario": ("Scenario", "load_scenario"),
+    "store": ("Run", "open_run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

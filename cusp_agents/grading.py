@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 from cusp_agents.choices.replies import answer_spans, number, plain, without_reasoning
-from cusp_agents.records import Question
+from cusp_agents.records import Answer, Question, Trace
 
 # A full stop after an initial or a title, as in "J. Smith" or "St. Louis", ends no sentence.
 _SENTENCE_END = re.compile(
@@ -68,6 +68,27 @@ def grade(question: Question, *, choice: int | None, value: str | None) -> bool 
             return question.choices[choice] == gold
         value = question.choices[choice]
     return value is not None and _same(value, str(gold))
+
+
+def graded(trace: Trace, question: Question) -> Trace:
+    """`trace` as that of `question`, with its answer, its probes and a withheld answer graded."""
+
+    def marked(answer: Answer | None) -> Answer | None:
+        if answer is None:
+            return None
+        correct = grade(question, choice=answer.choice, value=answer.value)
+        return answer.model_copy(update={"correct": correct})
+
+    decision = trace.decision
+    return trace.model_copy(
+        update={
+            "question": question,
+            "answer": marked(trace.answer),
+            "rounds": [r.model_copy(update={"probe": marked(r.probe)}) for r in trace.rounds],
+            "decision": decision
+            and decision.model_copy(update={"proposed": marked(decision.proposed)}),
+        }
+    )
 
 
 def _same(answer: str, gold: str) -> bool:

@@ -1,5 +1,6 @@
 """Images, prepared once so that every backend gets the same bytes."""
 
+import base64
 import io
 import stat
 import threading
@@ -47,6 +48,11 @@ class Image:
     def sha256(self) -> str:
         """The name that the picture has in state and in a run."""
         return sha256(self.data).hexdigest()
+
+    @property
+    def data_url(self) -> str:
+        """The picture as chat APIs take it."""
+        return f"data:image/png;base64,{base64.b64encode(self.data).decode()}"
 
     def open(self) -> Pillow.Image:
         """The picture as a Pillow image."""

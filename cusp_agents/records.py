@@ -110,6 +110,7 @@ class Opinion(Record):
     samples: list[Sample] = []
     counts: list[int] = []  # valid samples in each class
     distribution: list[float] | None = None  # an exact opinion, in place of samples
+    probabilities: list[float] | None = None  # of the options, recorded beside the samples
     counted: bool = True  # False with too few valid samples: the subagent is not among the K
     error: str | None = None
     seconds: float | None = None  # sampling time; None where it was not recorded
@@ -160,6 +161,13 @@ class Answer(Record):
     error: str | None = None
 
 
+class Branch(Record):
+    """The orchestrator's answer, had this class been handed back."""
+
+    class_index: int
+    answer: Answer
+
+
 class Round(Record):
     """One instruction, its evidence and its scores. A static ensemble has one round."""
 
@@ -175,6 +183,7 @@ class Round(Record):
     failed_verdicts: int = 0
     pooling_seconds: float = 0.0
     probe: Answer | None = None
+    branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
 
     @property
     def statement(self) -> str | None:
@@ -266,6 +275,8 @@ class Manifest(Record):
     scenario: dict[str, JsonValue] = Field(default_factory=dict)  # resolved; empty for `cusp score`
     scoring: dict[str, JsonValue] = {}  # the settings of `cusp score`; empty for `cusp run`
     prompts: dict[str, str] = {}  # SHA-256 of each template
+    gate: str = ""  # hash of the gate file, if the scenario has one
+    replay: dict[str, JsonValue] = {}  # what `cusp replay` changed; empty for any other run
     models: list[ModelInfo] = []
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run

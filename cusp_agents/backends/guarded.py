@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
-from cusp_agents import limits
+from cusp_agents import limits, telemetry
 from cusp_agents.backends.base import Backend, Request
 from cusp_agents.backends.endpoints import Endpoint, choose
 from cusp_agents.backends.secrets import safe_message
@@ -65,6 +65,15 @@ class GuardedBackend:
 
     async def draw(self, request: Request) -> list[Draw]:
         """Exactly one draw for each of `request.draws`. A fault is a draw that is not "ok"."""
+        attributes = telemetry.chat_attributes(
+            self._spec, len(request.draws), request.max_tokens, json=request.schema is not None
+        )
+        with telemetry.span(f"chat {self._spec.model}", attributes, client=True) as span:
+            if draws := await self._in_batches(request):
+                span.drew(draws)
+            return draws
+
+    async def _in_batches(self, request: Request) -> list[Draw]:
         size, wanted = self.batch_size, request.draws
         if len(wanted) <= size:
             return await self._fill(request)

@@ -8,6 +8,7 @@ from typing import Self
 from cusp_agents.errors import CuspError
 from cusp_agents.journal import current_journal
 from cusp_agents.judges.base import Judge, Pair
+from cusp_agents.judges.exact import ExactJudge
 from cusp_agents.records import Judging, Slot, Verdict
 
 _CAPACITY = 20_000  # verdicts kept across questions; a question's own are all in its journal
@@ -77,3 +78,8 @@ class Remembering:
         except Exception as error:
             failure = f"{type(error).__name__}: {error}"
         return [Verdict(premise=a, hypothesis=b, entails=None, error=failure) for a, b in pairs]
+
+
+def remembering(judge: Judge | None) -> Remembering | None:
+    """`judge` with a memory; None where equal strings are all that count."""
+    return None if judge is None or isinstance(judge, ExactJudge) else Remembering(judge)

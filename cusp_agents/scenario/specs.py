@@ -144,7 +144,8 @@ class Scenario(Settings):
     probe: bool = True
     hand_back: Literal["representative", "separate"] = "representative"
     normalize: Literal["classes", "options"] = "classes"
-    opinions: Literal["sampled", "exact"] = "sampled"
+    opinions: Literal["sampled", "exact", "both"] = "sampled"
+    carry: int = Field(0, ge=0, le=32)  # leading classes of the last round to answer under
     rotations: bool = False
     in_flight: int = Field(1, ge=1, le=4096)  # questions at a time
     prompts: str | None = None  # a folder whose templates replace the shipped ones
@@ -157,16 +158,20 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        for name in self.subagents:
+            if not re.fullmatch(r"[\w-]{1,64}", name):
+                raise ValueError(f"name the subagent {name[:70]!r} with letters, digits, - and _")
         if self.kind == "trajectory" and self.orchestrator is None:
             raise ValueError("a trajectory needs an [orchestrator] table")
         if self.min_valid > self.samples:
             raise ValueError(f"min_valid is above samples ({self.samples}): lower it")
         if self.waves != sorted(set(self.waves)):
             raise ValueError("waves must rise, as in [4, 7, 10]")
-        if self.kind == "trajectory" and self.opinions == "exact":
-            raise ValueError('opinions = "exact" needs options to weigh: use kind = "static"')
-        if self.rotations and self.opinions != "exact":
-            raise ValueError('rotations needs opinions = "exact"')
+        if self.kind == "trajectory" and self.opinions != "sampled":
+            raise ValueError('exact opinions need options to weigh: use kind = "static"')
+        exact_answers = self.orchestrator is not None and self.orchestrator.answers == "exact"
+        if self.rotations and self.opinions == "sampled" and not exact_answers:
+            raise ValueError('rotations needs opinions = "exact" or orchestrator.answers = "exact"')
         return self
 
     def model_specs(self) -> dict[str, ModelSpec]:

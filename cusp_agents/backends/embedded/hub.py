@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cusp_agents.backends.embedded.worker import detached
 from cusp_agents.errors import AccessDenied, ModelMissing
+from cusp_agents.sync import detached
 from cusp_agents.text import one_line
 
 _SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken")

@@ -41,18 +41,3 @@ async def compute(work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(submit(work, left.is_set))
     finally:
         left.set()
-
-
-async def detached(work: Callable[[], T]) -> T:
-    """Do blocking I/O on a thread of its own, for which neither an interrupt nor exit waits."""
-    result: Future[T] = Future()
-
-    def run() -> None:
-        if result.set_running_or_notify_cancel():
-            try:
-                result.set_result(work())
-            except BaseException as error:
-                result.set_exception(error)
-
-    threading.Thread(target=run, name="cusp-download", daemon=True).start()
-    return await asyncio.wrap_future(result)

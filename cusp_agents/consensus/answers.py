@@ -1,0 +1,18 @@
+"""The answer of a static ensemble."""
+
+from statistics import fmean
+
+from cusp_agents.records import Answer, Round
+
+
+def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
+    """The round's winner. Its probabilities are the models' own where those were recorded."""
+    if (value := round_.statement) is None:
+        failed = any(o.main and o.main.status == "failed" for o in round_.opinions)
+        error = "no model gave a valid sample"
+        return Answer(status="failed" if failed else "unreadable", error=error)
+    if not multiple_choice:
+        return Answer(text=value, value=value)
+    exact = [opinion.probabilities for opinion in round_.opinions if opinion.probabilities]
+    shares = [fmean(column) for column in zip(*exact, strict=True)] or round_.pool
+    return Answer(text=value, value=value, choice=round_.winner, probabilities=shares)

@@ -1,0 +1,9 @@
+"""Running questions into a record: one or many, here or on Ray, resumably."""
+
+from cusp_agents.runner.checks import adoctor, doctor
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.replaying import areplay, replay
+from cusp_agents.runner.running import arun, run
+from cusp_agents.runner.single import aask, ask
+
+__all__ = ["Observer", "aask", "adoctor", "areplay", "arun", "ask", "doctor", "replay", "run"]

@@ -1,0 +1,93 @@
+"""Working through questions into a run folder, several at a time."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from cusp_agents.datasets import Dataset, Item
+from cusp_agents.errors import DataError
+from cusp_agents.graph import Team
+from cusp_agents.images import Image, prepare_image
+from cusp_agents.records import Manifest, Trace
+from cusp_agents.runner import resuming
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.solving import Solver, Work
+from cusp_agents.store import Run, RunWriter, open_run
+from cusp_agents.sync import gather
+
+
+class Recorder:
+    """One pass over a data set. Only the questions in flight are held in memory."""
+
+    def __init__(self, team: Team, solver: Solver, observer: Observer, retry_failed: bool) -> None:
+        self._team = team
+        self._solver = solver
+        self._observer = observer
+        self._retry_failed = retry_failed
+
+    async def record(self, dataset: Dataset, out: Path) -> Run:
+        """Finish every question of `dataset` that the run in `out` lacks."""
+        manifest = resuming.manifest_of(self._team, dataset.info)
+        manifest = manifest.model_copy(update={"notes": list(dataset.notes)})
+        # With no model to be had, a new run should leave no folder behind.
+        is_new = not await asyncio.to_thread(out.exists)
+        checked = await self._with_models(manifest, dataset) if is_new else None
+        with RunWriter(out) as writer:
+            finished: set[str] = set()
+            if (before := writer.existing) is not None:
+                resuming.refuse_changes(before, manifest)
+                finished = resuming.finished_ids(before, retry_failed=self._retry_failed)
+            pending = (pair for pair in enumerate(dataset) if pair[1].question.id not in finished)
+            total = dataset.info.total or 0
+            done = sum(item.question.id in finished for item in dataset) if finished else 0
+            if first := next(pending, None):
+                manifest = checked or await self._with_models(manifest, dataset)
+                writer.write_manifest(manifest if before is None else _continued(before, manifest))
+            self._observer.started(total, done)
+            if first:
+                queue, stored = chain([first], pending), open_run(out)
+                workers = range(max(1, min(self._solver.capacity, total - done)))
+                await gather(*(self._work(queue, writer, stored) for _ in workers))
+        return open_run(out)
+
+    async def _with_models(self, manifest: Manifest, dataset: Dataset) -> Manifest:
+        images = self._team.scenario.data.text_only == "skip" or any(i.images for i in dataset)
+        models = await self._solver.check(images=images)
+        for warning in dict.fromkeys(w for model in models for w in model.warnings):
+            self._observer.note(warning)
+        return manifest.model_copy(update={"models": models})
+
+    async def _work(self, queue: Iterator[tuple[int, Item]], writer: RunWriter, run: Run) -> None:
+        for position, item in queue:
+            trace = await self._trace(position, item, writer, run)
+            writer.add_trace(trace)
+            self._observer.finished(trace)
+
+    async def _trace(self, position: int, item: Item, writer: RunWriter, run: Run) -> Trace:
+        try:
+            images = await asyncio.to_thread(self._images, item)
+        except DataError as error:
+            return Trace(question=item.question, position=position, error=str(error))
+        for image in images:
+            writer.add_image(image)
+        question = item.question.model_copy(update={"images": [i.sha256 for i in images]})
+        work = Work(question, images, position, run.events(question.id), self._retry_failed)
+        return await self._solver.solve(work, writer.add_event)
+
+    def _images(self, item: Item) -> tuple[Image, ...]:
+        if item.error:
+            raise DataError(item.error)
+        side = self._team.scenario.data.max_image_side
+        return tuple(prepare_image(source, side) for source in item.images)
+
+
+def _continued(run: Run, now: Manifest) -> Manifest:
+    resuming.refuse_other_weights(run, now.models)
+    total = max(run.manifest.data.total or 0, now.data.total or 0)
+    return now.model_copy(
+        update={
+            "created": run.manifest.created,
+            "data": now.data.model_copy(update={"total": total}),
+        }
+    )

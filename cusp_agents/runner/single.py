@@ -1,0 +1,96 @@
+"""`ask`: one question, one trace."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cusp_agents.datasets import Item
+from cusp_agents.graph.intake import checked_question
+from cusp_agents.images import ImageSource, prepare_image
+from cusp_agents.records import DataInfo, Trace
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.recording import Recorder
+from cusp_agents.runner.running import Overrides, TeamSource, as_team, local_solver
+from cusp_agents.runner.solving import Work
+from cusp_agents.sync import run_sync
+
+Images = ImageSource | list[ImageSource] | None
+
+
+@dataclass(frozen=True)
+class _OneQuestion:
+    item: Item
+    info: DataInfo
+    notes: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Item]:
+        yield self.item
+
+
+async def aask(
+    question: str,
+    image: Images = None,
+    *,
+    choices: Sequence[str] = (),
+    hint: str = "",
+    scenario: TeamSource = "demo",
+    overrides: Overrides = None,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+) -> Trace:
+    """`ask`, for async code."""
+    team, observer = as_team(scenario, overrides), observer or Observer()
+    sources = image if isinstance(image, list) else [] if image is None else [image]
+    checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image
+    images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
+    asked = checked_question(question, choices, hint, [each.sha256 for each in images])
+    solver = local_solver(team, observer)
+    try:
+        if out is not None:
+            data = _OneQuestion(Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1))
+            stored = await Recorder(team, solver, observer, True).record(data, Path(out))
+            return stored.trace(asked.id)
+        for model in await solver.check(images=bool(images)):
+            for warning in model.warnings:
+                observer.note(warning)
+        observer.started(1, 0)
+        trace = await solver.solve(Work(asked, images), None)
+        observer.finished(trace)
+        return trace
+    finally:
+        await solver.aclose()
+
+
+def ask(
+    question: str,
+    image: Images = None,
+    *,
+    choices: Sequence[str] = (),
+    hint: str = "",
+    scenario: TeamSource = "demo",
+    overrides: Overrides = None,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+) -> Trace:
+    """Put one question to a team.
+
+    Args:
+        image: A path, bytes or a Pillow image, or a list of them.
+        choices: The options, for a multiple-choice question.
+        scenario: A shipped scenario's name, a TOML file, a `Scenario` or a `Team`.
+        overrides: Settings to change, by dotted key.
+        out: A folder in which to keep the question as a run. Without one, nothing is stored.
+        observer: Told of the progress.
+    """
+    return run_sync(
+        aask(
+            question,
+            image,
+            choices=choices,
+            hint=hint,
+            scenario=scenario,
+            overrides=overrides,
+            out=out,
+            observer=observer,
+        )
+    )
