@@ -9,7 +9,10 @@ from cusp_agents.backends.base import Request
 from cusp_agents.errors import RequestRejected
 from cusp_agents.records import Draw
 
+Place = tuple[str, list[tuple[str, float]]]
+
 TOP_LOGPROBS = 20
+LABEL_TOKENS = 8  # room for "Answer: (B" before the label
 
 _OPEN_THOUGHT = re.compile(r"\s*<think(?:ing)?>")
 _CLOSED_THOUGHT = re.compile(r"</think(?:ing)?>")
@@ -38,9 +41,15 @@ def reply_draw(content: str | None, *, cut_off: bool, **fields: Any) -> Draw:
     return Draw(text=text, **fields)
 
 
-def label_draw(
-    labels: Sequence[str], positions: Iterable[tuple[str, list[tuple[str, float]]]], **fields: Any
-) -> Draw:
+def logprob_places(logprobs: Any) -> list[Place]:
+    """The places in an OpenAI-style `logprobs` object, which may be missing."""
+    return [
+        (place["token"], [(top["token"], top["logprob"]) for top in place.get("top_logprobs") or ()])
+        for place in (logprobs or {}).get("content") or ()
+    ]
+
+
+def label_draw(labels: Sequence[str], positions: Iterable[Place], **fields: Any) -> Draw:
     """The labels' probabilities, from (token, top log-probabilities) at each place of a reply.
 
     They are read where the reply first has a label, or else at its first token.
