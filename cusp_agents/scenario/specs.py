@@ -105,6 +105,7 @@ class DataSpec(Settings):
     path: str | None = None
     format: str = "auto"
     split: str = "test"
+    config: str | None = None  # of a Hugging Face data set that has several
     text_only: Literal["skip", "keep"] = "skip"
     sample: int | None = Field(None, ge=1)  # a random subset of this size
     seed: int = 0

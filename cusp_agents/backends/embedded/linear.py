@@ -1,12 +1,15 @@
 """Linear layers for CPUs, which keep their weights small and compute in float32 or int8."""
 
 import warnings
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
 _ops = torch.ops.quantized
-_CHUNK = 2**20  # weights widened at a time: few enough to stay in the processor's cache
+_CHUNK = 2**22  # weights widened at a time: few enough to stay in the processor's cache
+_DECODING_ROWS = 32
+PACK_AFTER = 100
 
 
 def has_packed_kernels() -> bool:
@@ -14,29 +17,40 @@ def has_packed_kernels() -> bool:
     return torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
-class WidenedLinear(nn.Module):
-    """16-bit weights, widened a piece at a time. Works on any processor."""
+@cache
+def _scratch() -> Tensor:
+    """Where weights are widened. Only the compute thread uses it."""
+    with torch.inference_mode(False):
+        return torch.empty(_CHUNK)
+
+
+class NarrowLinear(nn.Module):
+    """16-bit weights, widened to float32 a piece at a time.
+
+    A kernel that widens them in its registers decodes twice as fast, but packing weights for it
+    costs as much as a hundred tokens. So a layer is packed once it has decoded that many.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._pieces = weight.clone().split(max(1, _CHUNK // weight.shape[1]))
+        self._pieces = weight.detach().split(max(1, _CHUNK // weight.shape[1]))
         self._bias = bias
+        self._packed = None
+        self._steps = 0
 
     def forward(self, inputs: Tensor) -> Tensor:
-        pieces = [nn.functional.linear(inputs, piece.float()) for piece in self._pieces]
-        outputs = torch.cat(pieces, -1)
+        self._steps += inputs.numel() <= _DECODING_ROWS * inputs.shape[-1]
+        if self._packed is None and self._steps > PACK_AFTER and has_packed_kernels():
+            self._packed = _ops.linear_prepack_fp16(torch.cat(self._pieces).float(), self._bias)
+            self._pieces = ()
+        if self._packed is not None:
+            return _ops.linear_dynamic_fp16(inputs, self._packed)
+        parts = [
+            nn.functional.linear(inputs, _scratch()[: piece.numel()].view_as(piece).copy_(piece))
+            for piece in self._pieces
+        ]
+        outputs = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
         return outputs if self._bias is None else outputs.add_(self._bias)
-
-
-class PackedLinear(nn.Module):
-    """16-bit weights that the kernel widens in its registers: half the memory to read."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self._packed = _ops.linear_prepack_fp16(weight.float(), bias)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return _ops.linear_dynamic_fp16(inputs, self._packed)
 
 
 class Int8Linear(nn.Module):
@@ -62,4 +76,4 @@ def compact(weight: Tensor, bias: Tensor | None, *, int8: bool) -> nn.Module | N
         return Int8Linear(weight, bias)
     if weight.element_size() > 2:
         return None
-    return (PackedLinear if has_packed_kernels() else WidenedLinear)(weight, bias)
+    return NarrowLinear(weight, bias)
