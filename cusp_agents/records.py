@@ -280,3 +280,8 @@ class Manifest(Record):
     models: list[ModelInfo] = []
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run
+
+    def setting(self, key: str) -> JsonValue:
+        """A top-level setting, from whichever command made the run; None if it has none."""
+        replayed = self.replay.get("settings")
+        return (self.scoring | self.scenario | (replayed if isinstance(replayed, dict) else {})).get(key)

@@ -1,7 +1,6 @@
 """The `cusp` command. A command's module imports what is heavy inside its function."""
 
 import importlib
-import importlib.util
 import os
 import sys
 from importlib.metadata import version
@@ -44,8 +43,7 @@ def build_app() -> typer.Typer:
             raise typer.Exit
 
     for name in COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+        app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
     return app
 
 

@@ -30,7 +30,6 @@ def command(
     from rich.filesize import decimal
 
     from cusp_agents.viewer.export import check_target, replacing, write_html
-    from cusp_agents.viewer.listing import shortfalls
     from cusp_agents.viewer.page import HTML_START
     from cusp_agents.viewer.source import Source
     from cusp_agents.viewer.spreadsheet import CSV_START, write_csv
@@ -51,7 +50,7 @@ def command(
             write_csv(sources[0].run, file)
     for path in targets:
         note(f"wrote {path} ({decimal(path.stat().st_size)})")
-    for line in (line for source in sources for line in shortfalls(source.run)):
+    for line in (line for source in sources for line in source.run.shortfalls()):
         note(f"note: {line}")
 
 

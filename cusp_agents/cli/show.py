@@ -44,7 +44,7 @@ def command(
 
 
 def _list(run: "Run", as_json: bool) -> None:
-    from cusp_agents.viewer.listing import mean_signal, render_listing, shortfalls
+    from cusp_agents.viewer.listing import mean_signal, render_listing
     from cusp_agents.viewer.wording import counted
 
     summaries = run.summaries()
@@ -60,5 +60,5 @@ def _list(run: "Run", as_json: bool) -> None:
         grades = [summary.correct for summary in summaries if summary.correct is not None]
         right = f", {sum(grades):,} of {len(grades):,} labelled right" if grades else ""
         note(f"{counted(len(summaries), 'question')}{right}; `cusp show RUN ITEM` opens one")
-    for line in [*run.manifest.notes, *shortfalls(run)]:
+    for line in [*run.manifest.notes, *run.shortfalls()]:
         note(f"note: {line}")

@@ -1,5 +1,7 @@
 """What an evaluation gives: tables of estimates, the data of its plots, and notes."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from cusp_agents.errors import InputError
@@ -62,6 +64,18 @@ class Line(Record):
     low: list[float | None] = []
     high: list[float | None] = []
     reference: bool = False  # such as chance
+
+    @classmethod
+    def through(cls, label: str, x: Iterable[float], points: Sequence[Estimate]) -> "Line":
+        """The line through these estimates."""
+        y, low, high = ([getattr(p, end) for p in points] for end in ("value", "low", "high"))
+        return cls(label=label, x=list(x), y=y, low=low, high=high)
+
+    @classmethod
+    def along(cls, table: Table, column: str, label: str) -> "Line":
+        """A column of estimates, in a table whose rows are named by numbers."""
+        points = [cell for row in table.rows if isinstance(cell := row.cells[column], Estimate)]
+        return cls.through(label, [float(row.name) for row in table.rows], points)
 
 
 class Panel(Record):
@@ -135,6 +149,20 @@ class Comparison(Findings):
     """Two runs on their shared questions. A difference is B less A."""
 
     flips: list[Flip] = []
+
+    def flip_table(self) -> Table:
+        """The flipped questions, the broken ones first."""
+        texts = {"change": "Change", "answer_a": "A", "answer_b": "B"}
+        columns = [Column(name=name, label=label, form="text") for name, label in texts.items()]
+        columns += [Column(name=f"uncertainty_{run}", label=f"U in {run.upper()}") for run in "ab"]
+        rows = [
+            Row(name=flip.id, label=flip.id, cells=flip.model_dump(exclude={"id", "text"}))
+            for flip in sorted(self.flips, key=lambda flip: flip.change)
+        ]
+        changes = Counter(flip.change for flip in self.flips)
+        counts = ", ".join(f"{count:,} {change}" for change, count in sorted(changes.items()))
+        title = f"Questions that flipped: {counts or 'none'}"
+        return Table(name="flips", title=title, heading="id", columns=columns, rows=rows)
 
 
 def _check(kind: str, name: str, known: list[str]) -> None:

@@ -1,1 +1,189 @@
-Calibration = calibrate = None
+"""`calibrate`: fitting a gate on a labelled run, and trying it on questions held back."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from scipy.special import betaincinv
+
+from cusp_agents.errors import InputError
+from cusp_agents.gate import thresholds
+from cusp_agents.gate.fitting import error_chances, fit_logistic
+from cusp_agents.gate.policy import COMBINED, Gate, gate_identity
+from cusp_agents.metrics.ranking import Flags, Floats
+from cusp_agents.records import Record, Trace
+from cusp_agents.scenario import Scenario
+from cusp_agents.seeds import fingerprint
+from cusp_agents.signals import Over, find_signal, team_trace
+from cusp_agents.store import Run, open_run
+
+FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
+RECOMMENDED = ("doubt", "uncertainty")  # the first that the run has
+COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
+
+
+class Share(Record):
+    """`count` of `total`, with the exact 95% interval of that share."""
+
+    count: int
+    total: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> "Share":
+        low = betaincinv(count, total - count + 1, 0.025) if count else 0.0
+        high = betaincinv(count + 1, total - count, 0.975) if count < total else 1.0
+        return cls(count=count, total=total, low=low, high=high)
+
+
+class Calibration(Record):
+    """What `calibrate` found. Without a `gate`, nothing could be certified.
+
+    Attributes:
+        coverage: The held-back questions that the gate accepts.
+        errors: The wrong answers among those.
+        brier: The mean squared error of the error map on the held-back questions.
+        mean_rounds: The rounds that an adaptive gate takes on a held-back question.
+        more_needed: About how many more questions would certify; None if no number would.
+    """
+
+    certified: bool
+    signal: str
+    questions: int
+    fitting: int
+    certifying: int
+    held_back: int
+    gate: Gate | None = None
+    coverage: Share | None = None
+    errors: Share | None = None
+    brier: float | None = None
+    mean_rounds: float | None = None
+    more_needed: int | None = None
+
+
+def _chances(trace: Trace, rounds: range | None) -> list[Trace]:
+    """The trace as a gate would see it each time that it decides."""
+    if rounds is None:
+        return [team_trace(trace)]
+    seen = []
+    for index in rounds:
+        so_far = [r.model_copy(update={"branches": []}) for r in trace.rounds[: index + 1]]
+        probe = so_far[index].probe if index < len(so_far) else None
+        seen.append(trace.model_copy(update={"rounds": so_far, "answer": probe}))
+    return seen
+
+
+def _read(
+    run: Run, names: list[str], over: Over, rounds: range | None, seed: int
+) -> tuple[Floats, Flags]:
+    """The signals (questions, chances, names) and the errors, in an order that the seed fixes."""
+    signals, values, wrong = [find_signal(name) for name in names], [], []
+    for summary in sorted(run.summaries(), key=lambda each: fingerprint(seed, each.id)):
+        if summary.correct is None or not (trace := run.read(summary)):
+            continue
+        chances = _chances(trace, rounds)
+        wrong.append([not each.correct for each in chances])
+        values.append(
+            [
+                [s.value(t, over) if t.answer and t.answer.status == "ok" else None for s in signals]
+                for t in chances
+            ]
+        )
+    if not values:
+        raise InputError(f"{run.path} has no labelled question: a gate needs gold answers")
+    return np.array(values, np.float64), np.array(wrong, np.bool_)
+
+
+def _deciding_rounds(run: Run, from_round: int | None) -> range | None:
+    rounds = run.manifest.setting("rounds")
+    if run.manifest.gate and run.manifest.kind == "trajectory":
+        raise InputError(f"{run.path} was made under a gate: calibrate on a run without one")
+    if from_round is None:
+        return None
+    if run.manifest.kind != "trajectory" or not run.manifest.setting("probe"):
+        raise InputError("an adaptive gate needs a run of trajectories with probes")
+    if not isinstance(rounds, int) or not 0 <= from_round < rounds:
+        raise InputError(f"the run has {rounds} rounds, counted from 0, and no round {from_round}")
+    return range(from_round, rounds)
+
+
+def calibrate(
+    run: Run | str | Path,
+    risk: float = 0.1,
+    *,
+    delta: float = 0.1,
+    signal: str | None = None,
+    over: Over = "mean",
+    from_round: int | None = None,
+    seed: int = 0,
+) -> Calibration:
+    """Fit a gate whose accepted answers are wrong at a rate of at most `risk`.
+
+    Args:
+        delta: The chance that the guarantee fails, over the choice of questions.
+        signal: A signal's name, or "combined". By default doubt if the run has it, and else U.
+        over: Whether a round's signal is taken as its mean or its maximum over the rounds.
+        from_round: Decide after this round and each later one, and stop at the first acceptance.
+        seed: Of the split. The guarantee does not hold for the best of several seeds.
+    """
+    if not (0 < risk < 1 and 0 < delta < 1) or over not in ("mean", "max"):
+        raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
+    run = run if isinstance(run, Run) else open_run(run)
+    rounds = _deciding_rounds(run, from_round)
+    wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else [*RECOMMENDED]
+    values, wrong = _read(run, wanted, over, rounds, seed)
+    known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
+    usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
+    if not len(usable):
+        raise InputError(f"{run.path} has no values of '{wanted[-1]}': choose another --signal")
+    usable = usable if signal == COMBINED else usable[:1]
+    names, values = [wanted[index] for index in usable], values[:, :, usable]
+    total = len(values)
+    first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
+    # A combined score is the map itself, which must not have seen the questions that test it.
+    seen = slice(first if signal == COMBINED else second)
+    error_map = fit_logistic(names, values[seen], wrong[seen])
+    chances = error_chances(error_map, values)
+    scores = chances if signal == COMBINED else values[:, :, 0]
+    outcomes = thresholds.Outcomes(np.where(np.isnan(scores), np.inf, scores), wrong)
+    order = thresholds.plan(outcomes[:first], second - first, risk)
+    threshold = thresholds.certify(order, outcomes[first:second], risk, delta)
+    found = Calibration(
+        certified=threshold is not None,
+        signal=signal or names[0],
+        questions=total,
+        fitting=first,
+        certifying=second - first,
+        held_back=total - second,
+    )
+    if threshold is None:
+        needed = thresholds.questions_needed(outcomes, risk, delta)
+        more = needed and max(math.ceil(needed / CERTIFYING) - total, math.ceil(total / 4))
+        return found.model_copy(update={"more_needed": more})
+    manifest, held = run.manifest, outcomes[second:]
+    tied = manifest.scenario and not manifest.replay
+    gate = Gate(
+        signal=found.signal,
+        over=over,
+        threshold=threshold,
+        error_map=error_map,
+        risk=risk,
+        delta=delta,
+        adaptive=rounds is not None,
+        from_round=from_round or 0,
+        scenario=gate_identity(Scenario.model_validate(manifest.scenario), manifest.prompts) if tied else {},
+    )
+    accepted, errors = held.tally(threshold)
+    misses = (chances - wrong)[second:]
+    misses = misses[~np.isnan(misses)]
+    taken = np.array(rounds or [0])[held.stops(threshold)] + 1
+    return found.model_copy(
+        update={
+            "gate": gate,
+            "coverage": Share.of(accepted, len(held)),
+            "errors": Share.of(errors, accepted),
+            "brier": float(np.mean(misses**2)) if len(misses) else None,
+            "mean_rounds": float(taken.mean()) if rounds and len(taken) else None,
+        }
+    )

@@ -12,6 +12,7 @@ from cusp_agents.records import Decision, Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
+from cusp_agents.store.files import replace_file
 from cusp_agents.validation import describe
 
 GATE_FORMAT = 1
@@ -79,8 +80,7 @@ class Gate(Record):
 
     def save(self, path: str | Path) -> None:
         """Write the gate file."""
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+        replace_file(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
 
     def check(self, scenario: Scenario, prompts: dict[str, str]) -> None:
         """Refuse a scenario other than the one that the gate was fitted on."""

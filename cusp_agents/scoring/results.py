@@ -9,7 +9,7 @@ import numpy as np
 from cusp_agents.consensus import Policy
 from cusp_agents.grading import grade
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import Answer, Question, Round, Trace
+from cusp_agents.records import Question, Round, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,27 +35,19 @@ class Scored:
         return _scored(trace.question, round_, round_.winner, signals)
 
 
-def pooled_answer(question: Question, classes: Sequence[str], winner: int | None) -> Answer:
-    """The winning class as a graded answer."""
-    if winner is None:
-        wrong = grade(question, choice=None, value=None)
-        return Answer(status="unreadable", correct=wrong, error="no model has a valid sample")
-    value, choice = classes[winner], winner if question.choices else None
-    correct = grade(question, choice=choice, value=value)
-    return Answer(text=value, value=value, choice=choice, correct=correct)
-
-
 def _scored(
     question: Question, round_: Round, winner: int | None, signals: Sequence[float]
 ) -> Scored:
-    answer = pooled_answer(question, round_.classes, winner)
+    value = None if winner is None else round_.classes[winner]
+    choice = winner if question.choices else None
+    correct = grade(question, choice=choice, value=value)
     u, d, bits, jsd = signals or (None, None, None, None)
     samples: dict[str, dict[str, int]] = {}
     for opinion in round_.opinions:
         statuses: list[str] = [sample.status for sample in opinion.samples]
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
     return Scored(
-        question.id, answer.value, answer.choice, answer.correct, u, d, bits, jsd, samples
+        question.id, value, choice, correct, u, d, bits, jsd, samples
     )
 
 

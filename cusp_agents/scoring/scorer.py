@@ -5,13 +5,15 @@ from contextlib import aclosing, nullcontext
 from pathlib import Path
 
 from cusp_agents.consensus import form_round
+from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.grading import graded
 from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.records import Question, Round, Trace
 from cusp_agents.scoring.recording import Recording
-from cusp_agents.scoring.results import Scored, pool_together, pooled_answer
+from cusp_agents.scoring.results import Scored, pool_together
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter
@@ -92,10 +94,11 @@ async def _trace(
             context=question.text,
             policy=source.settings.policy,
         )
-    return Trace(
+    trace = Trace(
         question=question,
         position=entry.position,
         rounds=[round_],
-        answer=pooled_answer(question, round_.classes, round_.winner),
+        answer=pooled_answer(round_, bool(question.choices)),
         usage=journal.usage({}) if journal else {},
     )
+    return graded(trace, question)

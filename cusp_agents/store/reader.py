@@ -110,6 +110,17 @@ class Run:
         """The headlines of each finished question, in the data set's order."""
         return sorted(self._summaries.values(), key=lambda summary: summary.position)
 
+    def shortfalls(self) -> list[str]:
+        """What is missing from the run, and the damage that has been met so far."""
+        finished, total = len(self), self.manifest.data.total or 0
+        if finished < total:
+            lacking = (
+                f"{total - finished:,} of {total:,} questions not finished: the run is still "
+                "going, or the same `cusp run` command resumes it"
+            )
+            return [lacking, *self.problems]
+        return ["no question is finished yet"] * (not finished) + self.problems
+
     def read(self, summary: Summary) -> Trace | None:
         """The trace that `summary` points to, or None if it is damaged."""
         try:

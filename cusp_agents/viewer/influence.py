@@ -32,7 +32,7 @@ class Panel:
         size = len(round_.classes)
         counted = [o for o in round_.opinions if any(o.mass) and len(o.mass) == size]
         by_options = (
-            manifest.scenario.get("normalize") == "options" and round_.classes == question.choices
+            manifest.setting("normalize") == "options" and round_.classes == question.choices
         )
         return cls(
             [opinion.agent for opinion in counted],

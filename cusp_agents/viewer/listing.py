@@ -1,4 +1,4 @@
-"""A run's questions as a list, and what the run lacks."""
+"""A run's questions as a list."""
 
 from statistics import fmean
 from typing import Literal
@@ -6,9 +6,8 @@ from typing import Literal
 from rich.cells import set_cell_size
 from rich.text import Text
 
-from cusp_agents.store import Run, Summary
+from cusp_agents.store import Summary
 from cusp_agents.text import one_line, printable
-from cusp_agents.viewer.wording import counted
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: (" ", "")}
 
@@ -17,20 +16,6 @@ def mean_signal(summary: Summary, signal: Literal["uncertainty", "conflict"]) ->
     """A signal's mean over the rounds that have a score, or None if none has."""
     values = [value for round_ in summary.rounds if (value := getattr(round_, signal)) is not None]
     return fmean(values) if values else None
-
-
-def shortfalls(run: Run) -> list[str]:
-    """What is missing from the run, and the damage that has been met so far."""
-    finished, total = len(run), run.manifest.data.total
-    lines = []
-    if total is not None and finished < total:
-        lines.append(
-            f"{total - finished:,} of {counted(total, 'question')} not finished: the run is "
-            "still going, or the same `cusp run` command resumes it"
-        )
-    elif not finished:
-        lines.append("no question is finished yet")
-    return lines + run.problems
 
 
 def _cell(text: str, width: int) -> str:

@@ -7,7 +7,6 @@ from threading import Lock
 from cusp_agents.store import Summary, open_run
 from cusp_agents.viewer.facts import Facts, facts_of
 from cusp_agents.viewer.figures import Figures, figures_of
-from cusp_agents.viewer.listing import shortfalls
 from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of, row_of
 
 _BATCH = 256
@@ -49,7 +48,7 @@ class Source:
                 cursor=len(self._log),
                 name=self.run.path.resolve().name,
                 manifest=self.run.manifest,
-                shortfalls=shortfalls(self.run),
+                shortfalls=self.run.shortfalls(),
                 rows=[row_of(s) for s in self._log[cursor if epoch == self._epoch else 0 :]],
             )
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 _ops = torch.ops.quantized
-_CHUNK = 2**22  # weights widened at a time: few enough to stay in the processor's cache
+_CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
 _DECODING_ROWS = 32
-PACK_AFTER = 100
+PACK_AFTER = 64
 
 
 def has_packed_kernels() -> bool:
@@ -28,12 +28,12 @@ class NarrowLinear(nn.Module):
     """16-bit weights, widened to float32 a piece at a time.
 
     A kernel that widens them in its registers decodes twice as fast, but packing weights for it
-    costs as much as a hundred tokens. So a layer is packed once it has decoded that many.
+    costs as much as some 60 tokens. So a layer is packed once it has decoded that many.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._pieces = weight.detach().split(max(1, _CHUNK // weight.shape[1]))
+        self._pieces = weight.clone().split(max(1, _CHUNK // weight.shape[1]))
         self._bias = bias
         self._packed = None
         self._steps = 0

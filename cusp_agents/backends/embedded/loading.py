@@ -1,5 +1,8 @@
 """Loading a checkpoint onto a device, in a precision, without noise."""
 
+import ctypes
+import mmap
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +19,8 @@ from cusp_agents.backends.embedded.options import LoadOptions, Precision
 from cusp_agents.backends.embedded.worker import checkpoint
 from cusp_agents.errors import CuspError, ModelMissing, ScenarioError
 from cusp_agents.text import one_line
+
+_MADV_PAGEOUT = 21  # only advice: it never changes what the memory holds
 
 
 @dataclass(frozen=True)
@@ -124,4 +129,12 @@ def _compact(model: Any, *, int8: bool) -> None:
         layer = model.get_submodule(name)
         if replacement := linear.compact(layer.weight, layer.bias, int8=int8):
             model.set_submodule(name, replacement)
+            _page_out(layer.weight)
     model.float()
+
+
+def _page_out(weight: Any) -> None:
+    """Drop a copied weight's pages of the mapped file, which would double the peak memory."""
+    if sys.platform == "linux":
+        start = ctypes.c_void_p(weight.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(weight.nbytes), _MADV_PAGEOUT)

@@ -1,0 +1,85 @@
+"""`cusp calibrate`: fit a gate on a labelled run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from cusp_agents.cli.options import AsJson, RunPath
+from cusp_agents.cli.output import note, print_json
+
+if TYPE_CHECKING:
+    from cusp_agents.gate.calibration import Calibration, Share
+
+
+def command(
+    run: RunPath,
+    risk: Annotated[
+        float, typer.Option(metavar="A", help="The most errors among accepted answers, as a share.")
+    ] = 0.1,
+    delta: Annotated[
+        float, typer.Option(metavar="D", help="The chance that the guarantee fails.")
+    ] = 0.1,
+    signal: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A signal, or combined. By default doubt or U.")
+    ] = None,
+    over: Annotated[Literal["mean", "max"], typer.Option(help="Over the rounds.")] = "mean",
+    from_round: Annotated[
+        int | None, typer.Option(metavar="N", help="Decide after round N, and after each later one.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The gate file, by default RUN/gate.json.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the split.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a threshold that keeps the errors among accepted answers below a risk."""
+    from cusp_agents.gate import calibrate
+
+    found = calibrate(
+        run, risk, delta=delta, signal=signal, over=over, from_round=from_round, seed=seed
+    )
+    path = out or run / "gate.json"
+    if found.gate:
+        found.gate.save(path)
+    if as_json:
+        print_json(found.model_dump(mode="json") | {"file": str(path) if found.gate else None})
+    else:
+        print("\n".join(_lines(found, risk)))
+    if found.gate:
+        note(f'wrote {path}; a scenario uses it with [gate] file = "{path}"')
+    elif path.exists():
+        note(f"note: {path} is from an earlier calibration, and is unchanged")
+
+
+def _share(share: "Share | None") -> str:
+    if share is None or not share.total:
+        return "none to count"
+    figure = f"{share.count / share.total:.1%} [{share.low:.1%}, {share.high:.1%}]"
+    return f"{share.count:,} of {share.total:,}, {figure}"
+
+
+def _lines(found: "Calibration", risk: float) -> Iterator[str]:
+    yield (
+        f"{found.questions:,} labelled questions: {found.fitting:,} to fit, "
+        f"{found.certifying:,} to certify, {found.held_back:,} held back"
+    )
+    if (gate := found.gate) is None:
+        yield f"Cannot certify a risk of {risk:g} with {found.signal}, so there is no gate."
+        if found.more_needed:
+            yield f"If the rates seen here hold, it needs about {found.more_needed:,} more questions."
+        else:
+            yield (
+                "No threshold has so few errors here, so more questions are unlikely to help: "
+                "raise --risk, or try another --signal."
+            )
+        return
+    yield f"Accept when {gate.signal} is at most {gate.threshold:.4f}."
+    yield f"With {1 - gate.delta:.0%} confidence, at most {risk:.1%} of accepted answers are wrong."
+    yield f"Held-back coverage: {_share(found.coverage)}"
+    yield f"Errors among those: {_share(found.errors)}"
+    if found.brier is not None:
+        yield f"Brier score of the error map: {found.brier:.3f}"
+    if found.mean_rounds is not None:
+        yield f"Mean rounds: {found.mean_rounds:.2f}"

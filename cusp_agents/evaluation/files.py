@@ -1,0 +1,48 @@
+"""Writing findings to a folder: the tables in every format, and the plots as PNG."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from cusp_agents.evaluation.formats import FORMATS
+from cusp_agents.evaluation.report import Findings, Plot
+from cusp_agents.store.files import replace_file
+
+_SUFFIXES = {"json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
+# Okabe and Ito's colours, with a dash pattern each, so that colour alone carries nothing.
+_STYLES = (("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", "-."), ("#CC79A7", ":"), ("#000", "-"))
+
+
+def plot_png(plot: Plot) -> bytes:
+    """The picture of a plot."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((5.2 * len(plot.panels), 4), dpi=130, layout="constrained")
+    figure.suptitle(plot.title, parse_math=False)
+    for axes, panel in zip(figure.subplots(1, len(plot.panels), squeeze=False)[0], plot.panels, strict=True):
+        for index, line in enumerate(panel.lines):
+            colour, dashes = ("#999", ":") if line.reference else _STYLES[index % len(_STYLES)]
+            y, low, high = (np.array(v, np.float64) for v in (line.y, line.low, line.high))
+            marker = "o" if panel.discrete else ""
+            axes.plot(line.x, y, dashes, color=colour, marker=marker, label=line.label)
+            if line.low:
+                axes.fill_between(line.x, low, high, color=colour, alpha=0.12, linewidth=0)
+        if panel.discrete:
+            axes.set_xticks(sorted({x for line in panel.lines for x in line.x}))
+        axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.legend(frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
+
+
+def save(findings: Findings, folder: str | Path, *, plots: bool = True) -> list[Path]:
+    """Write report.json, .csv, .md and .tex, and a picture for each plot. Gives their paths."""
+    contents = {f"report.{_SUFFIXES[n]}": write(findings).encode() for n, write in FORMATS.items()}
+    contents |= {f"{plot.name}.png": plot_png(plot) for plot in findings.plots if plots}
+    for name, data in contents.items():
+        replace_file(Path(folder, name), data)
+    return [Path(folder, name) for name in contents]

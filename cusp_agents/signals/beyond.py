@@ -1,0 +1,79 @@
+"""Signals that the paper lacks. Most read the answer's own distribution, which U never sees."""
+
+import math
+from itertools import pairwise
+from statistics import fmean
+
+from cusp_agents.pooling import Pooled, pool_counts
+from cusp_agents.records import Answer, Round, Trace
+
+
+def coverage_entropy(round_: Round) -> float | None:
+    """Chao and Shen's entropy of the pool in bits, which allows for classes not yet drawn."""
+    counts = [sum(c) for c in zip(*(o.counts for o in round_.opinions if o.counted), strict=True)]
+    if round_.scores is None or any(o.distribution is not None for o in round_.opinions):
+        return round_.scores and round_.scores.entropy_bits
+    draws = sum(counts)
+    coverage = 1 - min(counts.count(1), draws - 1) / draws
+    shares = [coverage * share for share in round_.pool if share]
+    return abs(sum(p * math.log2(p) / (1 - (1 - p) ** draws) for p in shares))
+
+
+def excess_conflict(round_: Round) -> float | None:
+    """D less what shuffling the samples among the subagents gives."""
+    return round_.scores and round_.scores.conflict - (round_.scores.conflict_floor or 0.0)
+
+
+def doubt(trace: Trace) -> float | None:
+    """The probability that the answer's own distribution leaves to the other options."""
+    answer = trace.answer
+    if answer is None or answer.choice is None or not answer.probabilities:
+        return None
+    return max(0.0, 1 - answer.probabilities[answer.choice])
+
+
+def _shares(answer: Answer) -> dict[object, float]:
+    if answer.probabilities:
+        return dict(enumerate(answer.probabilities))
+    return {answer.value if answer.choice is None else answer.choice: 1.0}
+
+
+def probe_shift(trace: Trace) -> float | None:
+    """How far the probe's answer moves from round to round: the mean total variation."""
+    probes = [_shares(r.probe) for r in trace.rounds if r.probe and r.probe.status == "ok"]
+    moves = [
+        sum(abs(a.get(key, 0.0) - b.get(key, 0.0)) for key in {**a, **b}) / 2
+        for a, b in pairwise(probes)
+    ]
+    return fmean(moves) if moves else None
+
+
+def _carried(trace: Trace) -> tuple[float, float] | None:
+    """The entropy of the answer over the last round's leading classes, and within them."""
+    last = trace.rounds[-1] if trace.rounds else Round()
+    branches = [branch for branch in last.branches if branch.answer.status == "ok"]
+    if not branches:
+        return None
+    weights = [last.pool[branch.class_index] for branch in branches]
+    answers = [_shares(branch.answer) for branch in branches]
+    keys = list({key: None for answer in answers for key in answer})
+    rows = [[answer.get(key, 0.0) for key in keys] for answer in answers]
+    mixed = [fmean(column, weights) for column in zip(*rows, strict=True)]
+    each: Pooled = pool_counts([[row] for row in [mixed, *rows]])
+    whole, *within = each.entropy_bits.tolist()
+    return whole, fmean(within, weights)
+
+
+def carried_bits(trace: Trace) -> float | None:
+    """The answer's entropy, with the evidence's uncertainty carried through to it."""
+    return (found := _carried(trace)) and found[0]
+
+
+def evidence_bits(trace: Trace) -> float | None:
+    """The part of `carried_bits` that comes from which class was handed back."""
+    return (found := _carried(trace)) and max(found[0] - found[1], 0.0)
+
+
+def reasoning_bits(trace: Trace) -> float | None:
+    """The part of `carried_bits` that is left whichever class is handed back."""
+    return (found := _carried(trace)) and found[1]
