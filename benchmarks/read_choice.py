@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from scipy.stats import binomtest
-
+from benchmarks.measuring import share
 from cusp_agents.choices import LETTERS, read_choice
 
 # The files whose scorer's output is compared, and those with replies alone.
@@ -60,12 +59,6 @@ def replies(folder: Path, name: str, half: str) -> Iterator[Reply]:
             extracted = LETTERS.find(source) if isinstance(source, str) else source
             read = read_choice(text or "", choices, numbered_from=numbered_from)
             yield Reply(row["id"], model, text or "", choices, extracted, read)
-
-
-def share(count: int, total: int) -> str:
-    """A share with its 95% Wilson interval."""
-    low, high = binomtest(count, total).proportion_ci(method="wilson")
-    return f"{count}/{total} = {count / total:.2%} ({low:.2%} to {high:.2%})"
 
 
 def growth(piece: str) -> float:

@@ -13,6 +13,7 @@ from cusp_agents.scenario import OrchestratorSpec
 from cusp_agents.text import one_line
 
 _REDRAW_TEMPERATURE = 0.7  # at the usual 0.1, another draw would say the same
+_LABEL = re.compile(r"^\W*(?:question|instruction) ?\d*\**:\**", re.IGNORECASE)
 _WORD = re.compile(r"\w")
 
 
@@ -68,7 +69,8 @@ async def instruct(team: Team, state: TeamState) -> Update:
         temperature = _spec(team).temperature
         heat = max(temperature, _REDRAW_TEMPERATURE) if number else temperature
         (draw,) = await speaker.send(speaker.request(prompt, [(number, heat)]))
-        text = first_sentence(draw.text) if prompt.one_sentence else draw.text
+        text = _LABEL.sub("", draw.text)
+        text = first_sentence(text) if prompt.one_sentence else text
         if draw.status == "ok" and _WORD.search(text):
             usable = one_line(text).strip("\"'“”*")
             if usable.casefold() not in sent:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 _ops = torch.ops.quantized
 _CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
-_DECODING_ROWS = 32
+_DECODING_ROWS = 24
 PACK_AFTER = 64
 
 
@@ -25,32 +25,43 @@ def _scratch() -> Tensor:
 
 
 class NarrowLinear(nn.Module):
-    """16-bit weights, widened to float32 a piece at a time.
+    """16-bit weights, multiplied in whichever way is quickest for the number of rows.
 
-    A kernel that widens them in its registers decodes twice as fast, but packing weights for it
-    costs as much as some 60 tokens. So a layer is packed once it has decoded that many.
+    Many rows: widened to float32 a piece at a time. A few rows: a kernel that widens them in its
+    registers is twice as fast, but packing the weights for it costs as much as 60 such steps, so a
+    layer is packed once it has taken that many. One row, if `rounding` is allowed: in float16 with
+    float32 sums, which is three times as fast as widening and good to three digits.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, *, rounding: bool) -> None:
         super().__init__()
-        self._pieces = weight.clone().split(max(1, _CHUNK // weight.shape[1]))
+        self._weight = weight.to(torch.float16, copy=True)
+        self._rounding = rounding
         self._bias = bias
         self._packed = None
         self._steps = 0
 
     def forward(self, inputs: Tensor) -> Tensor:
-        self._steps += inputs.numel() <= _DECODING_ROWS * inputs.shape[-1]
-        if self._packed is None and self._steps > PACK_AFTER and has_packed_kernels():
-            self._packed = _ops.linear_prepack_fp16(torch.cat(self._pieces).float(), self._bias)
-            self._pieces = ()
         if self._packed is not None:
             return _ops.linear_dynamic_fp16(inputs, self._packed)
+        rows = inputs.numel() // inputs.shape[-1]
+        if rows == 1 and self._rounding:
+            scale = inputs.abs().amax().clamp_min(1e-6) / 16  # so that float16 cannot overflow
+            outputs = nn.functional.linear((inputs / scale).half(), self._weight).float() * scale
+        else:
+            outputs = self._widened(inputs)
+            self._steps += rows <= _DECODING_ROWS
+        if self._steps > PACK_AFTER and has_packed_kernels():
+            self._packed = _ops.linear_prepack_fp16(self._weight.float(), self._bias)
+            self._weight = self._weight.new_empty(0)
+        return outputs if self._bias is None else outputs.add_(self._bias)
+
+    def _widened(self, inputs: Tensor) -> Tensor:
         parts = [
             nn.functional.linear(inputs, _scratch()[: piece.numel()].view_as(piece).copy_(piece))
-            for piece in self._pieces
+            for piece in self._weight.split(_CHUNK // inputs.shape[-1])
         ]
-        outputs = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
-        return outputs if self._bias is None else outputs.add_(self._bias)
+        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
 class Int8Linear(nn.Module):
@@ -69,11 +80,11 @@ class Int8Linear(nn.Module):
         return _ops.linear_dynamic(inputs, self._packed, True)
 
 
-def compact(weight: Tensor, bias: Tensor | None, *, int8: bool) -> nn.Module | None:
+def compact(weight: Tensor, bias: Tensor | None, *, int8: bool, rounding: bool) -> nn.Module | None:
     """The quickest layer for these weights, or None where that is a plain float32 one."""
     bias = None if bias is None else bias.to(torch.float32, copy=True)
     if int8:
         return Int8Linear(weight, bias)
     if weight.element_size() > 2:
         return None
-    return NarrowLinear(weight, bias)
+    return NarrowLinear(weight, bias, rounding=rounding)

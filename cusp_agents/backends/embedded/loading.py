@@ -25,7 +25,7 @@ _MADV_PAGEOUT = 21  # only advice: it never changes what the memory holds
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a model computes and in what precision, with nothing left to "auto"."""
+    """Where a model computes and in what precision. "auto" is left only on a CPU."""
 
     device: str
     precision: Precision
@@ -54,7 +54,7 @@ def place(options: LoadOptions) -> Placement:
     if device != "cpu":
         return Placement(device, "half")
     int8 = options.precision == "int8" and linear.has_packed_kernels()
-    return Placement(device, "int8" if int8 else "full")
+    return Placement(device, "int8" if int8 else "auto")
 
 
 def placement_warnings(options: LoadOptions) -> list[str]:
@@ -62,7 +62,7 @@ def placement_warnings(options: LoadOptions) -> list[str]:
     used = place(options).precision
     if options.precision in ("auto", used):
         return []
-    return [f"int8 needs an x86 CPU, so the model runs in {used} precision"]
+    return [f"int8 needs an x86 CPU, so the model runs with precision {used}"]
 
 
 @contextmanager
@@ -115,7 +115,7 @@ def load_model(kind: Any, files: Checkpoint, placement: Placement, *, compact: b
         )
     model.eval().requires_grad_(False)
     if compact:
-        _compact(model, int8=placement.precision == "int8")
+        _compact(model, placement.precision)
     for stack in model.modules():
         if isinstance(stack, nn.ModuleList):
             for layer in stack:
@@ -123,11 +123,13 @@ def load_model(kind: Any, files: Checkpoint, placement: Placement, *, compact: b
     return model.to(placement.device)
 
 
-def _compact(model: Any, *, int8: bool) -> None:
+def _compact(model: Any, precision: Precision) -> None:
     for name in [name for name, layer in model.named_modules() if type(layer) is nn.Linear]:
         checkpoint()
         layer = model.get_submodule(name)
-        if replacement := linear.compact(layer.weight, layer.bias, int8=int8):
+        inner = name != "lm_head"  # rounded logits would move the probabilities by a percent
+        options = {"int8": precision == "int8" and inner, "rounding": precision != "full" and inner}
+        if replacement := linear.compact(layer.weight, layer.bias, **options):
             model.set_submodule(name, replacement)
             _page_out(layer.weight)
     model.float()

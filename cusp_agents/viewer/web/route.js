@@ -1,0 +1,21 @@
+// All that a view shows is in the address, after the #, so every view has a link of its own.
+
+export function route() {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+}
+
+export function href(changes, base = route()) {
+  const pairs = Object.entries({ ...base, ...changes }).filter(([, v]) => v != null && v !== "");
+  return `#${new URLSearchParams(pairs)}`;
+}
+
+export function go(changes) {
+  location.hash = href(changes);
+}
+
+// For typing and dragging, which should neither fill the history nor rebuild the view.
+export function amend(changes) {
+  history.replaceState(null, "", href(changes));
+}
+
+export const CLOSED = { id: null, round: null, open: null };
