@@ -18,6 +18,7 @@ _OF_A_MODEL = {
 # Prompts, data and the gate are compared by content, not by where they are.
 _OF_THE_RUN = {"name", "description", "in_flight", "prompts", "data.path", "data.allow_outside"}
 _OF_THE_RUN |= {"gate.file"}
+_STATIC_PROMPTS = ("judge.jinja", "static.jinja")
 _SHOWN = 3
 
 
@@ -35,7 +36,8 @@ def essentials(scenario: Scenario, prompts: Mapping[str, str]) -> Essentials:
     for key, value in _flatten(scenario.model_dump(mode="json")):
         if key not in _OF_THE_RUN and not any(key.endswith(f".{end}") for end in _OF_A_MODEL):
             found[key] = value
-    return found | {f"the prompt {name}": digest[:12] for name, digest in prompts.items()}
+    used = _STATIC_PROMPTS if scenario.kind == "static" else prompts
+    return found | {f"the prompt {name}": prompts[name][:12] for name in used if name in prompts}
 
 
 def differences(before: Essentials, now: Essentials) -> str:

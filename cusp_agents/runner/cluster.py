@@ -1,0 +1,130 @@
+"""Spreading questions over a Ray cluster. The driver alone writes the run."""
+
+import asyncio
+import math
+import os
+from dataclasses import replace
+from typing import Any
+
+from cusp_agents.errors import InputError, MissingExtra, ServerDown
+from cusp_agents.graph import Team
+from cusp_agents.records import ModelInfo, Trace
+from cusp_agents.runner.solving import Sink, Work
+from cusp_agents.runner.worker import Failure, Worker
+from cusp_agents.scenario import Scenario, load_scenario
+from cusp_agents.text import one_line
+
+ATTEMPTS = 8  # lost workers, with no progress between them, after which the run stops
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+
+
+def _import_ray() -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    try:
+        import ray
+    except ImportError:
+        raise MissingExtra("ray", "--ray") from None
+    return ray
+
+
+def shared_out(team: Team, workers: int, neighbours: int) -> Scenario:
+    """A worker's scenario, with its part of each server's concurrency.
+
+    A server on loopback is shared by the `neighbours` on one machine, and any other by all.
+    """
+    parts = {}
+    for table, spec in team.scenario.model_specs().items():
+        if spec.backend != "embedded":
+            urls = spec.url or ["localhost" if spec.backend == "ollama" else ""]
+            local = all(any(name in url for name in _LOOPBACK) for url in urls)
+            each = team.backends[table].concurrency // len(urls)
+            parts[f"{table}.concurrency"] = max(1, each // (neighbours if local else workers))
+    return load_scenario(team.scenario, parts)
+
+
+class RaySolver:
+    """Sends each question to the least busy worker, and to another if that one dies."""
+
+    def __init__(self, team: Team, address: str, workers: int | None = None) -> None:
+        if not team.portable:
+            raise InputError("Ray workers build the team from its scenario: name every part there")
+        self._ray = ray = _import_ray()
+        self._owns_connection = not ray.is_initialized()
+        if self._owns_connection:
+            self._connect(address)
+        machines = sum(node["Alive"] for node in ray.nodes())
+        specs = team.scenario.model_specs().values()
+        embedded = any(spec.backend == "embedded" for spec in specs)
+        gpus = int(ray.cluster_resources().get("GPU", 0)) if embedded else 0
+        count = workers or gpus or machines
+        neighbours = math.ceil(count / machines)
+        actor = ray.remote(Worker).options(
+            num_cpus=0,  # an actor would hold its CPUs for life, and a further one wait for ever
+            num_gpus=1 / math.ceil(count / gpus) if gpus else 0,
+            max_restarts=-1,
+            max_concurrency=team.scenario.in_flight + 1,
+            scheduling_strategy="SPREAD",
+        )
+        given = shared_out(team, count, neighbours), team.prompts.hashes, neighbours
+        self._actors = [actor.remote(*given) for _ in range(count)]
+        self._loads = [0] * count
+        self.capacity = count * team.scenario.in_flight
+
+    def _connect(self, address: str) -> None:
+        local = {"include_dashboard": False, "object_store_memory": 2**28}
+        try:
+            self._ray.init(
+                address, logging_level="error", log_to_driver=False, **(local if address == "local" else {})
+            )
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise ServerDown(
+                f"no Ray cluster answers at {address} ({one_line(str(error))[:160]}): "
+                "start one with `ray start --head`, or give --ray local"
+            ) from None
+
+    async def check(self, *, images: bool) -> list[ModelInfo]:
+        try:
+            results = await asyncio.gather(*(actor.check.remote(images) for actor in self._actors))
+        except self._ray.exceptions.RayError as error:
+            raise ServerDown(
+                f"a Ray worker did not start ({one_line(str(error))[-200:]}): "
+                "install this version of cusp-agents on every machine"
+            ) from None
+        for result in results:
+            if isinstance(result, Failure):
+                raise result.error()
+        return list({info.model_dump_json(): info for found in results for info in found}.values())
+
+    async def solve(self, work: Work, sink: Sink | None) -> Trace:
+        past, lost = list(work.past), list[int]()
+        while len(lost) < ATTEMPTS:
+            place = min(range(len(self._loads)), key=lambda p: (lost.count(p), self._loads[p]))
+            self._loads[place] += 1
+            try:
+                async for sent in self._actors[place].solve.remote(replace(work, past=list(past))):
+                    if isinstance(message := await sent, Failure):
+                        raise message.error()
+                    if isinstance(message, Trace):
+                        return message
+                    past.append(message)
+                    lost.clear()
+                    if sink:
+                        sink(message)
+            except self._ray.exceptions.RayError as error:
+                if isinstance(error, self._ray.exceptions.RayTaskError):
+                    raise
+            finally:
+                self._loads[place] -= 1
+            lost.append(place)
+            await asyncio.sleep(0.1 * 2 ** len(lost))
+        raise ServerDown(
+            f"Ray workers keep dying on question {work.question.id}: "
+            "check their memory and logs, then run the command again"
+        )
+
+    async def aclose(self) -> None:
+        for actor in self._actors:
+            self._ray.kill(actor)
+        if self._owns_connection:
+            self._ray.shutdown()
