@@ -16,12 +16,14 @@ from cusp_agents.validation import validate
 if TYPE_CHECKING:
     from cusp_agents.backends.embedded.encoders import Classifier
 
-DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-small"
-DEFAULT_THRESHOLD = 0.5
+DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+DEFAULT_THRESHOLD = 0.8  # chosen on SICK's training split
 
 
 class NliJudge:
     """Says yes where the model's probability of entailment reaches the threshold."""
+
+    reads_context = False
 
     def __init__(self, spec: JudgeSpec) -> None:
         require_local("the nli judge")
@@ -56,19 +58,22 @@ class NliJudge:
         return (await self._load())[1]
 
     async def entails(self, pairs: Sequence[Pair], context: str = "") -> list[Verdict]:
-        """A verdict for each pair. The model reads the two statements alone, without `context`."""
+        """A verdict for each pair. The model reads the two statements alone, without `context`.
+
+        Statements that differ only in case entail each other, whatever the model would say.
+        """
         if not pairs:
             return []
         classifier, _ = await self._load()
-        distinct = list(dict.fromkeys(pairs))
+        distinct = [(a, b) for a, b in dict.fromkeys(pairs) if a.casefold() != b.casefold()]
         problem = f"the pair is past the model's {classifier.limit} tokens: use the llm judge"
         try:
-            scores = await compute(lambda: classifier.entailment(distinct))
+            scores = await compute(lambda: classifier.entailment(distinct)) if distinct else []
         except Exception as error:
             scores = [None] * len(distinct)
             problem = f"the model failed ({type(error).__name__}: {one_line(str(error))[:200]})"
         by_pair = dict(zip(distinct, scores, strict=True))
-        return [self._verdict(pair, by_pair[pair], problem) for pair in pairs]
+        return [self._verdict(pair, by_pair.get(pair, 1.0), problem) for pair in pairs]
 
     def _verdict(self, pair: Pair, score: float | None, problem: str) -> Verdict:
         premise, hypothesis = pair
