@@ -120,7 +120,9 @@ def study(name: str, path: str, limit: int) -> None:
             writer = csv.DictWriter(file, list(line), lineterminator="\n")
             if not finished:
                 writer.writeheader()
-            writer.writerow({k: round(v, 9) if isinstance(v, float) else v for k, v in line.items()})
+            writer.writerow(
+                {k: round(v, 9) if isinstance(v, float) else v for k, v in line.items()}
+            )
         finished.add(item.question.id)
         print(f"{len(finished)} of {limit} done", flush=True)
 

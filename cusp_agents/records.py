@@ -284,4 +284,6 @@ class Manifest(Record):
     def setting(self, key: str) -> JsonValue:
         """A top-level setting, from whichever command made the run; None if it has none."""
         replayed = self.replay.get("settings")
-        return (self.scoring | self.scenario | (replayed if isinstance(replayed, dict) else {})).get(key)
+        return (
+            self.scoring | self.scenario | (replayed if isinstance(replayed, dict) else {})
+        ).get(key)

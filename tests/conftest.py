@@ -1,9 +1,14 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cusp_agents.backends import guarded
 from cusp_agents.cli import main
+from tests.loopback import KEY, Loopback
+from tests.teams import write_questions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -30,3 +35,30 @@ def cusp(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A model server on loopback. Retries wait for no time unless it asks them to."""
+    monkeypatch.setattr(guarded, "FIRST_WAIT", 0.001)
+    monkeypatch.setenv("LOOPBACK_KEY", KEY)
+    started = Loopback()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def questions(tmp_path):
+    return write_questions(tmp_path / "data", 6)
+
+
+@pytest.fixture
+def picture(questions):
+    return questions.with_name("red.png")
+
+
+def program(name):
+    """The path of a program that the test needs. CI may not go without it."""
+    if found := shutil.which(name):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name} on the PATH")

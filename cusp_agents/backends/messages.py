@@ -44,7 +44,10 @@ def reply_draw(content: str | None, *, cut_off: bool, **fields: Any) -> Draw:
 def logprob_places(logprobs: Any) -> list[Place]:
     """The places in an OpenAI-style `logprobs` object, which may be missing."""
     return [
-        (place["token"], [(top["token"], top["logprob"]) for top in place.get("top_logprobs") or ()])
+        (
+            place["token"],
+            [(top["token"], top["logprob"]) for top in place.get("top_logprobs") or ()],
+        )
         for place in (logprobs or {}).get("content") or ()
     ]
 

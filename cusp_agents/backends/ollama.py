@@ -168,7 +168,9 @@ class OllamaBackend:
         self._info = ModelInfo(
             backend="ollama",
             model=model,
-            revision=next((m.digest for m in listed if m.model in (model, f"{model}:latest")), None),
+            revision=next(
+                (m.digest for m in listed if m.model in (model, f"{model}:latest")), None
+            ),
             server_version=version,
             vision="vision" in shown.capabilities if shown.capabilities else None,
             warnings=warnings,

@@ -52,7 +52,9 @@ class OpenAIBackend:
         if not spec.model:
             raise ScenarioError("the openai backend needs a model: give its name")
         self._spec = spec
-        self._options = options = validate(OpenAIOptions, spec.options, f"options of '{spec.model}'")
+        self._options = options = validate(
+            OpenAIOptions, spec.options, f"options of '{spec.model}'"
+        )
         self._url = next(iter(spec.url), _OPENAI).rstrip("/")
         if not re.match(r"https?://[^/]", self._url):
             raise ScenarioError(f"'{self._url}' is no address: write it as http://HOST:PORT/v1")
@@ -102,7 +104,9 @@ class OpenAIBackend:
         if status == 404:
             return ModelMissing(f"{said}; check the model's name and options, and the url's /v1")
         if status == 400 and (refused := _REFUSED.search(message)):
-            return BackendUnavailable(f'{said}; set options.omit = ["{refused[1]}"] to leave it out')
+            return BackendUnavailable(
+                f'{said}; set options.omit = ["{refused[1]}"] to leave it out'
+            )
         if status == 400 and re.search(r"\bn_cmpl\b|'n'", message):
             return BackendUnavailable(f"{said}; lower options.n")
         return status_error(self._url, status, message, wait)
@@ -138,7 +142,9 @@ class OpenAIBackend:
             remedy = suggest(model, map(str, list(served)[:20]))
             raise ModelMissing(f"{self._url} serves no model '{model}'; {remedy}")
         if owner == "library":
-            warnings.append(f'{self._url} is Ollama, whose /v1 drops settings: use backend = "ollama"')
+            warnings.append(
+                f'{self._url} is Ollama, whose /v1 drops settings: use backend = "ollama"'
+            )
         if "temperature" in self._options.omit:
             warnings.append(f"'{model}' is called without a temperature")
         abilities = [entry.get("capabilities") for entry in body.get("models") or ()]

@@ -22,11 +22,13 @@ def command(
         float, typer.Option(metavar="D", help="The chance that the guarantee fails.")
     ] = 0.1,
     signal: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A signal, or combined. By default doubt or U.")
+        str | None,
+        typer.Option(metavar="NAME", help="A signal, or combined. By default doubt or U."),
     ] = None,
     over: Annotated[Literal["mean", "max"], typer.Option(help="Over the rounds.")] = "mean",
     from_round: Annotated[
-        int | None, typer.Option(metavar="N", help="Decide after round N, and after each later one.")
+        int | None,
+        typer.Option(metavar="N", help="Decide after round N, and after each later one."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The gate file, by default RUN/gate.json.")
@@ -68,7 +70,7 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
     if (gate := found.gate) is None:
         yield f"Cannot certify a risk of {risk:g} with {found.signal}, so there is no gate."
         if found.more_needed:
-            yield f"If the rates seen here hold, it needs about {found.more_needed:,} more questions."
+            yield f"If these rates hold, it needs about {found.more_needed:,} more questions."
         else:
             yield (
                 "No threshold has so few errors here, so more questions are unlikely to help: "

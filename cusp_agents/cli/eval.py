@@ -14,7 +14,8 @@ from cusp_agents.errors import StorageError
 def command(
     run: RunPath,
     ablation: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="The same questions, with the other hand_back.")
+        Path | None,
+        typer.Option(metavar="RUN", help="The same questions, with the other hand_back."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="For the files, by default RUN/report.")

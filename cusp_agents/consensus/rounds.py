@@ -149,7 +149,7 @@ async def form_round(
     choices: Sequence[str] = (),
     judge: Judge | None = None,
     context: str = "",
-    policy: Policy = Policy(),  # noqa: B008 - frozen
+    policy: Policy = Policy(),
 ) -> Round:
     """Cluster the opinions' claims with `judge`, then count, pool and explain.
 

@@ -1,4 +1,4 @@
-"""Gold answers, which files give as a letter, a number counted from 0 or 1, or the option's text."""
+"""Gold answers, which files give as a letter, a number from 0 or 1, or the option's text."""
 
 import math
 import re

@@ -24,7 +24,9 @@ def read_llava(path: Path, spec: DataSpec) -> Source:
 def _row(row: Row) -> Row:
     fields = dict(row.fields)
     turns = fields.pop("conversations", None)
-    texts = [t.get("value") for t in turns if isinstance(t, dict)] if isinstance(turns, list) else []
+    texts = (
+        [t.get("value") for t in turns if isinstance(t, dict)] if isinstance(turns, list) else []
+    )
     if row.problem or not texts or not isinstance(texts[0], str):
         return replace(row, problem=row.problem or "the entry has no conversation: add one")
     prompt = _CLOSING.sub("", texts[0].replace("\r\n", "\n").replace("<image>", "").strip())

@@ -6,4 +6,13 @@ from cusp_agents.evaluation.files import save
 from cusp_agents.evaluation.headlines import headline
 from cusp_agents.evaluation.report import Comparison, Estimate, Headline, Report
 
-__all__ = ["Comparison", "Estimate", "Headline", "Report", "compare", "evaluate", "headline", "save"]
+__all__ = [
+    "Comparison",
+    "Estimate",
+    "Headline",
+    "Report",
+    "compare",
+    "evaluate",
+    "headline",
+    "save",
+]

@@ -69,7 +69,7 @@ def ablation_table(run: Run, other: Run, resamples: int, seed: int) -> Table:
     runs = {each.manifest.setting("hand_back"): each for each in (run, other)}
     if set(runs) != {"representative", "separate"} or run.manifest.kind == "static":
         raise InputError(
-            "the evidence ablation needs two trajectory runs, one made with --set hand_back=separate"
+            "the evidence ablation needs two trajectory runs, one with --set hand_back=separate"
         )
     shared = _shared(runs["representative"], runs["separate"])
     drawn = Resamples(len(shared.a), resamples, seed)
@@ -103,7 +103,9 @@ def compare(
                 label = f"{metric.upper()} of {SIGNALS[name].label}"
                 rows.append(paired_row(f"{name}.{metric}", label, ours[name], theirs[name], small))
     notes = [f"A is {a.path} and B is {b.path}; a difference is B less A."]
-    if only := [f"{len(run) - len(first):,} of {run.path}" for run in (a, b) if len(run) > len(first)]:
+    if only := [
+        f"{len(run) - len(first):,} of {run.path}" for run in (a, b) if len(run) > len(first)
+    ]:
         notes.append(f"Questions left out because the other run lacks them: {' and '.join(only)}.")
     if shared.clashes:
         notes.append(f"{shared.clashes:,} ids stand for different questions in the two runs.")
@@ -114,6 +116,10 @@ def compare(
         resamples=resamples,
         seed=seed,
         notes=[*notes, *a.problems, *b.problems, *sample_notes(first.right)],
-        tables=[Table(name="paired", title="Paired figures", columns=paired_columns("A", "B"), rows=rows)],
+        tables=[
+            Table(
+                name="paired", title="Paired figures", columns=paired_columns("A", "B"), rows=rows
+            )
+        ],
         flips=shared.flips,
     )

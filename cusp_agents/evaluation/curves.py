@@ -35,11 +35,15 @@ def curve_plots(items: Items) -> list[Plot]:
         Plot(
             name="rejection",
             title="Accuracy against rejection",
-            panels=[Panel(x_label="Share rejected", y_label="Accuracy of the rest", lines=rejection)],
+            panels=[
+                Panel(x_label="Share rejected", y_label="Accuracy of the rest", lines=rejection)
+            ],
         ),
         Plot(
             name="roc",
             title="ROC",
-            panels=[Panel(x_label="Right answers flagged", y_label="Wrong answers flagged", lines=roc)],
+            panels=[
+                Panel(x_label="Right answers flagged", y_label="Wrong answers flagged", lines=roc)
+            ],
         ),
     ]

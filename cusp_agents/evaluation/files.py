@@ -20,7 +20,9 @@ def plot_png(plot: Plot) -> bytes:
 
     figure = Figure((5.2 * len(plot.panels), 4), dpi=130, layout="constrained")
     figure.suptitle(plot.title, parse_math=False)
-    for axes, panel in zip(figure.subplots(1, len(plot.panels), squeeze=False)[0], plot.panels, strict=True):
+    for axes, panel in zip(
+        figure.subplots(1, len(plot.panels), squeeze=False)[0], plot.panels, strict=True
+    ):
         for index, line in enumerate(panel.lines):
             colour, dashes = ("#999", ":") if line.reference else _STYLES[index % len(_STYLES)]
             y, low, high = (np.array(v, np.float64) for v in (line.y, line.low, line.high))

@@ -8,7 +8,13 @@ from collections.abc import Callable
 from cusp_agents.evaluation.report import Cell, Comparison, Estimate, Findings, Form, Table
 from cusp_agents.text import one_line, printable, spreadsheet_cell
 
-_PATTERNS = {"score": ".3f", "share": ".1%", "difference": "+.3f", "count": ",.0f", "number": ",.2f"}
+_PATTERNS = {
+    "score": ".3f",
+    "share": ".1%",
+    "difference": "+.3f",
+    "count": ",.0f",
+    "number": ",.2f",
+}
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&!$~]|(?<!\w)_|_(?!\w)")
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

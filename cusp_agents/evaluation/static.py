@@ -42,7 +42,7 @@ class _Size:
             self.split.append(((tops >= 0) & (tops != tops.max(1, keepdims=True))).any(1))
 
     def right(self, signal: str) -> Floats:
-        return np.mean(self.grades[SIGNALS[signal].rule], axis=0)
+        return np.asarray(np.mean(self.grades[SIGNALS[signal].rule], axis=0))
 
     def accuracy(self, signal: str) -> Measure:
         return self._drawn.mean(self.right(signal))
@@ -141,7 +141,9 @@ class StaticAnalysis:
         if any(ballot.main for ballot in ballots):
             columns.append(Column(name="main", label="Main answer", form="share"))
             each["main"] = [
-                self._drawn.mean(np.array([b.main.get(m, b.right[-1]) for b in ballots], np.float64))
+                self._drawn.mean(
+                    np.array([b.main.get(m, b.right[-1]) for b in ballots], np.float64)
+                )
                 for m in self._systems.models
             ]
         rows = [
@@ -209,7 +211,9 @@ class StaticAnalysis:
     def size_plot(self) -> Plot:
         def panel(label: str, names: dict[str, str]) -> Panel:
             lines = [Line.along(self.sizes, column, name) for column, name in names.items()]
-            return Panel(x_label="Models in the ensemble", y_label=label, lines=lines, discrete=True)
+            return Panel(
+                x_label="Models in the ensemble", y_label=label, lines=lines, discrete=True
+            )
 
         panels = [panel("Accuracy", {"accuracy": "Pool"})]
         panels.append(panel("AUROC", {name: LABELS[name] for name in BY_SIZE}))

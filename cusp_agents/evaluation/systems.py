@@ -64,7 +64,8 @@ class Systems:
         self._options = np.array([ballot.options for ballot in ballots], np.intp)
         self._by_options = manifest.setting("normalize") == "options"
         self.single_draws = bool(len(ballots)) and bool(
-            (np.count_nonzero(self._mass, axis=2) <= 1).all() and self._mass.sum(2).max(initial=0) <= 1
+            (np.count_nonzero(self._mass, axis=2) <= 1).all()
+            and self._mass.sum(2).max(initial=0) <= 1
         )
 
     def of_size(self, size: int) -> list[System]:

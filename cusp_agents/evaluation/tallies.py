@@ -57,19 +57,29 @@ class Tallies:
             for name, label, found in groups
         ]
         columns = [Column(name="total", label="Total", form="count")]
-        columns += [Column(name=s, label=s.replace("_", " ").capitalize(), form="share") for s in met]
-        note = "A question with no usable answer counts as wrong; with no score it is rejected first."
-        return Table(name="losses", title="Failed and unreadable", columns=columns, rows=rows, notes=[note])
+        columns += [
+            Column(name=s, label=s.replace("_", " ").capitalize(), form="share") for s in met
+        ]
+        note = (
+            "A question with no usable answer counts as wrong; with no score it is rejected first."
+        )
+        return Table(
+            name="losses", title="Failed and unreadable", columns=columns, rows=rows, notes=[note]
+        )
 
     def classes(self) -> Table:
         """The distribution of J over all rounds."""
         rows, total = [], self._classes.total()
         for low, high in _CLASS_BANDS:
             count = sum(n for j, n in self._classes.items() if low <= j <= (high or j))
-            label = f"{low} or more" if high is None else str(low) if low == high else f"{low}–{high}"
+            label = (
+                f"{low} or more" if high is None else str(low) if low == high else f"{low}–{high}"
+            )
             cells: dict[str, Cell] = {"rounds": count, "share": count / (total or 1)}
             rows.append(Row(name=str(low), label=label, cells=cells))
-        patterns = ", ".join(f"{n:,} {p.replace('_', ' ')}" for p, n in self._patterns.most_common())
+        patterns = ", ".join(
+            f"{n:,} {p.replace('_', ' ')}" for p, n in self._patterns.most_common()
+        )
         return Table(
             name="classes",
             title="Classes in a round",
@@ -86,7 +96,9 @@ class Tallies:
         """Calls, tokens and cost by role, and what a gate did, where the run has them."""
         if self._usage:
             counts = ("draws", "verdicts", "input_tokens", "output_tokens")
-            columns = [Column(name=n, label=n.replace("_", " ").capitalize(), form="count") for n in counts]
+            columns = [
+                Column(name=n, label=n.replace("_", " ").capitalize(), form="count") for n in counts
+            ]
             columns.append(Column(name="seconds", label="Seconds", form="number"))
             if any("cost" in spent for spent in self._usage.values()):
                 columns.append(Column(name="cost", label="Cost", form="number"))
@@ -94,10 +106,18 @@ class Tallies:
             yield Table(name="usage", title="Usage by role", columns=columns, rows=rows)
         if self._actions:
             names = {"questions": "Questions", "right": "Right", "wrong": "Wrong or withheld"}
-            columns = [Column(name=name, label=label, form="count") for name, label in names.items()]
+            columns = [
+                Column(name=name, label=label, form="count") for name, label in names.items()
+            ]
             rows = [
-                Row(name=a, label=a, cells={"questions": n.total(), "right": n[True], "wrong": n[False]})
+                Row(
+                    name=a,
+                    label=a,
+                    cells={"questions": n.total(), "right": n[True], "wrong": n[False]},
+                )
                 for a, n in self._actions.items()
             ]
             note = "The other tables judge the team's own answers, before the gate."
-            yield Table(name="gate", title="What the gate did", columns=columns, rows=rows, notes=[note])
+            yield Table(
+                name="gate", title="What the gate did", columns=columns, rows=rows, notes=[note]
+            )

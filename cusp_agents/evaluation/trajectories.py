@@ -50,7 +50,9 @@ def detection_tables(items: Items, drawn: Resamples) -> Iterator[Table]:
         for over in _OVERS:
             every = getattr(found[over], metric).items()
             measures[f"{metric}_{over}"] = {
-                name: measure for name, measure in every if over == "mean" or not SIGNALS[name].of_trace
+                name: measure
+                for name, measure in every
+                if over == "mean" or not SIGNALS[name].of_trace
             }
             labels[f"{metric}_{over}"] = f"Traj-{metric.upper()}, {over}"
     yield signal_table("trajectories", "Finding wrong final answers", labels, measures)
@@ -69,7 +71,9 @@ def detection_tables(items: Items, drawn: Resamples) -> Iterator[Table]:
         gap = each["weighted_uncertainty"] - each["uncertainty"]
         weighting.add(column, f"{label} of weighted U", "U", gap, small=small)
     yield differences.table()
-    yield weighting.table("The evidence handed back was the uniform pool's; only the score differs.")
+    yield weighting.table(
+        "The evidence handed back was the uniform pool's; only the score differs."
+    )
 
 
 def rounds_table(items: Items, drawn: Resamples) -> Table:

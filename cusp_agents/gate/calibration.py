@@ -86,7 +86,10 @@ def _read(
         wrong.append([not each.correct for each in chances])
         values.append(
             [
-                [s.value(t, over) if t.answer and t.answer.status == "ok" else None for s in signals]
+                [
+                    s.value(t, over) if t.answer and t.answer.status == "ok" else None
+                    for s in signals
+                ]
                 for t in chances
             ]
         )
@@ -172,7 +175,9 @@ def calibrate(
         delta=delta,
         adaptive=rounds is not None,
         from_round=from_round or 0,
-        scenario=gate_identity(Scenario.model_validate(manifest.scenario), manifest.prompts) if tied else {},
+        scenario=gate_identity(Scenario.model_validate(manifest.scenario), manifest.prompts)
+        if tied
+        else {},
     )
     accepted, errors = held.tally(threshold)
     misses = (chances - wrong)[second:]

@@ -71,7 +71,9 @@ class Gate(Record):
                 data = file.read(limits.SCENARIO_BYTES)
             gate = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
         except OSError as error:
-            raise ScenarioError(f"cannot read the gate {path} ({error.strerror}): {remedy}") from None
+            raise ScenarioError(
+                f"cannot read the gate {path} ({error.strerror}): {remedy}"
+            ) from None
         except ValidationError as error:
             raise ScenarioError(f"{path} is not a gate ({describe(error)}): {remedy}") from None
         if gate.format_version > GATE_FORMAT:

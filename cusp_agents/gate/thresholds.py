@@ -1,4 +1,4 @@
-"""Learn-then-Test: finding a threshold whose accepted answers are seldom wrong, with a guarantee."""
+"""Learn-then-Test: a threshold whose accepted answers are seldom wrong, with a guarantee."""
 
 import math
 from dataclasses import dataclass
@@ -67,7 +67,9 @@ def plan(fitting: Outcomes, certifying: int, risk: float) -> list[float]:
         accepted, errors = fitting.tally(threshold)
         rate = (errors + risk) / (accepted + 2)
         expected = accepted * certifying / len(fitting)
-        return (risk - rate) * math.sqrt(expected) - 1e3 * ((1 - risk) ** expected > 0.05) / accepted
+        # Where even no error at all would hardly pass, only accepting more can help.
+        shortfall = 1e3 / accepted if (1 - risk) ** expected > 0.05 else 0.0
+        return (risk - rate) * math.sqrt(expected) - shortfall
 
     return grid[grid.index(max(grid, key=promise)) :] if grid else []
 

@@ -39,7 +39,9 @@ class _Builder:
         self.node("cusp", subagents.cusp)
         self.graph.add_edge(START, "intake")
 
-    def node(self, name: str, step: Callable[[Team, TeamState], Coroutine[Any, Any, Update]]) -> None:
+    def node(
+        self, name: str, step: Callable[[Team, TeamState], Coroutine[Any, Any, Update]]
+    ) -> None:
         self.graph.add_node(name, Node(partial(step, self.team), name))
 
     def branch(self, source: str, router: Router, *targets: str) -> None:

@@ -37,8 +37,10 @@ def checked_question(
     if len(choices) > limits.OPTIONS:
         raise LimitError(f"{len(choices):,} options are over the limit of {limits.OPTIONS}")
     if len(images) > limits.IMAGES_PER_QUESTION:
-        raise LimitError(f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}")
-    if max(map(len, texts)) > limits.TEXT_CHARS:
+        raise LimitError(
+            f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}"
+        )
+    if max(len(str(each)) for each in texts) > limits.TEXT_CHARS:
         raise LimitError(f"a text is over {limits.TEXT_CHARS:,} characters: shorten it")
     return Question(
         id=str(id or fingerprint(texts)[:8]),

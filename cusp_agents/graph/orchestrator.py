@@ -85,7 +85,9 @@ async def answer_from(team: Team, state: TeamState, rounds: list[Round], role: R
     spec, choices = _spec(team), question_of(state).choices
     speaker = _speaker(team, state, role, len(rounds) - 1)
     if spec.answers == "exact" and choices:
-        answer, _ = await speaker.weigh(lambda c: _prompt(team, "answer", state, rounds, c), choices)
+        answer, _ = await speaker.weigh(
+            lambda c: _prompt(team, "answer", state, rounds, c), choices
+        )
         return answer
     prompt = _prompt(team, "answer", state, rounds, choices)
     return answer_in(await speaker.reply(prompt, spec.temperature), choices)

@@ -147,9 +147,7 @@ class Team:
 
     def tables(self) -> list[str]:
         """The names of all that `describe` can check."""
-        return list(
-            dict.fromkeys([*self.backends, *["judge"] * hasattr(self._judge, "describe")])
-        )
+        return list(dict.fromkeys([*self.backends, *["judge"] * hasattr(self._judge, "describe")]))
 
     async def describe(self, table: str, *, images: bool = True) -> ModelInfo:
         """Check one model and say what it is, or raise `BackendUnavailable`."""

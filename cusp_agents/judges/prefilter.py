@@ -47,8 +47,12 @@ class Prefiltered:
             for a, b in pairs
             if vectors[a] is None or vectors[b] is None or vectors[a] @ vectors[b] >= self._floor
         ]
-        judged = dict(zip(near, await self._judge.entails(near, context) if near else (), strict=True))
-        return [judged.get((a, b)) or Verdict(premise=a, hypothesis=b, entails=False) for a, b in pairs]
+        judged = dict(
+            zip(near, await self._judge.entails(near, context) if near else (), strict=True)
+        )
+        return [
+            judged.get((a, b)) or Verdict(premise=a, hypothesis=b, entails=False) for a, b in pairs
+        ]
 
     async def describe(self) -> ModelInfo:
         """Download the embedding model, and say what the judge behind it is."""

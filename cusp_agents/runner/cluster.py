@@ -75,7 +75,10 @@ class RaySolver:
         local = {"include_dashboard": False, "object_store_memory": 2**28}
         try:
             self._ray.init(
-                address, logging_level="error", log_to_driver=False, **(local if address == "local" else {})
+                address,
+                logging_level="error",
+                log_to_driver=False,
+                **(local if address == "local" else {}),
             )
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise ServerDown(

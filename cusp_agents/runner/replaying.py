@@ -81,7 +81,9 @@ class _Replay:
 
     def _kept(self, opinion: Opinion) -> Opinion:
         samples = opinion.samples[: self.samples]
-        return opinion.model_copy(update={"samples": samples, "error": None if samples else opinion.error})
+        return opinion.model_copy(
+            update={"samples": samples, "error": None if samples else opinion.error}
+        )
 
     async def _round(self, old: Round, choices: Sequence[str]) -> Round:
         new = await form_round(

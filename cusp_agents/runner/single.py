@@ -47,7 +47,9 @@ async def aask(
     solver = local_solver(team, observer)
     try:
         if out is not None:
-            data = _OneQuestion(Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1))
+            data = _OneQuestion(
+                Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1)
+            )
             stored = await Recorder(team, solver, observer, True).record(data, Path(out))
             return stored.trace(asked.id)
         for model in await solver.check(images=bool(images)):

@@ -44,7 +44,9 @@ class Worker:
         if self._made is None:
             team = Team(self._scenario)
             if team.prompts.hashes != self._prompts:
-                raise errors.ScenarioError("the prompts differ: install one version on all machines")
+                raise errors.ScenarioError(
+                    "the prompts differ: install one version on all machines"
+                )
             self._made = LocalSolver(team)
         return self._made
 

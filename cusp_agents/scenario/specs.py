@@ -175,6 +175,18 @@ class Scenario(Settings):
             raise ValueError('rotations needs opinions = "exact" or orchestrator.answers = "exact"')
         return self
 
+    @model_validator(mode="after")
+    def _one_context_a_model(self) -> Self:
+        sizes: dict[tuple[str, ...], JsonValue] = {}
+        for spec in (spec for spec in self.model_specs().values() if spec.backend == "ollama"):
+            size = spec.options.get("num_ctx")
+            if sizes.setdefault((spec.model, *spec.url), size) != size:
+                raise ValueError(
+                    f"Ollama would reload '{spec.model}' at each turn: "
+                    "give all its roles the same options.num_ctx"
+                )
+        return self
+
     def model_specs(self) -> dict[str, ModelSpec]:
         """Every model behind a backend, by the name of its table."""
         specs: dict[str, ModelSpec | None] = {}

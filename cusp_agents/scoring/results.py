@@ -46,9 +46,7 @@ def _scored(
     for opinion in round_.opinions:
         statuses: list[str] = [sample.status for sample in opinion.samples]
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
-    return Scored(
-        question.id, value, choice, correct, u, d, bits, jsd, samples
-    )
+    return Scored(question.id, value, choice, correct, u, d, bits, jsd, samples)
 
 
 def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:

@@ -12,7 +12,7 @@ def coverage_entropy(round_: Round) -> float | None:
     """Chao and Shen's entropy of the pool in bits, which allows for classes not yet drawn."""
     counts = [sum(c) for c in zip(*(o.counts for o in round_.opinions if o.counted), strict=True)]
     if round_.scores is None or any(o.distribution is not None for o in round_.opinions):
-        return round_.scores and round_.scores.entropy_bits
+        return round_.scores.entropy_bits if round_.scores else None
     draws = sum(counts)
     coverage = 1 - min(counts.count(1), draws - 1) / draws
     shares = [coverage * share for share in round_.pool if share]
@@ -21,7 +21,8 @@ def coverage_entropy(round_: Round) -> float | None:
 
 def excess_conflict(round_: Round) -> float | None:
     """D less what shuffling the samples among the subagents gives."""
-    return round_.scores and round_.scores.conflict - (round_.scores.conflict_floor or 0.0)
+    scores = round_.scores
+    return scores.conflict - (scores.conflict_floor or 0.0) if scores else None
 
 
 def doubt(trace: Trace) -> float | None:

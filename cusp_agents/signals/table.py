@@ -73,7 +73,9 @@ SIGNALS = {
         Signal("probe_shift", "Probe shift", paper=False, of_trace=beyond.probe_shift),
         Signal("carried_bits", "Carried H", paper=False, of_trace=beyond.carried_bits),
         Signal("evidence_bits", "Carried H, evidence", paper=False, of_trace=beyond.evidence_bits),
-        Signal("reasoning_bits", "Carried H, reasoning", paper=False, of_trace=beyond.reasoning_bits),
+        Signal(
+            "reasoning_bits", "Carried H, reasoning", paper=False, of_trace=beyond.reasoning_bits
+        ),
     )
 }
 

@@ -25,7 +25,9 @@ def write(pen: ImageDraw.ImageDraw, x: float, y: float, text: str, size: int, fi
 def rainfall() -> Image.Image:
     picture, pen = canvas("white")
     write(pen, 320, 36, "Rainfall by month (mm)", 32, "black")
-    for place, (month, rain) in enumerate({"March": 40, "April": 90, "May": 55, "June": 20}.items()):
+    for place, (month, rain) in enumerate(
+        {"March": 40, "April": 90, "May": 55, "June": 20}.items()
+    ):
         left, top = 80 + 130 * place, 370 - 3 * rain
         pen.rectangle(at(left, top, left + 90, 370), "#2f7ed8")
         write(pen, left + 45, top - 18, str(rain), 26, "black")

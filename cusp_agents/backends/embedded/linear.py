@@ -24,7 +24,7 @@ def _scratch() -> Tensor:
         return torch.empty(_CHUNK)
 
 
-class NarrowLinear(nn.Module):
+class NarrowLinear(nn.Module):  # type: ignore[misc]
     """16-bit weights, multiplied in whichever way is quickest for the number of rows.
 
     Many rows: widened to float32 a piece at a time. A few rows: a kernel that widens them in its
@@ -64,7 +64,7 @@ class NarrowLinear(nn.Module):
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
-class Int8Linear(nn.Module):
+class Int8Linear(nn.Module):  # type: ignore[misc]
     """8-bit weights and inputs."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:

@@ -55,7 +55,8 @@ class PrefixCache:
         pieces = []
         while entry is not None:
             pieces.append(entry.states[:, :, :, : end - entry.start])
-            entry, end = entry.parent, entry.start
+            end = entry.start
+            entry = entry.parent
         for piece in reversed(pieces):
             memory.append(piece)
 

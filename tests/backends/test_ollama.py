@@ -1,0 +1,93 @@
+import asyncio
+import base64
+from itertools import groupby
+
+import pytest
+
+from cusp_agents.backends import Request, Sampling, connect
+from cusp_agents.backends.ollama import server_url
+from cusp_agents.errors import NoVision, ScenarioError
+from cusp_agents.images import prepare_image
+from cusp_agents.scenario import ModelSpec, load_scenario
+from tests.loopback import Fault
+
+
+def ollama(server, model="m", **options):
+    return connect(ModelSpec(model=model, url=server.url, options=options))
+
+
+async def test_the_wire_holds_every_setting_that_shapes_a_sample(server, picture, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "meant-for-another-host")
+    image, schema = prepare_image(picture), {"type": "object"}
+    draws = Sampling(1, 0.9, 11), Sampling(2, 0.9, 12)
+    request = Request("See [img-0]", images=(image,), draws=draws, max_tokens=20, schema=schema)
+    first, _ = await ollama(server).draw(request)
+    body = min(server.bodies, key=lambda body: body["options"]["seed"])
+    assert body["options"] == {
+        **{"temperature": 0.9, "seed": 11, "num_predict": 20, "num_ctx": 8192},
+        **{"top_k": 0, "top_p": 1, "min_p": 0, "typical_p": 1, "repeat_penalty": 1},
+        **{"presence_penalty": 0, "frequency_penalty": 0},
+    }
+    assert [body[key] for key in ("truncate", "shift", "think", "stream")] == [False] * 4
+    assert (body["format"], len(server.bodies), server.keys) == (schema, 2, {None})
+    (turn,) = body["messages"]
+    assert "[img" not in turn["content"]
+    assert base64.b64decode(turn["images"][0]) == image.data
+    assert first.sent == body["options"] | {"think": False}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [Fault(content="a a a", finish=None), Fault(500, {"error": "token repeat limit reached"})],
+)
+async def test_a_repeating_reply_is_degenerate_and_no_outage(server, fault):
+    server.faults.append(fault)
+    (draw,) = await ollama(server).draw(Request("Hello"))
+    assert (draw.status, len(server.bodies)) == ("degenerate", 1)
+
+
+async def test_a_text_only_model_is_never_sent_an_image(server, picture):
+    with pytest.raises(NoVision):
+        await ollama(server, "orchestrator").draw(Request("Hi", images=(prepare_image(picture),)))
+    assert not server.bodies
+
+
+async def test_the_digest_and_version_are_recorded_and_an_old_server_gets_a_warning(server):
+    info = await ollama(server).describe()
+    assert (info.revision, info.server_version, info.warnings) == ("d1", "0.33.0", [])
+    server.version = "0.24.0"
+    assert "0.31.2" in (await ollama(server).describe()).warnings[0]
+
+
+async def test_requests_are_grouped_by_model(server):
+    backends = [ollama(server, name, loaded_models=1) for name in "abc"]
+    await asyncio.gather(*(each.draw(Request("Hi")) for _ in range(5) for each in backends))
+    assert len(list(groupby(body["model"] for body in server.bodies))) == 3
+
+
+async def test_a_reply_can_be_begun_for_the_model(server):
+    server.faults.append(Fault(content=" B"))
+    (draw,) = await ollama(server, prefill=True).draw(Request("Which?", reply_start="Answer:"))
+    assert draw.text == "Answer: B"
+    assert server.bodies[0]["messages"][-1] == {"role": "assistant", "content": "Answer:"}
+
+
+def test_a_misspelt_option_and_a_second_context_size_are_refused(server):
+    with pytest.raises(ScenarioError, match="did you mean 'num_ctx'"):
+        ollama(server, num_cxt=1)
+    with pytest.raises(ScenarioError, match="reload"):
+        load_scenario("paper", {"judge.options.num_ctx": 2048})
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("box", "http://box:11434"),
+        ("http://box", "http://box"),
+        (":1234", "http://127.0.0.1:1234"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+    ],
+)
+def test_the_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    assert server_url(None) == url

@@ -1,0 +1,57 @@
+import pytest
+
+from cusp_agents import pool
+from cusp_agents.judges import create_judge, prefiltered
+from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.judges.remembering import Remembering
+from cusp_agents.scenario import JudgeSpec
+from cusp_agents.testing import ScriptedBackend, ScriptedJudge
+
+
+@pytest.mark.parametrize(
+    ("reply", "entails"),
+    [
+        ('{"entails": true}', True),
+        ('```json\n{"entails": false}\n```', False),
+        ("Yes.", True),
+        ("No idea", None),
+        ('{"entails": "perhaps"}', None),
+        ("", None),
+    ],
+)
+async def test_the_llm_judge_validates_its_reply_and_sends_no_image(reply, entails):
+    backend = ScriptedBackend(reply)
+    (verdict,) = await LlmJudge(JudgeSpec(model="m"), backend).entails([("x", "y")])
+    assert (verdict.entails, verdict.error is None) == (entails, entails is not None)
+    assert backend.requests[0].images == ()
+
+
+async def test_no_pair_is_asked_twice_and_a_judge_that_raises_gives_failed_verdicts():
+    inner = ScriptedJudge(lambda a, b: 1 / len(a) > 0)
+    judge = Remembering(inner)
+    await judge.entails([("x", "y"), ("x", "y")])
+    await judge.in_round(1).entails([("x", "y")])
+    assert inner.asked == [("x", "y")]
+    (verdict,) = await judge.entails([("", "y")])
+    assert (verdict.entails, "ZeroDivisionError" in verdict.error) == (None, True)
+
+
+@pytest.mark.models
+def test_the_nli_judge_groups_by_meaning():
+    samples = ["A man is playing a guitar", "A guitar is being played by a man", "A dog runs"]
+    result = pool({"a": samples, "b": ["a dog runs"]}, judge="nli")
+    assert [opinion.counts for opinion in result.round.opinions] == [[2, 1], [0, 1]]
+
+
+@pytest.mark.models
+async def test_the_prefilter_spares_the_judge_distant_pairs():
+    inner, near = ScriptedJudge(lambda a, b: True), ("The car is red", "It is a red car")
+    judge = prefiltered(inner, JudgeSpec(prefilter=0.6))
+    verdicts = await judge.entails([("The car is red", "Fish swim"), near])
+    assert ([verdict.entails for verdict in verdicts], inner.asked) == ([False, True], [near])
+
+
+@pytest.mark.models
+async def test_an_over_long_pair_is_a_failed_verdict():
+    (verdict,) = await create_judge("nli").entails([("word " * 900, "word")])
+    assert (verdict.entails, "tokens" in verdict.error) == (None, True)
