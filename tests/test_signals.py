@@ -1,7 +1,9 @@
+import math
+
 import pytest
 
 from cusp_agents.errors import InputError
-from cusp_agents.records import Decision, Question, Round, Trace
+from cusp_agents.records import Answer, Branch, Decision, Question, Round, Trace
 from cusp_agents.signals import SIGNALS, find_signal, signal_values, team_trace
 from tests.evaluation.runs import graded, make_round
 
@@ -31,3 +33,32 @@ def test_the_team_keeps_its_answer_when_a_gate_withholds_it():
     )
     trace = Trace(question=Question(id="q", answer=0), decision=decision)
     assert (trace.correct, team_trace(trace).correct) == (False, True)
+
+
+def sure_of(*shares):
+    return Answer(choice=shares.index(max(shares)), probabilities=list(shares))
+
+
+def test_the_answers_own_distribution_gives_doubt_and_probe_shift():
+    probes = [sure_of(0.6, 0.4), sure_of(0.2, 0.8), sure_of(0.1, 0.9)]
+    rounds = [Round(probe=probe) for probe in probes]
+    values = signal_values(Trace(question=Question(id="q"), rounds=rounds, answer=probes[-1]))
+    assert (values["doubt"], values["probe_shift"]) == pytest.approx((0.1, 0.25))
+
+
+@pytest.mark.parametrize(
+    ("answers", "parts"),
+    [([(1, 0), (0, 1)], (1, 1, 0)), ([(0.5, 0.5)] * 2, (1, 0, 1)), ([(1, 0)] * 2, (0, 0, 0))],
+)
+def test_carried_entropy_splits_into_evidence_and_reasoning(answers, parts):
+    branches = [Branch(class_index=i, answer=sure_of(*shares)) for i, shares in enumerate(answers)]
+    round_ = make_round({"a": [0, 1]}, ["x", "y"]).model_copy(update={"branches": branches})
+    values = signal_values(Trace(question=Question(id="q"), rounds=[round_]))
+    assert (values["carried_bits"], values["evidence_bits"], values["reasoning_bits"]) == parts
+
+
+def test_chao_shen_allows_for_unseen_classes():
+    round_ = make_round({"a": [0, 0, 0, 1]}, ["x", "y"])
+    expected = sum(-p * math.log2(p) / (1 - (1 - p) ** 4) for p in (0.75 * 0.75, 0.75 * 0.25))
+    assert SIGNALS["coverage_entropy"].in_round(round_) == pytest.approx(expected)
+    assert expected > round_.scores.entropy_bits

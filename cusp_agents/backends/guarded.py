@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 FIRST_WAIT = 0.5  # seconds before the first retry; it doubles with each
 LONGEST_WAIT = 60.0  # also the cap on a wait that a server asks for
-BREAKER_ATTEMPTS = 12  # failed attempts in a row before the server itself is suspected
+BREAKER_ATTEMPTS = 12  # failed attempts in a row after which a server counts as down
 BREAKER_QUESTIONS = 5  # questions failing in a row on a server that answers the smallest request
 _SMALLEST = Request(prompt="1", max_tokens=1)
 
@@ -130,8 +130,7 @@ class GuardedBackend:
                 raise self._as_outage(error) from None
             if error is self._outage:
                 raise
-            if self._failed_attempts >= BREAKER_ATTEMPTS:
-                await self._break_if_down(request, error)
+            await self._break_if_down(request, error)
             raise TransientError(f"{error} (attempts: {len(tried)})") from None
 
     def _retrying(self, tried: list[Endpoint]) -> AsyncRetrying:
@@ -217,19 +216,30 @@ class GuardedBackend:
 
     async def _break_if_down(self, request: Request, error: BackendError) -> None:
         """Tell a broken server from a request that breaks it, which must not stop a run."""
-        backend = choose(self._endpoints, ()).backend
-        try:
-            await self._timed(lambda: backend.draw(_SMALLEST))
-        except BackendError:
-            pass
-        else:
-            self._failed_attempts = 0
+        if await self._answers_at_all():
             self._failed_questions.add(request.slot.item if request.slot else request.prompt)
             if len(self._failed_questions) < BREAKER_QUESTIONS:
                 return
         raise ServerDown(
             f"{self._name} keeps failing ({error}): check its server, then run the command again"
         ) from None
+
+    async def _answers_at_all(self) -> bool:
+        """Send the smallest request until it is answered, or too many attempts have failed."""
+        backend = choose(self._endpoints, ()).backend
+        while True:
+            try:
+                await self._timed(lambda: backend.draw(_SMALLEST))
+            except (TransientError, BackendUnavailable) as error:
+                self._failed_attempts += 1
+                if self._failed_attempts >= BREAKER_ATTEMPTS or isinstance(error, _Stalled):
+                    return False
+                await asyncio.sleep(FIRST_WAIT)
+                continue
+            except RequestRejected:
+                pass  # a refusal is an answer too
+            self._failed_attempts = 0
+            return True
 
     async def _describe(self, endpoint: Endpoint) -> ModelInfo | CuspError:
         def worth_retrying(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """Any LangChain chat model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -28,9 +29,17 @@ from cusp_agents.errors import (
 from cusp_agents.plugins import load_object
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.sync import detached
 
 _LENGTHS = ("max_tokens", "num_predict", "max_output_tokens")
 _REASONS = ("finish_reason", "done_reason", "stop_reason")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(8):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
 
 
 class LangChainBackend:
@@ -54,7 +63,8 @@ class LangChainBackend:
         # The global cache would make all draws one, and its key can omit the model's name.
         model = self._model.model_copy(update={**settings, "cache": False})
         try:
-            reply = await model.ainvoke(chat_messages(request))
+            # Its async client would be tied to the first event loop that used it.
+            reply = await detached(lambda: model.invoke(chat_messages(request)))
         except Exception as error:
             raise self._mapped(error) from None
         return [self._draw(reply, request, settings | {"verified": False})]
@@ -76,15 +86,20 @@ class LangChainBackend:
 
     def _mapped(self, error: Exception) -> BackendError:
         """Providers share no exceptions, but they do share the names and attributes of them."""
-        name, kinds = f"'{self._name}'", " ".join(kind.__name__ for kind in type(error).__mro__)
-        if isinstance(status := getattr(error, "status_code", None), int) and status > 0:
+        name, causes = f"'{self._name}'", list(_causes(error))
+        for cause in causes:
+            status = getattr(cause, "status_code", None)
+            if type(cause) is ValueError and cause.args:  # how ChatOpenAI passes on an error body
+                body = cause.args[0]
+                status = body.get("code", 200) if isinstance(body, dict) else None
             if status == 404:
-                return ModelMissing(f"{name} is not served ({error}): check its name")
-            headers = getattr(getattr(error, "response", None), "headers", {})
-            return status_error(name, status, str(error), asked_wait(headers))
-        if "ConnectError" in f"{kinds} {type(error.__cause__).__name__}" or (
-            type(error) in (ConnectionError, ConnectionRefusedError)
-        ):
+                return ModelMissing(f"{name} is not served ({cause}): check its name")
+            if isinstance(status, int):  # below 400, the error came inside a 200
+                headers = getattr(getattr(cause, "response", None), "headers", {})
+                said = f"{cause} {getattr(cause, 'body', None) or ''}"
+                return status_error(name, 500 if status < 400 else status, said, asked_wait(headers))
+        kinds = " ".join(kind.__name__ for cause in causes for kind in type(cause).__mro__)
+        if "ConnectError" in kinds or "ConnectionRefusedError" in kinds:
             return Unreachable(f"the server of {name} does not answer: start it")
         passing = any(word in kinds for word in ("Connection", "Timeout", "Transport", "JSON"))
         return (TransientError if passing else RequestRejected)(f"{type(error).__name__}: {error}")

@@ -23,7 +23,8 @@ _CLAUSE_BREAK = re.compile(
 _DENIED_BEFORE = re.compile(
     r"\b(?:not(?! only)|cannot|never|neither|nor|unable|impossible|unlikely|unlike|except"
     r"|(?:rather|other) than|instead of|rules? out|ruled out|eliminat\w+|exclud\w+|wrong|incorrect"
-    r"|whether|if|unsure|unclear|either|no(?! doubt))\b|n't\b|不是|不选|不能|并非|无法|排除|是否|错误",
+    r"|whether|if|unsure|unclear|either|no(?! doubt))\b|n't\b"
+    r"|不是|不选|不能|并非|无法|排除|是否|错误",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(

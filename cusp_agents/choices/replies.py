@@ -34,7 +34,8 @@ _MARKER = re.compile(
       | (?:i|we)(?:'d|'ll|\ would|\ will)?\ (?:choose|pick|select|go\ with)\b
       | "(?:choice|option)"\ ?:
     )
-    | (?:答案|正确的?选项|选项编号)(?:\]?\ ?:|(?:应该?|就)?[是为选]) | (?:故|应该?|所以|因此|我)选择?
+    | (?:答案|正确的?选项|选项编号)(?:\]?\ ?:|(?:应该?|就)?[是为选])
+    | (?:故|应该?|所以|因此|我)选择?
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, read within the limits on size and nesting."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -58,7 +59,7 @@ def json_document(
     remedy = "use JSON Lines, which may be of any size"
     with open_text(path, encoding, notes) as file:
         text = file.read(limits.DOCUMENT_BYTES + 1)
-        size = file.buffer.tell() if file.seekable() else len(text)
+        size = os.fstat(file.fileno()).st_size if Path(path).is_file() else len(text)
         if size > limits.DOCUMENT_BYTES:
             raise LimitError(f"{name} is over {limits.DOCUMENT_BYTES:,} bytes: {remedy}")
         if (position := undecoded_at(text)) is not None:

@@ -29,7 +29,7 @@ def backend_on(server, kind, **settings):
         Fault(503, b"<html>busy</html>"),
         Fault(cut=True),
         Fault(stall=3, content="too late"),
-        Fault(body={"error": {"code": 502, "message": "upstream"}}),
+        Fault(body={"error": "upstream failed"}),
         Fault(body=b"  \n"),
     ],
     ids=["429", "500", "503", "cut", "stall", "error in a 200", "blank 200"],
@@ -38,6 +38,8 @@ async def test_a_passing_fault_is_retried_once(server, kind, fault):
     backend = backend_on(server, kind, timeout=2 if fault.stall else 60)
     await backend.draw(HELLO)  # so that importing the client is not on the timer
     server.bodies.clear()
+    if "openai" in kind and fault.status == 200 and isinstance(fault.body, dict):
+        fault = Fault(body={"error": {"code": 502, "message": "upstream failed"}})
     server.faults.extend([fault, Fault(content="Fine.")])
     (draw,) = await backend.draw(HELLO)
     assert (draw.status, draw.text, len(server.bodies)) == ("ok", "Fine.", 2)
@@ -115,6 +117,15 @@ async def test_a_server_that_always_fails_stops_the_work(server, kind):
     server.always = lambda body: Fault(500, {"error": "out of memory"})
     with pytest.raises(ServerDown, match="keeps failing"):
         await backend_on(server, kind).draw(Request("Hello", draws=(Sampling(),) * 10))
+
+
+@pytest.mark.parametrize("kind", NATIVE)
+async def test_one_request_tells_a_dying_server_from_a_request_that_breaks_it(server, kind):
+    server.always = lambda body: Fault(500, {"error": "no"}) if "Hello" in str(body) else None
+    assert (await backend_on(server, kind).draw(HELLO))[0].status == "failed"
+    server.always = lambda body: Fault(cut=True)
+    with pytest.raises(ServerDown):
+        await backend_on(server, kind).draw(HELLO)
 
 
 @pytest.mark.parametrize("kind", NATIVE)

@@ -49,7 +49,7 @@ def test_the_decomposition_is_exact_bounded_and_agrees_with_scipy(counts):
 def test_the_order_of_the_models_and_empty_ones_change_nothing(counts):
     a, b = pool_counts(counts), pool_counts(np.pad(counts[::-1], ((0, 1), (0, 2))))
     assert a.winner == b.winner
-    assert (a.uncertainty, a.conflict) == pytest.approx((b.uncertainty, b.conflict), abs=1e-11)
+    np.testing.assert_allclose([a.uncertainty, a.conflict], [b.uncertainty, b.conflict], atol=1e-11)
 
 
 @given(arrays(np.int64, (5, 3, 4), elements=st.integers(0, 3)))

@@ -1,0 +1,151 @@
+import re
+import shutil
+from statistics import fmean
+
+import pytest
+from playwright.sync_api import expect
+
+from cusp_agents import run
+from cusp_agents.records import Manifest
+from cusp_agents.store import RunWriter
+from cusp_agents.viewer.wording import turning_point
+from tests.teams import scripted_team, write_questions
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=30_000)
+HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> \x1b[31m"
+ROWS = ".questions tbody tr"
+
+
+def mean_u(trace):
+    return fmean(round_.scores.uncertainty for round_ in trace.rounds)
+
+
+def test_three_clicks_reach_the_round_where_a_confident_answer_went_wrong(page, serve, stored):
+    surest = min((trace for trace in stored if not trace.correct), key=mean_u)
+    page.goto(serve(stored.path))
+    page.get_by_role("link", name="Confident and wrong").click()
+    expect(page.locator(".filters [aria-current]")).to_contain_text("Confident")
+    page.locator(ROWS).first.click()
+    expect(page.locator("h1")).to_have_text(surest.question.text)
+    expect(page.locator(".round.turned h2")).to_have_text(f"R{turning_point(surest).round}")
+    page.locator(".round.turned").get_by_role("link").click()
+    expect(page.locator(".details .raw")).to_have_count(15)
+    for words in ("Verdicts that joined a class", "tokens in", "single word or phrase"):
+        expect(page.locator(".details")).to_contain_text(words)
+    assert page.locator(".pictures img").evaluate("image => image.naturalWidth") == 24
+
+
+def test_filters_search_and_sorting(page, serve, stored):
+    page.goto(serve(stored.path))
+    expect(page.locator(ROWS)).to_have_count(50)
+    page.get_by_role("link", name=re.compile("^Wrong")).click()
+    wrong = [trace for trace in stored if not trace.correct]
+    expect(page.locator(ROWS)).to_have_count(len(wrong))
+    page.get_by_label("Subject").select_option("art")
+    art = [trace for trace in wrong if trace.question.metadata["subject"] == "art"]
+    expect(page.locator(ROWS)).to_have_count(len(art))
+    page.locator("th.uncertainty a").click()
+    expect(page.locator("td.id").first).to_have_text(min(art, key=mean_u).question.id)
+    page.get_by_label("Search").fill("no such words")
+    page.reload()
+    expect(page.get_by_text("No question matches.")).to_be_visible()
+
+
+def test_the_threshold_drags_and_the_scatter_opens_a_question(page, serve, stored):
+    page.goto(serve(stored.path))
+    page.locator(".handle circle").hover()
+    page.mouse.down()
+    page.mouse.move(0, 300)
+    page.mouse.up()
+    expect(page.locator(".readout").first).to_contain_text("keeps 60 questions")
+    wrong = sum(not trace.correct for trace in stored)
+    expect(page.get_by_role("link", name="Confident").locator("small")).to_have_text(str(wrong))
+    point = page.locator(".marks.wrong").evaluate(
+        """path => {
+            const {x, y} = path.getPointAtLength(5);
+            return new DOMPoint(x, y).matrixTransform(path.getScreenCTM()).toJSON();
+        }"""
+    )
+    page.mouse.click(point["x"], point["y"])
+    expect(page.locator("h1")).to_have_text(next(t for t in stored if not t.correct).question.text)
+
+
+def test_deep_links_and_arrow_keys(page, serve, stored):
+    url = serve(stored.path)
+    page.goto(f"{url}#id=q3&round=1")
+    expect(page.locator(".round[aria-current] h2")).to_have_text("R1")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".round[aria-current] h2")).to_have_text("R2")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("h1")).to_contain_text("square 4")
+    page.goto(f"{url}#view=subagents&agent=b")
+    expect(page.locator("h2").last).to_contain_text("bdecides the winner")
+    page.goto(f"{url}#id=absent&filter=constructor&run=length")
+    expect(page.locator("main")).to_contain_text("no finished question 'absent'")
+
+
+def test_the_page_follows_a_run_that_is_still_going(page, serve, tmp_path, questions):
+    run(scripted_team(kind="static"), data=questions, out=tmp_path / "run", limit=2)
+    page.goto(serve(tmp_path / "run"))
+    expect(page.locator(ROWS)).to_have_count(2)
+    run(scripted_team(kind="static"), data=questions, out=tmp_path / "run")
+    expect(page.locator(ROWS)).to_have_count(6)
+    page.locator(ROWS).last.click()
+    expect(page.locator(".round")).to_have_count(1)
+
+
+def test_two_runs_stand_side_by_side_on_the_flipped_questions(page, serve, stored, tmp_path):
+    data = stored.path.with_name("questions.jsonl")
+    other = run(scripted_team(seed=1), data=data, out=tmp_path / "other", limit=20)
+    page.goto(serve(stored.path, other.path))
+    flips = sum(trace.correct != stored.trace(trace.question.id).correct for trace in other)
+    expect(page.locator("tr.opens")).to_have_count(flips)
+    page.locator("tr.opens").first.click()
+    expect(page.locator(".side .round")).to_have_count(6)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_text_stays_text_in_the_page_and_in_the_export_offline(page, serve, cusp, tmp_path, exported):
+    data = write_questions(tmp_path / "data", 1, question=HOSTILE, id=HOSTILE, subject=HOSTILE)
+    team = scripted_team(subagents={"echo": lambda image, instruction: HOSTILE})
+    folder = run(team, data=data, out=tmp_path / "run").path
+    if exported:
+        assert cusp("export", folder, "--html", tmp_path / "run.html")[0] == 0
+        shutil.rmtree(folder)
+        page.context.set_offline(True)
+    page.goto((tmp_path / "run.html").as_uri() if exported else serve(folder))
+    page.locator(ROWS).click()
+    page.get_by_role("link", name="Draws, verdicts").first.click()
+    expect(page.locator(".details .raw").last).to_have_text(HOSTILE.replace("\x1b", r"\u{1b}"))
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)") == [24]
+
+
+def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_path):
+    with RunWriter(tmp_path / "empty") as writer:
+        writer.write_manifest(Manifest(data={"total": 9}))
+    page.goto(serve(tmp_path / "empty"))
+    expect(page.locator(".notices")).to_contain_text("9 of 9 questions not finished")
+    damaged = shutil.copytree(stored.path, tmp_path / "damaged")
+    shutil.rmtree(damaged / "images")
+    (damaged / "run.json").write_text("{")
+    (damaged / "traces.jsonl").write_bytes(b"#" + (damaged / "traces.jsonl").read_bytes()[1:])
+    page.goto(f"{serve(damaged)}#id=q0")
+    expect(page.locator("main")).to_contain_text("is damaged")
+    expect(page.locator(".notices")).to_contain_text("run.json is missing or damaged")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("main")).to_contain_text("The picture is missing")
+    expect(page.locator(".round")).to_have_count(3)
+
+
+def test_a_narrow_dark_window_needs_no_sideways_scrolling(page, serve, stored):
+    page.set_viewport_size({"width": 380, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    url = serve(stored.path)
+    for place, last in {"": ".figures", "id=q1&open=0": ".call", "view=subagents": ".button"}.items():
+        page.goto(f"{url}#{place}")
+        expect(page.locator(f"main {last}").first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 380
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 26)")
+    page.get_by_label("Switch between light and dark").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
