@@ -28,9 +28,12 @@ bench: .venv/bench.done bench-models
 	$(BIN)/python -m benchmarks.pooling
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.refusals
 
 bench-models: .venv/bench.done
 	$(BIN)/python -m benchmarks.speed $(DATA)/scienceqa
+	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --out runs/bench
+	$(BIN)/python -m benchmarks.clustering runs/bench
 
 study-static study-trajectories: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa

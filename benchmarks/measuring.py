@@ -9,7 +9,7 @@ from statistics import median
 
 from scipy.stats import binomtest
 
-_MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
 def share(count: int, total: int) -> str:
@@ -41,4 +41,4 @@ def in_child(*arguments: object) -> tuple[float, float]:
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, command)
-    return time.perf_counter() - started, usage.ru_maxrss / _MAXRSS_PER_MB
+    return time.perf_counter() - started, usage.ru_maxrss / MAXRSS_PER_MB

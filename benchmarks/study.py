@@ -109,7 +109,7 @@ def _finished(name: str, team: Team) -> set[str]:
 def study(name: str, path: str, limit: int) -> None:
     """Add the lines that the first `limit` questions lack."""
     team = Team("scienceqa") if name == "static" else Team("demo", overrides={"carry": 3})
-    dataset = load_dataset(team.scenario.data.model_copy(update={"path": path}), limit)
+    dataset = load_dataset(team.scenario.data.at(path), limit)
     finished = _finished(name, team)
     for item in dataset:
         if item.question.id in finished:

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from cusp_agents.backends import guarded
 from cusp_agents.cli import main
+from tests.evaluation.runs import write_run
 from tests.loopback import KEY, Loopback
 from tests.teams import write_questions
 
@@ -62,3 +63,13 @@ def program(name):
     if found := shutil.which(name):
         return found
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name} on the PATH")
+
+
+@pytest.fixture
+def store(tmp_path):
+    """Write traces as a run, and give its folder."""
+
+    def write(traces, name="run", **manifest):
+        return write_run(tmp_path / name, traces, **manifest)
+
+    return write

@@ -97,7 +97,9 @@ class LangChainBackend:
             if isinstance(status, int):  # below 400, the error came inside a 200
                 headers = getattr(getattr(cause, "response", None), "headers", {})
                 said = f"{cause} {getattr(cause, 'body', None) or ''}"
-                return status_error(name, 500 if status < 400 else status, said, asked_wait(headers))
+                return status_error(
+                    name, 500 if status < 400 else status, said, asked_wait(headers)
+                )
         kinds = " ".join(kind.__name__ for cause in causes for kind in type(cause).__mro__)
         if "ConnectError" in kinds or "ConnectionRefusedError" in kinds:
             return Unreachable(f"the server of {name} does not answer: start it")

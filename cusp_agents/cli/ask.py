@@ -25,18 +25,23 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
+    from cusp_agents.images import prepare_image
+    from cusp_agents.scenario import load_scenario
+
+    # Bad input is refused before the seconds that importing LangGraph takes.
+    chosen = load_scenario(scenario, parse_overrides(settings))
+    pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
+
     from cusp_agents.cli.progress import Display, Watching
-    from cusp_agents.graph import Team
     from cusp_agents.runner import ask
 
-    team = Team(scenario, overrides=parse_overrides(settings))
-    with Display() if as_json else Watching(console(), probes=team.scenario.probe) as display:
+    with Display() if as_json else Watching(console(), probes=chosen.probe) as display:
         trace = ask(
             question,
-            [*(image or ())],
+            [*pictures],
             choices=choice or (),
             hint=hint,
-            scenario=team,
+            scenario=chosen,
             out=out,
             observer=display,
         )

@@ -38,16 +38,20 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run a data set. The same command again resumes the run."""
+    from cusp_agents.datasets import load_dataset
+    from cusp_agents.scenario import load_scenario
+
+    # Bad input is refused before the seconds that importing LangGraph takes.
+    chosen = load_scenario(scenario, parse_overrides(settings))
+    dataset = load_dataset(chosen.data.at(data), limit)
+
     from cusp_agents.cli.progress import Display, Watching
-    from cusp_agents.graph import Team
     from cusp_agents.runner import run
 
-    team = Team(scenario, overrides=parse_overrides(settings))
-    with Watching(probes=team.scenario.probe) if watch else Display() as display:
+    with Watching(probes=chosen.probe) if watch else Display() as display:
         stored = run(
-            team,
-            data=data,
-            limit=limit,
+            chosen,
+            data=dataset,
             out=out,
             retry_failed=retry_failed,
             ray=ray,

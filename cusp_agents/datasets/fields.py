@@ -86,7 +86,8 @@ def draft(row: Row) -> Draft:
     hint = as_text(_take(fields, "hint"), "the hint")
     choices = _choices(fields)
     images = _images(fields)
-    for number in IMAGE_MARKER.findall("\n".join([text, hint, *choices])) if images else ():
+    bound = images and not row.text_in_image  # a screenshot holds all of a question's images
+    for number in IMAGE_MARKER.findall("\n".join([text, hint, *choices])) if bound else ():
         if not 1 <= int(number) <= len(images):
             raise DataError(f"<image {number}> is mentioned, but the row has {len(images)} images")
     return Draft(text, choices, hint, _take(fields, "answer"), images, _metadata(fields))

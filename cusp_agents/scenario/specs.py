@@ -1,6 +1,7 @@
 """The settings of a scenario. `docs/scenarios.md` describes each key."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -113,6 +114,10 @@ class DataSpec(Settings):
     encoding: str | None = None
     allow_outside: bool = False  # let image paths leave the data file's folder
     max_image_side: int = Field(1536, ge=16, le=8192)
+
+    def at(self, path: str | Path | None) -> Self:
+        """These settings for the data in `path`, if one is given."""
+        return self.model_copy(update={"path": str(path)}) if path else self
 
 
 class GateSpec(Settings):

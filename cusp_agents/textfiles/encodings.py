@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 
+from cusp_agents import limits
 from cusp_agents.errors import DataError
 
 _MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
@@ -92,8 +93,12 @@ def _beyond_ascii(file: io.BufferedReader) -> bytes:
     """The first lines that are not plain ASCII, however far into the file they are."""
     start = file.tell()
     sample = b""
+    unbroken = 0
     while len(sample) < _SAMPLE_BYTES and (chunk := file.read(_SAMPLE_BYTES)):
         chunk += file.readline(_SAMPLE_BYTES)
+        unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+        if unbroken > limits.SKIPPED_LINE_BYTES:  # no reader goes past such a line
+            break
         if not chunk.isascii():
             sample += b"".join(line for line in chunk.splitlines(True) if not line.isascii())
     file.seek(start)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cusp_agents import limits
-from cusp_agents.errors import DataError
+from cusp_agents.errors import DataError, LimitError
 from cusp_agents.textfiles.encodings import find_encoding
 
 # Bytes that do not decode become a lone surrogate, which no decoded text holds.
@@ -88,13 +88,19 @@ def text_lines(
             number += 1
             if _too_long(text):
                 yield Line(number, "", f"the line is over {limits.LINE_BYTES:,} bytes: shorten it")
-                while text and not text.endswith("\n"):
-                    text = file.readline(2**20)
+                _skip_rest(file, text, f"{display_name(path)}, line {number}")
             elif undecoded_at(text) is not None:
                 problem = f"the line is not valid {file.encoding}: save the file as UTF-8"
                 yield Line(number, text, problem)
             else:  # files joined end to end have marks in the middle, and DOS ends with Ctrl-Z
                 yield Line(number, text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def _skip_rest(file: io.TextIOWrapper, text: str, place: str) -> None:
+    length = len(text)
+    while text and not text.endswith("\n"):
+        if (length := length + len(text := file.readline(2**20))) > limits.SKIPPED_LINE_BYTES:
+            raise LimitError(f"{place} is over {limits.SKIPPED_LINE_BYTES:,} bytes: break it up")
 
 
 def _too_long(text: str) -> bool:

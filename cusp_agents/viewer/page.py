@@ -64,7 +64,7 @@ class Page:
         policy = self.policy(served=False)
         meta = "" if served else f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         return (
-            f'{HTML_START}{meta}'
+            f"{HTML_START}{meta}"
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
             f"<title>{escape(printable(title))}</title>\n"
             f'<link rel="icon" href="data:image/svg+xml;base64,{_icon()}">\n'

@@ -26,14 +26,22 @@ def test_replies_and_probabilities_are_those_of_plain_transformers():
 
     image, prompt = prepare_image(MOON), "Is it day or night?\nA. day\nB. night"
     backend = embedded(VLM)
-    (draw,) = asyncio.run(backend.draw(Request(prompt, images=(image,), draws=(Sampling(0, 0),), max_tokens=6)))
+    (draw,) = asyncio.run(
+        backend.draw(Request(prompt, images=(image,), draws=(Sampling(0, 0),), max_tokens=6))
+    )
     (weighed,) = asyncio.run(backend.draw(Request(prompt, images=(image,), labels=("A", "B"))))
     processor = AutoProcessor.from_pretrained(VLM, do_image_splitting=False)
     turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
     text = processor.apply_chat_template([turn], add_generation_prompt=True)
     inputs = processor(text=text, images=[image.open()], return_tensors="pt")
     model = AutoModelForImageTextToText.from_pretrained(VLM, dtype=torch.float32)
-    made = model.generate(**inputs, max_new_tokens=6, do_sample=False, output_logits=True, return_dict_in_generate=True)
+    made = model.generate(
+        **inputs,
+        max_new_tokens=6,
+        do_sample=False,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
     reply = made.sequences[0, inputs["input_ids"].shape[1] :]
     assert draw.text == processor.decode(reply, skip_special_tokens=True).strip()
     shares = made.logits[0][0].softmax(0)

@@ -17,8 +17,16 @@ def openai(loopback, **options):
     [
         ("someone", {}, {"max_tokens": 9}),
         ("someone", {"server": "openai"}, {"max_completion_tokens": 9}),
-        ("vllm", {}, {"max_tokens": 9, "top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1}),
-        ("llamacpp", {}, {"max_tokens": 9, "top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1}),
+        (
+            "vllm",
+            {},
+            {"max_tokens": 9, "top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1},
+        ),
+        (
+            "llamacpp",
+            {},
+            {"max_tokens": 9, "top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1},
+        ),
         (
             "someone",
             {"server": "openrouter", "providers": ["x"]},
@@ -30,13 +38,17 @@ def openai(loopback, **options):
         ),
     ],
 )
-async def test_each_server_gets_its_own_settings_and_no_n(server, monkeypatch, owner, options, extra):
+async def test_each_server_gets_its_own_settings_and_no_n(
+    server, monkeypatch, owner, options, extra
+):
     monkeypatch.setenv("OPENROUTER_API_KEY", "meant-for-another-host")
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-host")
     server.owner = owner
     (draw,) = await openai(server, **options).draw(Request("Hi", draws=DRAWS[:1], max_tokens=9))
     sent = {"temperature": 0.1, "seed": 5, **extra}
-    assert server.bodies == [{"model": "m", "messages": [{"role": "user", "content": "Hi"}], **sent}]
+    assert server.bodies == [
+        {"model": "m", "messages": [{"role": "user", "content": "Hi"}], **sent}
+    ]
     assert (draw.sent, server.keys) == (sent, {"Bearer none"})
 
 

@@ -72,7 +72,10 @@ def test_bad_input_gives_one_line_and_status_2(cusp, arguments, words):
 
 @pytest.mark.parametrize(
     "code",
-    ["from cusp_agents.cli import main; main(['--help'])", "from cusp_agents import pool; pool({'a': 'x'})"],
+    [
+        "from cusp_agents.cli import main; main(['--help'])",
+        "from cusp_agents import pool; pool({'a': 'x'})",
+    ],
 )
 def test_help_and_pool_load_neither_torch_nor_langgraph(code):
     check = "import sys; print({'torch', 'langgraph', 'langchain_core'} & set(sys.modules))"

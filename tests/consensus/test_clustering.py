@@ -21,7 +21,9 @@ def as_written(statements, entails, representatives_only):
     classes, labels = [], []
     for text in statements:
         rivals = [members[:1] if representatives_only else members for members in classes]
-        fitting = (i for i, members in enumerate(rivals) if any(equivalent(text, m) for m in members))
+        fitting = (
+            i for i, members in enumerate(rivals) if any(equivalent(text, m) for m in members)
+        )
         labels.append(next(fitting, len(classes)))
         classes += [[]] * (labels[-1] == len(classes))
         classes[labels[-1]].append(text)

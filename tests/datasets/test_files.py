@@ -45,7 +45,9 @@ def read(tmp_path, picture):
         CSV.replace("\n", "\r"),
         CSV.replace(",", ";").replace("; or", ", or"),
         "sep=\t\n" + CSV.replace(",", "\t").replace("\t or", ", or"),
-        CSV.replace("id,question,choices,answer,image", "ID, Question ,Options,Correct Answer,Image Path"),
+        CSV.replace(
+            "id,question,choices,answer,image", "ID, Question ,Options,Correct Answer,Image Path"
+        ),
         "My quiz,,,,\n\n" + CSV.replace("\n2,", "\n,,,,\n\n2,") + "\n\n",
         CSV.replace("pictures/", "pictures\\"),
         CSV.replace(",A,", ",red,").replace(",C,", ",Maybe,"),
@@ -63,7 +65,13 @@ def test_a_csv_as_people_save_it_reads_as_the_clean_one(read, saved):
 def test_json_and_json_lines_read_as_the_csv_does(read):
     clean = read(CSV)
     rows = [
-        {"id": q.id, "question": q.text, "choices": q.choices, "answer": q.answer, "image": "pictures/a.png"}
+        {
+            "id": q.id,
+            "question": q.text,
+            "choices": q.choices,
+            "answer": q.answer,
+            "image": "pictures/a.png",
+        }
         for q in (item.question for item in clean)
     ]
     lines = "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
@@ -78,10 +86,16 @@ def test_what_had_to_be_assumed_is_said(read):
 
 
 def test_a_bad_row_names_its_line_and_the_others_are_read(read):
-    rows = ["1,Again?,a|b,A,pictures/a.png", "4,Who, me?,a|b,A,pictures/a.png", "5,Why?,a|b,F,pictures/a.png"]
+    rows = [
+        "1,Again?,a|b,A,pictures/a.png",
+        "4,Who, me?,a|b,A,pictures/a.png",
+        "5,Why?,a|b,F,pictures/a.png",
+    ]
     errors = [item.error for item in read(CSV + "\n".join(rows))]
     assert errors[:2] == [None, None]
-    for error, words in zip(errors[2:], ["5: the id '1'", "6: the row has 6 cells", "7: the answer 'F'"], strict=True):
+    for error, words in zip(
+        errors[2:], ["5: the id '1'", "6: the row has 6 cells", "7: the answer 'F'"], strict=True
+    ):
         assert f"quiz.csv, line {words}" in error
 
 
@@ -108,7 +122,16 @@ def test_a_sample_is_seeded_and_recorded(questions):
 
 
 PIECES = st.sampled_from(
-    [*'{}[]",;:|\n\r\t\\\x00=.', "question", "choices", "answer", "image", "id", "samples", "conversations"]
+    [
+        *'{}[]",;:|\n\r\t\\\x00=.',
+        "question",
+        "choices",
+        "answer",
+        "image",
+        "id",
+        "samples",
+        "conversations",
+    ]
     + ["1", "-1", "1e999", "null", "true", "A", "\\ud800", "é", "<image 2>", "extends", "subagents"]
 )
 VALUES = st.recursive(
@@ -117,12 +140,16 @@ VALUES = st.recursive(
     max_leaves=6,
 )
 FIELDS = ("choices", "answer", "image", "hint", "samples", "conversations")
-ROWS = st.fixed_dictionaries({"id": PIECES, "question": PIECES}, optional=dict.fromkeys(FIELDS, VALUES))
+ROWS = st.fixed_dictionaries(
+    {"id": PIECES, "question": PIECES}, optional=dict.fromkeys(FIELDS, VALUES)
+)
 NOISE = st.lists(PIECES, max_size=30).map("".join)
 
 
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
-@given(st.binary(max_size=60) | (NOISE | NOISE.map(CSV.__add__) | ROWS.map(json.dumps)).map(str.encode))
+@given(
+    st.binary(max_size=60) | (NOISE | NOISE.map(CSV.__add__) | ROWS.map(json.dumps)).map(str.encode)
+)
 def test_any_bytes_give_questions_or_an_input_error(read, tmp_path, content):
     for name in ("fuzz.csv", "fuzz.jsonl", "fuzz.json"):
         with suppress(InputError):

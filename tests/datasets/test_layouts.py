@@ -31,7 +31,11 @@ def test_the_llava_layout_gives_the_official_questions(shared_data):
     assert [(item.question.id, item.error) for item in items] == [("5", None), ("11", None)]
     for ours in (item.question for item in items):
         theirs = official[ours.id]
-        assert (ours.text, ours.choices, ours.answer) == (theirs.text, theirs.choices, theirs.answer)
+        assert (ours.text, ours.choices, ours.answer) == (
+            theirs.text,
+            theirs.choices,
+            theirs.answer,
+        )
 
 
 def test_the_kaggle_layout_runs_unlabelled_and_names_missing_images(shared_data):
@@ -45,7 +49,10 @@ def test_the_kaggle_layout_runs_unlabelled_and_names_missing_images(shared_data)
 def test_scienceqa_as_parquet_is_numbered_before_filtering(tmp_path, picture):
     row = {"question": "Which?", "choices": ["1", "0"], "answer": 1, "solution": "It is B."}
     image = {"bytes": picture.read_bytes(), "path": None}
-    write_parquet(tmp_path / "hub/data/test-00000-of-00001-ab.parquet", [row | {"image": None}, row | {"image": image}])
+    write_parquet(
+        tmp_path / "hub/data/test-00000-of-00001-ab.parquet",
+        [row | {"image": None}, row | {"image": image}],
+    )
     write_parquet(tmp_path / "hub/data/train-00000-of-00001-cd.parquet", [row | {"image": image}])
     (item,) = load(tmp_path / "hub")
     assert (item.question.id, item.question.answer, item.question.metadata) == ("1", 1, {})
@@ -73,6 +80,9 @@ def test_mmmu_pro_in_its_three_configurations(tmp_path, picture):
 def test_a_hub_data_set_fetches_one_split_of_one_configuration(tmp_path, monkeypatch, picture):
     write_parquet(tmp_path / "vision/test-0.parquet", [{"image": picture.read_bytes(), "id": "a"}])
     asked = []
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **more: asked.append((name, more["allow_patterns"])) or tmp_path)
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download",
+        lambda name, **more: asked.append((name, more["allow_patterns"])) or tmp_path,
+    )
     assert load("hf://datasets/MMMU/MMMU_Pro", config="vision").info.total == 1
     assert asked == [("MMMU/MMMU_Pro", ["vision/test*.parquet"])]

@@ -29,7 +29,10 @@ def test_the_systems_table_is_the_mean_over_three_model_systems(store, normalize
     report = evaluate(store(traces, kind="static", scoring={"normalize": normalize}), resamples=50)
     rules = {"uncertainty": "winner", "conflict": "winner", "vote_entropy": "vote_winner"}
     for signal, rule in (rules | {"naive": "naive_winner"}).items():
-        each = [plainly(traces, s, signal, rule, normalize == "options") for s in combinations(range(4), 3)]
+        each = [
+            plainly(traces, s, signal, rule, normalize == "options")
+            for s in combinations(range(4), 3)
+        ]
         found = [report["systems"][signal, name].value for name in ("auroc", "auarc", "accuracy")]
         assert found == pytest.approx(
             [
@@ -51,7 +54,9 @@ def test_conflict_auroc_and_latency_follow_their_definitions(store):
             pooled = pool_counts([trace.rounds[0].opinions[model].mass for model in system])
             scores.append(round(float(pooled.conflict), 10))
             split.append(len(set(pooled.model_winners.tolist()) - {-1}) > 1)
-    assert report["conflict"]["conflict", "auroc"].value == pytest.approx(roc_auc_score(split, scores))
+    assert report["conflict"]["conflict", "auroc"].value == pytest.approx(
+        roc_auc_score(split, scores)
+    )
     sums = [sum(opinion.seconds for opinion in trace.rounds[0].opinions) for trace in traces]
     assert report["cost"]["l_sec.4", "value"] == pytest.approx(median(sums))
     assert report["cost"]["aggregation", "value"] == pytest.approx(20)

@@ -32,7 +32,9 @@ def test_the_guarantee_holds_over_a_thousand_calibrations(error_rate, least_cove
     for _ in range(1000):
         scores = random.random((800, 1))
         outcomes = thresholds.Outcomes(scores, random.random((800, 1)) < error_rate(scores))
-        found = thresholds.certify(thresholds.plan(outcomes[:200], 600, 0.1), outcomes[200:], 0.1, 0.1)
+        found = thresholds.certify(
+            thresholds.plan(outcomes[:200], 600, 0.1), outcomes[200:], 0.1, 0.1
+        )
         coverage.append(found or 0)
         breaches += found is not None and error_rate(GRID * found).mean() > 0.1
     print(f"breaches {breaches}, mean coverage {np.mean(coverage):.3f}")

@@ -31,7 +31,9 @@ def test_each_role_sees_only_what_it_should(picture):
     team = scripted_team()
     trace = asked(team, picture, hint="a private hint")
     for name in "abc":
-        for request, round_ in zip(team.scripts[f"subagents.{name}"].requests, trace.rounds, strict=True):
+        for request, round_ in zip(
+            team.scripts[f"subagents.{name}"].requests, trace.rounds, strict=True
+        ):
             alone = team.prompts.render("evidence", instruction=round_.instruction, form="text")
             assert (request.prompt, request.system) == (alone.text, "")
             assert request.images == (prepare_image(picture),)
@@ -144,7 +146,9 @@ def test_a_static_ensemble_pools_options_or_free_answers(picture):
     trace = asked(scripted_team(models, kind="static"), picture)
     assert (trace.answer.value, trace.rounds[0].opinions[0].counts) == ("lime", [0, 3, 0])
     models = {f"subagents.{name}": ScriptedBackend("The answer is red.") for name in "abc"}
-    assert ask(QUESTION, picture, scenario=scripted_team(models, kind="static")).answer.value == "red"
+    assert (
+        ask(QUESTION, picture, scenario=scripted_team(models, kind="static")).answer.value == "red"
+    )
 
 
 def test_rotations_cancel_a_liking_for_one_letter(picture):

@@ -33,7 +33,10 @@ async def test_the_node_logs_rounds_and_the_router_acts_on_them():
 
 def test_evidence_of_the_wrong_type_fails_its_subagent_alone():
     (round_,) = looping(lambda state: 7).invoke({"question": "?"})["rounds"]
-    assert [(o["agent"], o["counted"]) for o in round_["opinions"]] == [("a10", True), ("a2", False)]
+    assert [(o["agent"], o["counted"]) for o in round_["opinions"]] == [
+        ("a10", True),
+        ("a2", False),
+    ]
 
 
 def test_a_state_without_the_fragment_gets_a_clear_error():

@@ -64,11 +64,15 @@ def test_the_gate_answers_abstains_or_escalates(gate_file, picture):
 def test_a_person_answers_from_another_process_with_no_model_call(gate_file, picture, tmp_path):
     file, database = gate_file(-1), str(tmp_path / "threads.db")
     with SqliteSaver.from_conn_string(database) as saver:
-        graph = build_graph(scripted_team(gate={"file": file, "otherwise": "ask"}), checkpointer=saver)
+        graph = build_graph(
+            scripted_team(gate={"file": file, "otherwise": "ask"}), checkpointer=saver
+        )
         given = {"question": "Which?", "choices": COLOURS, "images": [str(picture)]}
         (paused,) = graph.invoke(given, {"configurable": {"thread_id": "1"}})["__interrupt__"]
     assert len(paused.value["why"]) == 3
-    printed = subprocess.check_output([sys.executable, "-c", RESUME, file, database], cwd=REPOSITORY)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", RESUME, file, database], cwd=REPOSITORY
+    )
     problem, choice, calls = json.loads(printed)
     assert ("cannot be read" in problem, choice, calls) == (True, 2, 0)
 

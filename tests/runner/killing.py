@@ -27,7 +27,9 @@ class Watchful(ScriptedBackend):
             if (slot.item, slot.role, slot.agent, slot.round, sampling.number) in self.stored:
                 print("repeated", slot, flush=True)
         Watchful.calls_left -= 1
-        if Watchful.calls_left == 0:  # SIGALRM has no handler, so it ends the process as SIGKILL does
+        if (
+            Watchful.calls_left == 0
+        ):  # SIGALRM has no handler, so it ends the process as SIGKILL does
             signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 5e-3))
         elif Watchful.calls_left < -10:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -22,7 +22,9 @@ def look(image, instruction):
 @pytest.fixture(scope="module")
 def cluster():
     ray = _import_ray()
-    started = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100 * 2**20)
+    started = ray.init(
+        "local", num_cpus=2, include_dashboard=False, object_store_memory=100 * 2**20
+    )
     yield started.address_info["address"]
     ray.shutdown()
 
@@ -41,7 +43,9 @@ def test_a_killed_worker_loses_and_repeats_nothing(cluster, tmp_path, server):
                 victims.extend(int(file.stem) for file in tmp_path.glob("*.pid"))
                 os.kill(victims[0], signal.SIGKILL)
 
-    spread = run(scenario, data=data, out=tmp_path / "ray", ray=cluster, workers=2, observer=Killer())
+    spread = run(
+        scenario, data=data, out=tmp_path / "ray", ray=cluster, workers=2, observer=Killer()
+    )
     alone = run(scenario, data=data, out=tmp_path / "alone")
     assert (len(victims), os.getpid() in victims) == (2, False)
     assert sorted(summary.id for summary in spread.scan()) == sorted(f"q{n}" for n in range(24))
@@ -62,6 +66,9 @@ def test_a_team_of_python_objects_is_refused(tmp_path, questions):
 
 
 def test_a_servers_concurrency_is_divided_among_those_who_share_it():
-    team = Team(Scenario.model_validate(scenario_table({"concurrency": 8})), overrides={"captioner.url": "http://gpu-box:11434"})
+    team = Team(
+        Scenario.model_validate(scenario_table({"concurrency": 8})),
+        overrides={"captioner.url": "http://gpu-box:11434"},
+    )
     scenario = shared_out(team, workers=4, neighbours=2)
     assert (scenario.captioner.concurrency, scenario.orchestrator.concurrency) == (2, 4)

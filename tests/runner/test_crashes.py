@@ -32,7 +32,9 @@ def test_fifty_kills_leave_the_record_of_an_undisturbed_run(tmp_path):
     assert done.stdout.split() == ["killed"] * 50
     killed, undisturbed = open_run(tmp_path / "killed"), open_run(tmp_path / "undisturbed")
     assert timeless(killed) == timeless(undisturbed)
-    assert sorted(stored_draws(killed, killing.IDS)) == sorted(stored_draws(undisturbed, killing.IDS))
+    assert sorted(stored_draws(killed, killing.IDS)) == sorted(
+        stored_draws(undisturbed, killing.IDS)
+    )
     assert (len(killed), killed.problems) == (killing.QUESTIONS, [])
 
 
@@ -52,7 +54,9 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, questions, monkey
         with pytest.raises(StorageError, match="No space left"):
             run(scripted_team(), data=questions, out=tmp_path / "run")
     resumed = run(scripted_team(), data=questions, out=tmp_path / "run")
-    assert timeless(resumed) == timeless(run(scripted_team(), data=questions, out=tmp_path / "whole"))
+    assert timeless(resumed) == timeless(
+        run(scripted_team(), data=questions, out=tmp_path / "whole")
+    )
 
 
 def test_ctrl_c_gives_one_line_and_the_same_command_finishes(tmp_path, questions, server, cusp):
@@ -77,7 +81,9 @@ def test_ctrl_c_gives_one_line_and_the_same_command_finishes(tmp_path, questions
 
 @pytest.mark.parametrize("kind", ["ollama", "openai"])
 @pytest.mark.parametrize("fault", [Fault(401, {"error": f"bad key {KEY}"}), Fault(cut=True)])
-def test_a_bad_key_or_a_dying_server_stops_the_run_resumably(tmp_path, questions, server, cusp, kind, fault):
+def test_a_bad_key_or_a_dying_server_stops_the_run_resumably(
+    tmp_path, questions, server, cusp, kind, fault
+):
     model = server.model(kind, api_key_env="LOOPBACK_KEY", input_price=1e6, output_price=0)
     scenario = write_scenario(tmp_path / "s.toml", scenario_table(model))
     arguments = ["run", scenario, "--data", questions, "--out", tmp_path / "run"]

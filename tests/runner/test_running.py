@@ -112,7 +112,10 @@ def test_a_replay_reclusters_and_repools_but_keeps_the_evidence(tmp_path, questi
         assert after.answer == before.answer
         for old, round_ in zip(before.rounds, after.rounds, strict=True):
             claims = [sample.claim for o in old.opinions[::2] for sample in o.samples[:3]]
-            assert (round_.classes, round_.handed_back) == ([*dict.fromkeys(claims)], old.handed_back)
+            assert (round_.classes, round_.handed_back) == (
+                [*dict.fromkeys(claims)],
+                old.handed_back,
+            )
     with pytest.raises(RunError, match="another run"):
         replay(source, source.path, overrides=changes)
 

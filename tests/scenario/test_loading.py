@@ -13,8 +13,17 @@ def test_every_shipped_scenario_makes_a_team_of_three(name):
 
 def test_paper_has_the_papers_models_and_settings():
     paper = load_scenario("paper")
-    assert (paper.rounds, paper.samples, paper.temperature, paper.judge.model) == (3, 10, 0.9, "lfm2:24b")
-    assert [spec.model for spec in paper.subagents.values()] == ["gemma4:e2b-it-q4_K_M", "ministral-3:3b", "qwen3.5:2b"]
+    assert (paper.rounds, paper.samples, paper.temperature, paper.judge.model) == (
+        3,
+        10,
+        0.9,
+        "lfm2:24b",
+    )
+    assert [spec.model for spec in paper.subagents.values()] == [
+        "gemma4:e2b-it-q4_K_M",
+        "ministral-3:3b",
+        "qwen3.5:2b",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +47,10 @@ def test_a_file_extends_another_and_its_paths_start_at_its_folder(tmp_path):
     text = 'extends = "paper"\nsubagents.qwen = false\ndata.path = "quiz.csv"\n'
     (tmp_path / "mine.toml").write_text(text, "utf-16")
     mine = load_scenario(tmp_path / "mine.toml", {"subagents.*.timeout": 5})
-    assert {name: spec.timeout for name, spec in mine.subagents.items()} == {"gemma": 5, "ministral": 5}
+    assert {name: spec.timeout for name, spec in mine.subagents.items()} == {
+        "gemma": 5,
+        "ministral": 5,
+    }
     assert (mine.name, mine.data.path) == ("mine", str(tmp_path / "quiz.csv"))
 
 
@@ -53,6 +65,8 @@ def test_a_package_registers_parts_through_entry_points(tmp_path, monkeypatch):
     (tmp_path / "quiz.mine").write_text("question\nWhy?\n")
     monkeypatch.syspath_prepend(tmp_path)
     data = {"format": "mine", "path": str(tmp_path / "quiz.mine"), "text_only": "keep"}
-    team = Team("paper", overrides={"captioner.backend": "mine", "judge.kind": "mine", "data": data})
+    team = Team(
+        "paper", overrides={"captioner.backend": "mine", "judge.kind": "mine", "data": data}
+    )
     assert (team.judge, team.backends["captioner"].concurrency) == (None, 2)
     assert load_dataset(team.scenario.data).info.total == 1

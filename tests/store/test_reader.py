@@ -29,12 +29,18 @@ def holds(new, old):
 def test_a_run_of_every_format_opens_whole(version, tmp_path, cusp):
     folder = shutil.copytree(FORMATS / str(version), tmp_path / "run")
     run = open_run(folder)
-    assert holds(run.manifest.model_dump(mode="json"), json.loads((folder / "run.json").read_text()))
+    assert holds(
+        run.manifest.model_dump(mode="json"), json.loads((folder / "run.json").read_text())
+    )
     lines = (folder / "traces.jsonl").read_text().splitlines()
     assert holds([trace.model_dump(mode="json") for trace in run], [json.loads(x) for x in lines])
     assert all(run.events(t.question.id) and run.image(t.question.images[0]) for t in run)
     assert Gate.load(folder / "gate.json").decide(run.trace("q0")).score is not None
-    for command in (["show", "q0"], ["eval", "--no-plots"], ["export", "--html", tmp_path / "x.html"]):
+    for command in (
+        ["show", "q0"],
+        ["eval", "--no-plots"],
+        ["export", "--html", tmp_path / "x.html"],
+    ):
         assert cusp(command[0], folder, *command[1:])[0] == 0
     assert run.problems == []
 

@@ -106,7 +106,9 @@ def test_two_runs_stand_side_by_side_on_the_flipped_questions(page, serve, store
 
 
 @pytest.mark.parametrize("exported", [False, True])
-def test_text_stays_text_in_the_page_and_in_the_export_offline(page, serve, cusp, tmp_path, exported):
+def test_text_stays_text_in_the_page_and_in_the_export_offline(
+    page, serve, cusp, tmp_path, exported
+):
     data = write_questions(tmp_path / "data", 1, question=HOSTILE, id=HOSTILE, subject=HOSTILE)
     team = scripted_team(subagents={"echo": lambda image, instruction: HOSTILE})
     folder = run(team, data=data, out=tmp_path / "run").path
@@ -142,7 +144,11 @@ def test_a_narrow_dark_window_needs_no_sideways_scrolling(page, serve, stored):
     page.set_viewport_size({"width": 380, "height": 700})
     page.emulate_media(color_scheme="dark")
     url = serve(stored.path)
-    for place, last in {"": ".figures", "id=q1&open=0": ".call", "view=subagents": ".button"}.items():
+    for place, last in {
+        "": ".figures",
+        "id=q1&open=0": ".call",
+        "view=subagents": ".button",
+    }.items():
         page.goto(f"{url}#{place}")
         expect(page.locator(f"main {last}").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 380

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 _ops = torch.ops.quantized
 _CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
-_DECODING_ROWS = 24
-PACK_AFTER = 64
+_DECODING_ROWS = 64
+PACK_AFTER = 100
 
 
 def has_packed_kernels() -> bool:
@@ -28,7 +28,7 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
     """16-bit weights, multiplied in whichever way is quickest for the number of rows.
 
     Many rows: widened to float32 a piece at a time. A few rows: a kernel that widens them in its
-    registers is twice as fast, but packing the weights for it costs as much as 60 such steps, so a
+    registers is twice as fast, but packing the weights for it costs as much as 100 such steps, so a
     layer is packed once it has taken that many. One row, if `rounding` is allowed: in float16 with
     float32 sums, which is three times as fast as widening and good to three digits.
     """
@@ -39,7 +39,7 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         self._rounding = rounding
         self._bias = bias
         self._packed = None
-        self._steps = 0
+        self._steps = 0.0
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self._packed is not None:
@@ -48,6 +48,7 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         if rows == 1 and self._rounding:
             scale = inputs.abs().amax().clamp_min(1e-6) / 16  # so that float16 cannot overflow
             outputs = nn.functional.linear((inputs / scale).half(), self._weight).float() * scale
+            self._steps += 0.2  # packing would gain a fifth as much here
         else:
             outputs = self._widened(inputs)
             self._steps += rows <= _DECODING_ROWS

@@ -1,0 +1,132 @@
+"""The method written plainly, as a baseline: transformers as it comes, one call at a time.
+
+It has the scenario's models, prompts and reply lengths, and stops each reply at its first sentence.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import torch
+import transformers
+
+from cusp_agents import Scenario
+from cusp_agents.consensus.clustering import stated_numbers
+from cusp_agents.evidence import first_sentence
+from cusp_agents.images import Image, apply_view
+from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD
+from cusp_agents.prompts import Prompt, Prompts
+from cusp_agents.records import Question
+
+
+@cache
+def load(name: str) -> tuple[Any, Any]:
+    """A model in float32, and its processor or tokenizer."""
+    if name == DEFAULT_MODEL:
+        kind, text = transformers.AutoModelForSequenceClassification, transformers.AutoTokenizer
+    elif "VLM" in name:
+        kind, text = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
+    else:
+        kind, text = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
+    return text.from_pretrained(name), kind.from_pretrained(name, dtype=torch.float32)
+
+
+class Literal:
+    """Runs trajectories, and counts seconds, calls and tokens by stage in `spent`."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.spent: dict[str, Counter[str]] = defaultdict(Counter)
+        self._prompts = Prompts()
+
+    @contextmanager
+    def _call(self, stage: str) -> Iterator[Counter[str]]:
+        started = time.perf_counter()
+        with torch.inference_mode():
+            yield self.spent[stage]
+        self.spent[stage].update(calls=1, ms=round(1000 * (time.perf_counter() - started)))
+
+    def generate(
+        self, stage: str, name: str, prompt: Prompt, image: Image | None, heat: float, most: int
+    ) -> str:
+        """One reply from one `generate` call."""
+        processor, model = load(name)
+        parts = [{"type": "image"}, {"type": "text", "text": prompt.text}]
+        turns: list[object] = (
+            [{"role": "system", "content": prompt.system}] if prompt.system else []
+        )
+        turns.append({"role": "user", "content": parts if image else prompt.text})
+        with self._call(stage) as spent:
+            text = processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+            text += " " * bool(image and prompt.reply_start) + prompt.reply_start
+            pictures = {"images": [image.open()], "do_image_splitting": False} if image else {}
+            inputs = processor(text=text, return_tensors="pt", **pictures)
+            start = inputs["input_ids"].shape[1]
+
+            def ended(tokens: Any, _: object) -> Any:
+                return torch.tensor(
+                    [processor.decode(tokens[0, -1:]).strip(" ") in (".", "?", "\n")]
+                )
+
+            sampler = {"do_sample": True, "temperature": heat, "top_k": 0, "top_p": 1.0}
+            made = model.generate(
+                **inputs, **sampler, max_new_tokens=most, stopping_criteria=[ended]
+            )
+            spent.update(tokens_in=start, tokens_out=made.shape[1] - start)
+        return first_sentence(processor.decode(made[0, start:], skip_special_tokens=True))
+
+    def _entails(self, premise: str, hypothesis: str) -> bool:
+        tokenizer, model = load(DEFAULT_MODEL)
+        with self._call("judge"):
+            shares = (
+                model(**tokenizer(premise, hypothesis, return_tensors="pt")).logits[0].softmax(0)
+            )
+        return bool(shares[model.config.label2id["entailment"]] >= DEFAULT_THRESHOLD)
+
+    def _equivalent(self, a: str, b: str) -> bool:
+        ours, theirs = stated_numbers(a), stated_numbers(b)
+        if a == b or (ours and theirs and ours != theirs):
+            return a == b
+        return all([self._entails(a, b), self._entails(b, a)])
+
+    def winner(self, samples: list[str]) -> str:
+        """The representative of the largest class."""
+        classes: list[list[str]] = []
+        for sample in samples:
+            fitting = (c for c in classes if any(self._equivalent(sample, member) for member in c))
+            if (found := next(fitting, None)) is None:
+                classes.append(found := [])
+            found.append(sample)
+        return max(classes, key=len)[0]
+
+    def trajectory(self, question: Question, image: Image) -> None:
+        """A caption, the rounds and their probes. The last probe is the final answer."""
+        scenario, render = self.scenario, self._prompts.render
+        captioner, boss = scenario.captioner, scenario.orchestrator
+        assert captioner is not None
+        assert boss is not None
+        caption = self.generate(
+            "captioner", captioner.model, render("caption"), image, 0.1, captioner.max_tokens
+        )
+        rounds: list[object] = []
+        known = {"question": question.text, "hint": question.hint, "choices": question.choices}
+        briefing = {**known, "caption": caption, "rounds": rounds}
+        for _ in range(scenario.rounds):
+            prompt = render("instruction", **briefing)
+            instruction = self.generate(
+                "orchestrator", boss.model, prompt, None, 0.1, boss.max_tokens
+            )
+            prompt, samples = render("evidence", instruction=instruction, form="text"), []
+            for spec in scenario.subagents.values():
+                seen = apply_view(image, spec.view)
+                heats = [scenario.main_temperature, *[scenario.temperature] * scenario.samples]
+                replies = [
+                    self.generate("subagent", spec.model, prompt, seen, heat, spec.max_tokens)
+                    for heat in heats
+                ]
+                samples += [reply.rstrip(".") for reply in replies[1:]]
+            rounds.append({"instruction": instruction, "evidence": [self.winner(samples)]})
+            self.generate("answer", boss.model, render("answer", **briefing), None, 0.1, 1)
