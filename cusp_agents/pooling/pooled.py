@@ -24,9 +24,12 @@ _TINY = np.finfo(np.float64).tiny
 
 
 def _entropy(shares: Floats, axis: int) -> Floats:
-    terms = np.log2(np.maximum(shares, _TINY))
+    if axis:  # a model at a time, since fresh memory costs more than the arithmetic
+        return np.stack([_entropy(own, axis - 1) for own in shares])
+    terms = np.maximum(shares, _TINY)
+    np.log2(terms, out=terms)
     terms *= shares
-    bits: Floats = np.maximum(0.0 - terms.sum(axis), 0.0)
+    bits: Floats = np.maximum(0.0 - terms.sum(0), 0.0)
     return bits
 
 
@@ -40,7 +43,7 @@ def _leaders(values: Floats, axis: int) -> NDArray[np.bool_]:
     return leading
 
 
-def _exact_winner(mass: Floats) -> int:
+def _exact_winner(mass: NDArray[Any]) -> int:
     rows = [[Fraction(value) for value in row] for row in mass.tolist() if any(row)]
     shares = [[value / total for value in row] for row in rows for total in [sum(row)]]
     pooled = [sum(column) for column in zip(*shares, strict=True)]
@@ -53,17 +56,18 @@ class Pooled:
     Where no model has a valid sample, a signal is NaN and a class index is -1.
     """
 
-    def __init__(self, mass: Floats, options: ArrayLike | None) -> None:
+    def __init__(self, mass: NDArray[Any], options: ArrayLike | None) -> None:
         *batch, models, classes = mass.shape
         self._batch = tuple(batch)
         flat = mass.reshape(int(np.prod(self._batch)), models, classes)
         if not models or not classes:
             flat = np.zeros((len(flat), max(models, 1), max(classes, 1)))
-        self._mass = np.ascontiguousarray(flat.transpose(1, 2, 0))
-        self._totals = self._mass.sum(1)
+        self._mass = flat.transpose(1, 2, 0)
+        self._opinions = np.array(self._mass, np.float64, order="C")
+        self._totals = self._opinions.sum(1)
         self._present = self._totals > 0
         self._k = self._present.sum(0)
-        self._opinions = self._mass / np.where(self._present, self._totals, 1.0)[:, None]
+        self._opinions /= np.where(self._present, self._totals, 1.0)[:, None]
         self._pool = self._opinions.sum(0) / np.maximum(self._k, 1)
         self._j = (self._pool > 0).sum(0)
         self._span = self._j if options is None else np.broadcast_to(options, self._batch).ravel()
@@ -96,7 +100,7 @@ class Pooled:
 
     @cached_property
     def _tops(self) -> Ints:
-        tops: Ints = np.where(self._present, self._mass.argmax(1), -1)
+        tops: Ints = np.where(self._present, self._opinions.argmax(1), -1)
         return tops
 
     @cached_property
@@ -243,7 +247,8 @@ def pool_counts(counts: ArrayLike, options: ArrayLike | None = None) -> Pooled:
     number, or one a question), signals are normalized by it in place of J.
     """
     try:
-        mass = np.asarray(counts, dtype=np.float64)
+        mass = np.asarray(counts)
+        mass = mass if mass.dtype.kind in "iuf" else mass.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"counts must be a rectangular array of numbers: {error}") from error
     if mass.ndim < 2:

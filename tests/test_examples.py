@@ -1,0 +1,83 @@
+"""The graphs that langgraph.json lists, and the code in the docs."""
+
+import json
+import re
+import runpy
+import tomllib
+
+import pytest
+from PIL import Image
+
+from cusp_agents import Team, load_scenario
+from cusp_agents.backends import BACKENDS
+from cusp_agents.judges import JUDGES
+from cusp_agents.resources import shipped
+from cusp_agents.testing import ScriptedBackend, ScriptedJudge
+from tests.conftest import program
+from tests.servers.programs import REPOSITORY
+from tests.teams import same_colour, seeded
+
+GRAPHS = json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+RAINFALL = shipped("scenarios") / "demo" / "rainfall.png"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Scripted models in place of the shipped scenarios' real ones."""
+
+    def script(request, sampling):
+        return {"A": 1, "B": 1, "C": 1} if request.labels else seeded(request, sampling)
+
+    monkeypatch.setitem(BACKENDS._registered, "embedded", lambda spec: ScriptedBackend(script))
+    monkeypatch.setitem(JUDGES._registered, "nli", lambda spec: ScriptedJudge(same_colour))
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_each_listed_graph_is_bare_and_runs(scripted, name):
+    if name == "ocr":
+        program("tesseract")
+    file, variable = GRAPHS[name].split(":")
+    graph = runpy.run_path(str(REPOSITORY / file))[variable]
+    assert graph.checkpointer is graph.store is None
+    state = graph.invoke({"question": "When?", "images": [str(RAINFALL)], "choices": list("xyz")})
+    if name == "gated":
+        assert state["__interrupt__"][0].value["decision"]["action"] == "ask"
+    else:
+        assert state["answer"]["status"] == "ok"
+    if name == "ocr":
+        assert "April" in state["rounds"][0]["opinions"][3]["main"]["claim"]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_python_in_the_docs_runs(scripted, page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Image.open(RAINFALL).save("chart.png")
+    names = {}
+    for code in blocks(page, "python"):
+        exec(code, names)
+        printed = capsys.readouterr().out.splitlines()
+        assert all(line in printed for line in re.findall(r"print\(.*\)  # (.*)", code))
+
+
+def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
+    subagents, graphs = REPOSITORY / "docs" / "subagents.md", REPOSITORY / "docs" / "graphs.md"
+    (tmp_path / "mine.toml").write_text(table := blocks(subagents, "toml")[0])
+    assert len(Team(tmp_path / "mine.toml").scenario.subagents) == 4
+    written = table, blocks(subagents, "python")[0], blocks(graphs, "python")[1]
+    lines = [len([line for line in code.splitlines() if line]) for code in written]
+    assert all(count <= most for count, most in zip(lines, (5, 10, 10), strict=True))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
+    for table in blocks(page, "toml"):
+        if "project" not in (parsed := tomllib.loads(table)):
+            (tmp_path / "s.toml").write_text(("" if "extends" in parsed else 'extends = "demo"\n') + table)
+            load_scenario(tmp_path / "s.toml")
+    links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
