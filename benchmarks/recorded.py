@@ -2,8 +2,8 @@
 
     python -m benchmarks.recorded DATA_DIR OUT_DIR
 
-DATA_DIR holds scienceqa_img_4vlms.jsonl and mathvista_testmini.jsonl. The runs are made in
-OUT_DIR/scienceqa and OUT_DIR/mathvista, and `cusp eval` gives their reports.
+DATA_DIR holds scienceqa_img_4vlms.jsonl, scienceqa_test.jsonl and mathvista_testmini.jsonl. Their
+runs are OUT_DIR/scienceqa, scienceqa-test and mathvista, and `cusp eval` gives their reports.
 """
 
 import argparse
@@ -43,10 +43,11 @@ def score(samples: Path, run: Path, flags: Sequence[str]) -> None:
 
 
 def make_runs(data: Path, out: Path) -> None:
-    """Make both runs in `out`."""
+    """Make the runs in `out`."""
     numbered = ["--numbered-from", "0", "--set", "answer_format=index0"]
     score(data / "scienceqa_img_4vlms.jsonl", out / "scienceqa", numbered)
 
+    score(data / "scienceqa_test.jsonl", out / "scienceqa-test", ["--set", "answer_format=index0"])
     samples, run = out / "mathvista-samples.jsonl", out / "mathvista"
     rows = mathvista_rows(data / "mathvista_testmini.jsonl")
     samples.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")

@@ -3,21 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from cusp_agents.grading import grade
 from cusp_agents.records import Manifest, Question, Record, Round, Trace
+from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.viewer.influence import Panel, Without, leave_each_out
 from cusp_agents.viewer.wording import class_names
 
-SIGNALS = {
-    "uncertainty": "U",
-    "conflict": "D",
-    "vote_entropy": "VoteEntropy",
-    "vote_conflict": "VoteConflict",
-    "mean_se": "MeanSE",
-    "max_se": "MaxSE",
-}
+SHOWN = ("uncertainty", "conflict", "vote_entropy", "vote_conflict", "mean_se", "max_se", "doubt")
 _NAME_CHARS = 160
 
 
@@ -73,7 +66,7 @@ class _Pending:
 
 
 def _own_facts(trace: Trace) -> Facts:
-    scores = [round_.scores for round_ in trace.rounds if round_.scores]
+    values = [SIGNALS[name].value(trace) for name in SHOWN]
     agents: dict[str, Conduct] = {}
     for round_ in trace.rounds:
         dissenters = round_.explanation.dissenters if round_.explanation else []
@@ -85,7 +78,7 @@ def _own_facts(trace: Trace) -> Facts:
             conduct.dissents += opinion.agent in dissenters
     return Facts(
         correct=trace.correct,
-        signals=[fmean([getattr(s, name) for s in scores] or [math.inf]) for name in SIGNALS],
+        signals=[math.inf if value is None else value for value in values],
         rounds=[
             (r.scores.uncertainty if r.scores else math.inf, r.probe.correct if r.probe else None)
             for r in trace.rounds
@@ -133,7 +126,7 @@ def facts_of(traces: Iterable[Trace], manifest: Manifest) -> dict[str, Facts]:
     waiting: list[_Pending] = []
     for trace in traces:
         question = trace.question
-        facts = found[question.id] = _own_facts(trace)
+        facts = found[question.id] = _own_facts(team_trace(trace))
         waiting.extend(
             _Pending(
                 facts=facts,

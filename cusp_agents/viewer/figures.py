@@ -9,8 +9,10 @@ from cusp_agents.metrics import auarc, auroc, interval
 from cusp_agents.metrics.bootstrap import percentiles, resample
 from cusp_agents.metrics.ranking import Flags, Floats, ratio
 from cusp_agents.records import Record
+from cusp_agents.evaluation.verdicts import sample_notes
+from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary
-from cusp_agents.viewer.facts import SIGNALS, Conduct, Facts, Swing
+from cusp_agents.viewer.facts import SHOWN, Conduct, Facts, Swing
 
 _RESAMPLES = 1000
 _SHOWN_SWINGS = 200
@@ -65,6 +67,7 @@ class Figures(Record):
     signals: list[SignalFigures]
     rounds: list[RoundFigures]
     agents: list[AgentFigures]
+    notes: list[str]
 
 
 class Comparison(Record):
@@ -148,14 +151,16 @@ def figures_of(facts: Sequence[Facts], agents: Sequence[str]) -> Figures:
         labelled=len(grades),
         accuracy=_mean(grades),
         signals=[
-            _signal(name, [(each.signals[column], each.correct) for each in facts])
-            for column, name in enumerate(SIGNALS.values())
+            _signal(SIGNALS[name].label, [(each.signals[column], each.correct) for each in facts])
+            for column, name in enumerate(SHOWN)
+            if SIGNALS[name].paper or any(math.isfinite(each.signals[column]) for each in facts)
         ],
         rounds=[
             _round([each.rounds[index] for each in facts if index < len(each.rounds)])
             for index in range(rounds)
         ],
         agents=[_agent(name, facts) for name in names],
+        notes=sample_notes(np.array([each.correct for each in facts], np.float64)),
     )
 
 

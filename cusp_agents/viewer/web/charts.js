@@ -4,7 +4,7 @@ import { go } from "./route.js";
 import { within } from "./selection.js";
 import { counted, fixed, percent } from "./words.js";
 
-const BOX = { width: 400, height: 250, left: 48, right: 388, top: 12, bottom: 210 };
+const BOX = { width: 400, height: 250, left: 54, right: 388, top: 12, bottom: 210 };
 const toX = (value) => BOX.left + value * (BOX.right - BOX.left);
 const toY = (value) => BOX.bottom - value * (BOX.bottom - BOX.top);
 
@@ -48,7 +48,8 @@ export function rejectionChart(rows, limit, moved) {
   if (!all.length) return h("p.empty", "This needs questions with a gold answer and a score.");
   const chart = frame("Accuracy against rejection", "Share rejected, highest U first", "Accuracy of the rest", percent);
   const overall = toY(labelled.filter((row) => row.correct).length / labelled.length);
-  const line = all.map((step) => `${toX(step.rejected).toFixed(1)},${toY(step.accuracy).toFixed(1)}`);
+  // Among the tied lowest scores, rejecting more leaves the expected accuracy as it is.
+  const line = [{ ...all[0], rejected: 1 - 1 / labelled.length }, ...all].map((step) => `${toX(step.rejected).toFixed(1)},${toY(step.accuracy).toFixed(1)}`);
   const handle = svg("g.handle", { tabindex: 0, role: "slider", "aria-label": "Threshold on U", "aria-valuemin": 0, "aria-valuemax": 1 });
   const readout = h("p.readout");
   let place = Math.max(all.findLastIndex((step) => step.limit <= limit + 1e-9), 0);

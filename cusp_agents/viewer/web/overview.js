@@ -11,7 +11,8 @@ export const tile = (label, value) => h("div.tile", h("span", label), h("div", v
 function signalFigures(figures) {
   if (figures.problem) return problem(figures.problem);
   const signals = figures.signals.map(({ name, auroc, auarc }) => [name, estimated(auroc), estimated(auarc)]);
-  return figures.labelled ? grid(["Signal", "AUROC", "AUARC"], signals) : h("p.empty", "No question has a gold answer.");
+  const table = [grid(["Signal", "AUROC", "AUARC"], signals), figures.notes.map((note) => h("p", h("small", note)))];
+  return figures.labelled ? table : h("p.empty", "No question has a gold answer.");
 }
 
 function tiles(run, figures) {
