@@ -20,7 +20,7 @@ from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.waves import settled, wave_sizes
 from cusp_agents.judges import create_judge
-from cusp_agents.judges.nli import DEFAULT_MODEL
+from cusp_agents.judges.nli import DEFAULT_MODEL, as_sentence
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.records import Round
 
@@ -82,7 +82,7 @@ def main() -> None:
     clusterer.cluster_responses(["It is red.", "It is so red."])
     for old in rounds:
         clusterer.nli.probabilities.clear()
-        claims = [sample.claim for o in old.opinions for sample in o.samples if sample.claim]
+        claims = [as_sentence(s.claim) for o in old.opinions for s in o.samples if s.claim]
         theirs.append(timed(partial(clusterer.cluster_responses, claims)))
         for name, scenario in variants.items():
             results[name].append(asyncio.run(replayed(old, scenario)))

@@ -17,7 +17,7 @@ from cusp_agents import Scenario
 from cusp_agents.consensus.clustering import stated_numbers
 from cusp_agents.evidence import first_sentence
 from cusp_agents.images import Image, apply_view
-from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD
+from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD, as_sentence
 from cusp_agents.prompts import Prompt, Prompts
 from cusp_agents.records import Question
 
@@ -90,7 +90,7 @@ class Literal:
         ours, theirs = stated_numbers(a), stated_numbers(b)
         if a == b or (ours and theirs and ours != theirs):
             return a == b
-        return all([self._entails(a, b), self._entails(b, a)])
+        return all([self._entails(*map(as_sentence, pair)) for pair in ((a, b), (b, a))])
 
     def winner(self, samples: list[str]) -> str:
         """The representative of the largest class."""

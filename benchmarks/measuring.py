@@ -1,6 +1,5 @@
 """What the benchmarks share: timing, peak memory, and figures with their intervals."""
 
-import os
 import subprocess
 import sys
 import time
@@ -33,12 +32,19 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+# A child's peak memory starts at its parent's, so a bare interpreter stands between the two.
+_LAUNCHER = """
+import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def in_child(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak megabytes of Python with these arguments. Its output is dropped."""
-    started, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, command)
-    return time.perf_counter() - started, usage.ru_maxrss / MAXRSS_PER_MB
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    started = time.perf_counter()
+    peak = int(subprocess.check_output(command))
+    return time.perf_counter() - started, peak / MAXRSS_PER_MB

@@ -77,7 +77,9 @@ def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
 def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
     for table in blocks(page, "toml"):
         if "project" not in (parsed := tomllib.loads(table)):
-            (tmp_path / "s.toml").write_text(("" if "extends" in parsed else 'extends = "demo"\n') + table)
+            (tmp_path / "s.toml").write_text(
+                ("" if "extends" in parsed else 'extends = "demo"\n') + table
+            )
             load_scenario(tmp_path / "s.toml")
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []

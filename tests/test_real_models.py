@@ -26,11 +26,15 @@ def test_a_wheel_runs_a_short_trajectory_of_the_demo(tmp_path):
     subprocess.run(build, cwd=REPOSITORY, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site := tmp_path / "site")
-    assert [entry.name for entry in site.iterdir() if "dist-info" not in entry.name] == ["cusp_agents"]
+    assert [entry.name for entry in site.iterdir() if "dist-info" not in entry.name] == [
+        "cusp_agents"
+    ]
     assert (site / "cusp_agents" / "py.typed").exists()
     command = [sys.executable, "-m", "cusp_agents", "run", "demo", "--limit", "1", "--json"]
     command += [part for setting in SMALL for part in ("--set", setting)]
-    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
+    printed = subprocess.check_output(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}
+    )
     run = open_run(tmp_path / json.loads(printed)["run"])
     assert run.manifest.data.source.startswith(str(site))
     (trace,) = run

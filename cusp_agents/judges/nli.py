@@ -18,6 +18,16 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 DEFAULT_THRESHOLD = 0.8  # chosen on SICK's training split
+_FRAGMENT_WORDS = 3
+
+
+def as_sentence(statement: str) -> str:
+    """A fragment as a sentence. Given bare words, NLI models find "Error" and "Fusion" the same."""
+    return (
+        f"The answer is {statement.rstrip('.')}."
+        if len(statement.split()) <= _FRAGMENT_WORDS
+        else statement
+    )
 
 
 class NliJudge:
@@ -66,9 +76,10 @@ class NliJudge:
             return []
         classifier, _ = await self._load()
         distinct = [(a, b) for a, b in dict.fromkeys(pairs) if a.casefold() != b.casefold()]
+        worded = [(as_sentence(a), as_sentence(b)) for a, b in distinct]
         problem = f"the pair is past the model's {classifier.limit} tokens: use the llm judge"
         try:
-            scores = await compute(lambda: classifier.entailment(distinct)) if distinct else []
+            scores = await compute(lambda: classifier.entailment(worded)) if distinct else []
         except Exception as error:
             scores = [None] * len(distinct)
             problem = f"the model failed ({type(error).__name__}: {one_line(str(error))[:200]})"

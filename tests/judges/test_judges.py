@@ -41,6 +41,8 @@ def test_the_nli_judge_groups_by_meaning():
     samples = ["A man is playing a guitar", "A guitar is being played by a man", "A dog runs"]
     result = pool({"a": samples, "b": ["a dog runs"]}, judge="nli")
     assert [opinion.counts for opinion in result.round.opinions] == [[2, 1], [0, 1]]
+    words = pool({"a": ["Error", "FUSION", "Size", "Weight", "Gray", "Grey"]}, judge="nli")
+    assert words.round.opinions[0].counts == [1, 1, 1, 1, 2]
 
 
 @pytest.mark.models

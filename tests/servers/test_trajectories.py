@@ -37,7 +37,9 @@ def check(stored, count):
         assert (trace.error, trace.answer.status, len(trace.rounds)) == (None, "ok", 3)
         assert all(round_.scores and round_.probe for round_ in trace.rounds)
         opinions = [opinion for round_ in trace.rounds for opinion in round_.opinions]
-        assert {opinion.agent for opinion in opinions if opinion.counted} == set(stored.manifest.agents)
+        assert {opinion.agent for opinion in opinions if opinion.counted} == set(
+            stored.manifest.agents
+        )
         assert not any(sample.status == "failed" for o in opinions for sample in o.samples)
 
 
@@ -50,7 +52,9 @@ def test_two_trajectories_through_ollama(ollama, shared_data, tmp_path):
     assert [bool(model.revision and model.server_version) for model in served] == [True] * 3
 
 
-def test_one_trajectory_mixing_ollama_llama_server_and_embedded(ollama, llama_url, shared_data, tmp_path):
+def test_one_trajectory_mixing_ollama_llama_server_and_embedded(
+    ollama, llama_url, shared_data, tmp_path
+):
     scenario = team(
         ollama,
         ollama=on_ollama(ollama, "smolvlm-500m"),
@@ -78,7 +82,9 @@ async def test_ollama_refuses_an_overflow_and_gives_label_probabilities(ollama):
 
 
 async def test_llama_server_honours_n_up_to_its_slots(llama_url):
-    request = Request("Name a fruit.", draws=tuple(Sampling(n, 1, n) for n in range(6)), max_tokens=4)
+    request = Request(
+        "Name a fruit.", draws=tuple(Sampling(n, 1, n) for n in range(6)), max_tokens=4
+    )
     table = {"backend": "openai", "model": "smolvlm-256m", "url": llama_url}
     draws = await connect(ModelSpec(**table, options={"n": 3})).draw(request)
     assert [(draw.sent["n"], draw.sent["top_k"]) for draw in draws] == [(3, 0)] * 6
