@@ -1,6 +1,7 @@
 """The `cusp` command. A command's module imports what is heavy inside its function."""
 
 import importlib
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -50,6 +51,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> int:
     """Run the command line and return its exit status: 0 done, 2 bad input, 1 anything else."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow locale must not end the output
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="cusp")
     except SystemExit as done:

@@ -27,13 +27,7 @@ DATASETS: Registry[Reader] = Registry(
 )
 
 _HUB = "hf://datasets/"
-_BY_SUFFIX = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".parquet": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
+_BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
 
 
 def load_dataset(spec: DataSpec, limit: int | None = None) -> Dataset:
@@ -61,6 +55,8 @@ def _format_of(path: Path, spec: DataSpec) -> str:
         return known
     with open_text(path, spec.encoding) as file:
         head = file.read(4096).lstrip("\ufeff \t\n")
+    if path.suffix.lower() in (".jsonl", ".ndjson") and not head.startswith("["):
+        return "jsonl"
     if not head.startswith(("[", "{")):
         return "csv"
     if '"conversations"' in head:

@@ -86,3 +86,9 @@ def test_help_and_pool_load_neither_torch_nor_langgraph(code):
 def test_the_export_list_is_short_and_whole():
     assert len(cusp_agents.__all__) == 29
     assert all(callable(getattr(cusp_agents, name)) for name in cusp_agents.__all__)
+
+
+def test_a_narrow_locale_does_not_end_the_output(tmp_path):
+    (tmp_path / "s.jsonl").write_text('{"id": 1, "samples": {"a": "caf\\u00e9"}}')
+    command = [sys.executable, "-m", "cusp_agents", "score", tmp_path / "s.jsonl"]
+    assert b"caf\\xe9" in subprocess.check_output(command, env={"PYTHONIOENCODING": "ascii"})
