@@ -156,7 +156,7 @@ class Answer(Record):
     text: str = ""
     value: str | None = None
     choice: int | None = None
-    probabilities: list[float] | None = None  # over the options, where the model gave them
+    probabilities: list[float] | None = None  # of the options, or of a pool's classes
     correct: bool | None = None  # None if unlabelled; an unread answer is wrong
     error: str | None = None
 

@@ -12,7 +12,7 @@ def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
         error = "no model gave a valid sample"
         return Answer(status="failed" if failed else "unreadable", error=error)
     if not multiple_choice:
-        return Answer(text=value, value=value)
+        return Answer(text=value, value=value, probabilities=round_.pool)
     exact = [opinion.probabilities for opinion in round_.opinions if opinion.probabilities]
     shares = [fmean(column) for column in zip(*exact, strict=True)] or round_.pool
     return Answer(text=value, value=value, choice=round_.winner, probabilities=shares)

@@ -35,7 +35,7 @@ def plot_png(plot: Plot) -> bytes:
         axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-        axes.legend(frameon=False)
+        axes.legend(framealpha=0.9, edgecolor="none")
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

@@ -26,11 +26,11 @@ def excess_conflict(round_: Round) -> float | None:
 
 
 def doubt(trace: Trace) -> float | None:
-    """The probability that the answer's own distribution leaves to the other options."""
+    """The probability that the answer's own distribution leaves to other answers."""
     answer = trace.answer
-    if answer is None or answer.choice is None or not answer.probabilities:
+    if answer is None or not (shares := answer.probabilities):
         return None
-    return max(0.0, 1 - answer.probabilities[answer.choice])
+    return max(0.0, 1 - (max(shares) if answer.choice is None else shares[answer.choice]))
 
 
 def _shares(answer: Answer) -> dict[object, float]:

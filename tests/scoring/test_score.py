@@ -5,6 +5,7 @@ import pytest
 from cusp_agents import evaluate, open_run
 from cusp_agents.metrics import auroc
 from cusp_agents.pooling import pool_counts
+from cusp_agents.signals import signal_values
 
 ROW = {"id": "q1", "choices": ["cat", "dog"], "answer": 0}
 ROW["samples"] = {"model-a": ["A", "A cat.", "(B)"], "model-b": "A"}
@@ -32,6 +33,7 @@ def test_out_makes_a_run_for_eval_and_show_and_prints_the_same(cusp, tmp_path):
     assert printed[0] == printed[1] == printed[2]
     assert len(list(open_run(run).scan())) == 2
     assert evaluate(run)["summary"]["team", "accuracy"].value == 1
+    assert signal_values(open_run(run).trace("q2"))["doubt"] == pytest.approx(1 / 6)
     assert "(A) cat" in cusp("show", run, "q1")[1]
 
 
