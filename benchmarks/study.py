@@ -11,18 +11,17 @@ import argparse
 import asyncio
 import csv
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from cusp_agents import Team
-from cusp_agents.datasets import Item, load_dataset
+from cusp_agents.datasets import load_dataset
+from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.gate.calibration import RECOMMENDED
 from cusp_agents.gate.policy import gate_identity
 from cusp_agents.graph.orchestrator import answer_from
 from cusp_agents.graph.state import TeamState
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import DataInfo, Trace
+from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver
@@ -37,19 +36,7 @@ ABLATION = {"hand_back": "separate", "samples": 1, "judge": {"kind": "exact"}}
 Line = dict[str, object]
 
 
-@dataclass(frozen=True)
-class _One:
-    """One question of a data set."""
-
-    item: Item
-    info: DataInfo
-    notes: list[str] = field(default_factory=list)
-
-    def __iter__(self) -> Iterator[Item]:
-        yield self.item
-
-
-async def _trace(team: Team, data: _One, name: str) -> Trace:
+async def _trace(team: Team, data: OneQuestion, name: str) -> Trace:
     recorder = Recorder(team, LocalSolver(team), Observer(), retry_failed=True)
     return (await recorder.record(data, Path("runs", name))).trace(data.item.question.id)
 
@@ -66,7 +53,7 @@ def _signals(trace: Trace) -> Line:
     }
 
 
-async def _static(team: Team, data: _One) -> Line:
+async def _static(team: Team, data: OneQuestion) -> Line:
     trace = await _trace(team, data, "study-static")
     opinions, gold = trace.rounds[0].opinions, trace.question.answer
     pooled = pool_counts([opinion.mass for opinion in opinions])
@@ -75,7 +62,7 @@ async def _static(team: Team, data: _One) -> Line:
     return _signals(trace) | {f"wrong_{name}": int(top != gold) for name, top in answers.items()}
 
 
-async def _trajectory(team: Team, data: _One) -> Line:
+async def _trajectory(team: Team, data: OneQuestion) -> Line:
     trace = await _trace(team, data, "study-trajectories")
     separate = await _trace(Team("demo", overrides=ABLATION), data, "study-ablation")
     line, gold = _signals(trace), trace.question.answer
@@ -115,7 +102,7 @@ def study(name: str, path: str, limit: int) -> None:
         if item.question.id in finished:
             continue
         step = _static if name == "static" else _trajectory
-        line = asyncio.run(step(team, _One(item, dataset.info)))
+        line = asyncio.run(step(team, OneQuestion(item, dataset.info)))
         with (RESULTS / f"{name}.csv").open("a", newline="") as file:
             writer = csv.DictWriter(file, list(line), lineterminator="\n")
             if not finished:

@@ -1,4 +1,4 @@
-"""The largest inputs accepted. Each is far above real use; `docs/limits.md` lists them."""
+"""The largest inputs accepted. Each is far above real use; `docs/data.md` lists them."""
 
 IMAGE_PIXELS = 64_000_000
 IMAGE_SIDE = 65_535

@@ -3,11 +3,13 @@
 import json
 import re
 import runpy
+import shutil
 import tomllib
 
 import pytest
 from PIL import Image
 
+from benchmarks import study, tables
 from cusp_agents import Team, load_scenario
 from cusp_agents.backends import BACKENDS
 from cusp_agents.judges import JUDGES
@@ -83,3 +85,19 @@ def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
             load_scenario(tmp_path / "s.toml")
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", study.SIZES)
+def test_a_study_goes_on_from_its_csv_and_gives_its_tables(
+    scripted, name, questions, monkeypatch, capsys
+):
+    monkeypatch.chdir(questions.parent)
+    monkeypatch.setattr(study, "RESULTS", questions.parent)
+    study.study(name, str(questions), 2)
+    shutil.rmtree("runs")
+    study.study(name, str(questions), 3)
+    lines = (table := questions.with_name(f"{name}.csv")).read_text().splitlines()
+    assert lines[0].startswith("id,wrong,uncertainty,best,")
+    assert [line.partition(",")[0] for line in lines[1:]] == ["q0", "q1", "q2"]
+    tables.report(table)
+    assert "| Doubt |" in capsys.readouterr().out

@@ -26,18 +26,6 @@ _WORDS = {
 }
 
 
-def resolve_answer(
-    value: object, choices: Sequence[str] = (), answer_format: AnswerFormat = "auto"
-) -> int | str | None:
-    """The gold option's 0-based index; without `choices` the gold text; None if unlabelled.
-
-    With "auto", a JSON integer counts from 0, and a string is a letter, an option's text or a
-    number counted from 0. Raises `DataError` if the value names no option, or could name two.
-    `AnswerSurvey` settles the format from all the answers of a file.
-    """
-    return AnswerKey(answer_format).resolve(value, choices)
-
-
 @dataclass(frozen=True)
 class AnswerKey:
     """How one file gives its answers. `note` says what was assumed, if anything was."""
@@ -48,7 +36,11 @@ class AnswerKey:
     note: str | None = None
 
     def resolve(self, value: object, choices: Sequence[str] = ()) -> int | str | None:
-        """As `resolve_answer`."""
+        """The gold option's 0-based index; without `choices` the gold text; None if unlabelled.
+
+        With "auto", a JSON integer counts from `base`, and a string is a letter, an option's text
+        or such a number. Raises `DataError` if the value names no option, or could name two.
+        """
         text = _as_text(value)
         if not text or not choices:
             return text or None

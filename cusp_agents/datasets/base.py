@@ -38,6 +38,18 @@ class Dataset(Protocol):
 
 
 @dataclass(frozen=True)
+class OneQuestion:
+    """A data set of a single question."""
+
+    item: Item
+    info: DataInfo
+    notes: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Item]:
+        yield self.item
+
+
+@dataclass(frozen=True)
 class Row:
     """One record of a file. `fields` are named as in a JSON Lines file of questions."""
 

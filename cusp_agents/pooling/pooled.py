@@ -178,11 +178,6 @@ class Pooled:
         return self._shaped(self._tops)
 
     @property
-    def model_uncertainty(self) -> Floats:
-        """Each model's own entropy over log J; NaN for a model with no valid sample."""
-        return self._shaped(np.where(self._present, self._own, np.nan))
-
-    @property
     def vote_winner(self) -> Ints:
         """The answer of Majority Voting."""
         return self._index(self._votes.argmax(0))
@@ -216,11 +211,6 @@ class Pooled:
     def max_se(self) -> Floats:
         """The largest of the models' own entropies, over log J."""
         return self._signal(self._own.max(0))
-
-    @property
-    def weighted_pool(self) -> Floats:
-        """The pool with each model weighted by the inverse of its normalized entropy."""
-        return self._shaped(self._weighted)
 
     @property
     def weighted_winner(self) -> Ints:

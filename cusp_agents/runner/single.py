@@ -1,10 +1,10 @@
 """`ask`: one question, one trace."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 
 from cusp_agents.datasets import Item
+from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.graph.intake import checked_question
 from cusp_agents.images import ImageSource, prepare_image
 from cusp_agents.records import DataInfo, Trace
@@ -15,16 +15,6 @@ from cusp_agents.runner.solving import Work
 from cusp_agents.sync import run_sync
 
 Images = ImageSource | list[ImageSource] | None
-
-
-@dataclass(frozen=True)
-class _OneQuestion:
-    item: Item
-    info: DataInfo
-    notes: list[str] = field(default_factory=list)
-
-    def __iter__(self) -> Iterator[Item]:
-        yield self.item
 
 
 async def aask(
@@ -47,9 +37,7 @@ async def aask(
     solver = local_solver(team, observer)
     try:
         if out is not None:
-            data = _OneQuestion(
-                Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1)
-            )
+            data = OneQuestion(Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1))
             stored = await Recorder(team, solver, observer, True).record(data, Path(out))
             return stored.trace(asked.id)
         for model in await solver.check(images=bool(images)):

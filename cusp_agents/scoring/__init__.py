@@ -1,4 +1,4 @@
-"""Pooling samples that were made elsewhere. `docs/score.md` describes the file."""
+"""Pooling samples that were made elsewhere. `docs/data.md` describes the file."""
 
 from cusp_agents.scoring.results import Scored, Totals
 from cusp_agents.scoring.rows import Malformed

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cusp_agents.evaluation.verdicts import sample_notes
 from cusp_agents.metrics import auarc, auroc, interval
 from cusp_agents.metrics.bootstrap import percentiles, resample
 from cusp_agents.metrics.ranking import Flags, Floats, ratio
 from cusp_agents.records import Record
-from cusp_agents.evaluation.verdicts import sample_notes
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary
 from cusp_agents.viewer.facts import SHOWN, Conduct, Facts, Swing

@@ -76,7 +76,9 @@ def test_json_and_json_lines_read_as_the_csv_does(read):
     ]
     lines = "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
     assert read(lines.encode("utf-16"), "quiz.jsonl") == read(lines, "quiz.json") == clean
-    assert read(json.dumps(rows, indent=2), "quiz.json") == read(json.dumps(rows), "a.jsonl") == clean
+    assert (
+        read(json.dumps(rows, indent=2), "quiz.json") == read(json.dumps(rows), "a.jsonl") == clean
+    )
 
 
 def test_what_had_to_be_assumed_is_said(read):
