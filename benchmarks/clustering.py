@@ -100,7 +100,8 @@ def main() -> None:
         )
         print(f"  same winning class {share(same, len(pairs))}")
         print(
-            f"  rank correlation of U {_with_interval(lambda a, b: spearmanr(a, b)[0], before, after)}"
+            "  rank correlation of U",
+            _with_interval(lambda a, b: spearmanr(a, b)[0], before, after),
         )
 
 

@@ -90,7 +90,9 @@ class Literal:
         ours, theirs = stated_numbers(a), stated_numbers(b)
         if a == b or (ours and theirs and ours != theirs):
             return a == b
-        return all([self._entails(*map(as_sentence, pair)) for pair in ((a, b), (b, a))])
+        a, b = as_sentence(a), as_sentence(b)
+        forward, backward = self._entails(a, b), self._entails(b, a)
+        return forward and backward
 
     def winner(self, samples: list[str]) -> str:
         """The representative of the largest class."""

@@ -1,4 +1,4 @@
-"""Reading an option from what a model wrote. `docs/reading-answers.md` gives the rules."""
+"""Reading an option from what a model wrote. `docs/data.md` gives the rules."""
 
 from cusp_agents.choices.mentions import LETTERS
 from cusp_agents.choices.reading import read_choice

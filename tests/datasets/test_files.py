@@ -123,19 +123,9 @@ def test_a_sample_is_seeded_and_recorded(questions):
     assert ids(1) == ids(1) != ids(2)
 
 
-PIECES = st.sampled_from(
-    [
-        *'{}[]",;:|\n\r\t\\\x00=.',
-        "question",
-        "choices",
-        "answer",
-        "image",
-        "id",
-        "samples",
-        "conversations",
-    ]
-    + ["1", "-1", "1e999", "null", "true", "A", "\\ud800", "é", "<image 2>", "extends", "subagents"]
-)
+WORDS = "question choices answer image id samples conversations extends subagents"
+ODDITIES = r"1 -1 1e999 null true A \ud800 é <image2>"
+PIECES = st.sampled_from([*'{}[]",;:|\n\r\t\\\x00=.', *WORDS.split(), *ODDITIES.split()])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | PIECES,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(PIECES, inner, max_size=3),

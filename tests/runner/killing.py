@@ -17,7 +17,7 @@ IDS = [f"q{number}" for number in range(QUESTIONS)]
 
 
 class Watchful(ScriptedBackend):
-    """Takes its time, kills its process when told to, and reports a stored call that is repeated."""
+    """Kills its process when told to, and reports a stored call that is repeated."""
 
     calls_left, stored = 10**9, set()
 
