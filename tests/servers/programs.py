@@ -16,7 +16,8 @@ import pytest
 REPOSITORY = Path(__file__).parents[2]
 HOME = REPOSITORY / ".servers"
 CONVERTER = REPOSITORY.parent / "shared" / "tools" / "smolvlm_to_gguf.py"
-PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=*=cpu*"}
+# The runner of Ollama 0.24.0 crashes on some AVX-512 processors.
+PACKAGES = {"ollama": "ollama=0.20.7=cpu*", "llama-server": "llama.cpp=*=cpu*"}
 VISION_MODELS = {
     "smolvlm-256m": "HuggingFaceTB/SmolVLM-256M-Instruct",
     "smolvlm-500m": "HuggingFaceTB/SmolVLM-500M-Instruct",
