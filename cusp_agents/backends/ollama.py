@@ -188,6 +188,8 @@ class OllamaBackend:
             "num_predict": LABEL_TOKENS if request.labels else request.max_tokens,
         }
         start = request.reply_start if options.prefill and not request.schema else ""
+        if start and request.one_sentence:  # a small model would go on to invent the next turns
+            sent["stop"] = ["\n"]
         try:
             with self._calling() as client:
                 reply = await client.chat(

@@ -67,8 +67,9 @@ async def test_requests_are_grouped_by_model(server):
 
 async def test_a_reply_can_be_begun_for_the_model(server):
     server.faults.append(Fault(content=" B"))
-    (draw,) = await ollama(server, prefill=True).draw(Request("Which?", reply_start="Answer:"))
-    assert draw.text == "Answer: B"
+    request = Request("Which?", reply_start="Answer:", one_sentence=True)
+    (draw,) = await ollama(server, prefill=True).draw(request)
+    assert (draw.text, server.bodies[0]["options"]["stop"]) == ("Answer: B", ["\n"])
     assert server.bodies[0]["messages"][-1] == {"role": "assistant", "content": "Answer:"}
 
 

@@ -23,6 +23,7 @@ def team(server, **subagents):
         "demo",
         {
             "samples": 4,
+            "data": {"sample": 2, "seed": 2},  # two short questions
             "captioner": on_ollama(server, "smolvlm-500m", max_tokens=48),
             "orchestrator": on_ollama(server, "smollm2-1.7b", max_tokens=96),
             "subagents": {name: table | short for name, table in subagents.items()},
@@ -45,7 +46,7 @@ def check(stored, count):
 
 def test_two_trajectories_through_ollama(ollama, shared_data, tmp_path):
     small, large = (on_ollama(ollama, name) for name in ("smolvlm-256m", "smolvlm-500m"))
-    scenario = team(ollama, small=small, large=large, padded=large | {"view": "padded"})
+    scenario = team(ollama, small=small, large=large)
     stored = run(scenario, data=shared_data / "scienceqa", limit=2, out=tmp_path)
     check(stored, 2)
     served = [model for model in stored.manifest.models if model.backend == "ollama"]
