@@ -1,6 +1,6 @@
 """Clustering a run's real samples: against uqlm, and what each saving of `fast` costs in quality.
 
-    python -m benchmarks.clustering RUN
+    python -m benchmarks.clustering RUN ["the paper's rule" VARIANT ...]
 
 Every side has the same NLI model and the same samples, and starts each round with no memory.
 """
@@ -78,6 +78,7 @@ def main() -> None:
         "fast, all 30 samples": load_scenario("fast", {"waves": []}),
         "fast": fast,
     }
+    variants = {name: variants[name] for name in sys.argv[2:] or variants}
     results: dict[str, list[tuple[Round, float]]] = {name: [] for name in variants}
     clusterer.cluster_responses(["It is red.", "It is so red."])
     for old in rounds:

@@ -94,6 +94,7 @@ def test_every_kind_of_linear_layer_gives_the_product():
     for _ in range(linear.PACK_AFTER + 2):
         assert torch.allclose(narrow(rows), exact, atol=1e-4)
     if linear.has_packed_kernels():
+        assert torch.allclose(linear.BlockedLinear(weight.float(), bias)(rows), exact, atol=1e-4)
         assert torch.allclose(linear.Int8Linear(weight, bias)(rows), exact, atol=0.6)
 
 

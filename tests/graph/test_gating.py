@@ -78,15 +78,18 @@ def test_a_person_answers_from_another_process_with_no_model_call(gate_file, pic
 
 
 def test_an_adaptive_gate_stops_where_its_calibration_says(gate_file, calibrated, tmp_path):
-    file = gate_file(0.8, from_round=0)
+    def means(trace):
+        return [sum(r.scores.uncertainty for r in trace.rounds[:n]) / n for n in (1, 2, 3)]
+
+    threshold = sorted(min(means(trace)) for trace in calibrated)[30] + 1e-9
+    file = gate_file(threshold, from_round=0)
     data = calibrated.path.with_name("questions.jsonl")
     stops = []
     for trace in run(scripted_team(gate={"file": file}), data=data, out=tmp_path / "run"):
-        whole = calibrated.trace(trace.question.id).rounds
-        means = [sum(r.scores.uncertainty for r in whole[:n]) / n for n in (1, 2, 3)]
-        stops.append(next((n for n, mean in enumerate(means, 1) if mean <= 0.8), None))
+        whole = calibrated.trace(trace.question.id)
+        stops.append(next((n for n, u in enumerate(means(whole), 1) if u <= threshold), None))
         assert len(trace.rounds) == (stops[-1] or 3)
-        assert trace.answer == (whole[stops[-1] - 1].probe if stops[-1] else None)
+        assert trace.answer == (whole.rounds[stops[-1] - 1].probe if stops[-1] else None)
     assert {1, 2, None} <= set(stops)
 
 

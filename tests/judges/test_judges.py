@@ -3,6 +3,7 @@ import pytest
 from cusp_agents import pool
 from cusp_agents.judges import create_judge, prefiltered
 from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.judges.nli import DEFAULT_MODEL
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
@@ -57,3 +58,25 @@ async def test_the_prefilter_spares_the_judge_distant_pairs():
 async def test_an_over_long_pair_is_a_failed_verdict():
     (verdict,) = await create_judge("nli").entails([("word " * 900, "word")])
     assert (verdict.entails, "tokens" in verdict.error) == (None, True)
+
+
+@pytest.mark.models
+async def test_the_nli_judges_scores_are_those_of_plain_transformers():
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    pairs = [
+        ("A man plays a red guitar", "A person is making some noise"),
+        ("It is a big dog", "It is a big pet"),
+    ]
+    model = AutoModelForSequenceClassification.from_pretrained(DEFAULT_MODEL).requires_grad_(False)
+    tokenizer, label = (
+        AutoTokenizer.from_pretrained(DEFAULT_MODEL),
+        model.config.label2id["entailment"],
+    )
+    plain = [
+        float(model(**tokenizer(*pair, return_tensors="pt")).logits[0].softmax(0)[label])
+        for pair in pairs
+    ]
+    assert [v.score for v in await create_judge("nli").entails(pairs)] == pytest.approx(
+        plain, abs=1e-4
+    )

@@ -17,6 +17,7 @@ from cusp_agents.records import ModelInfo
 
 _BATCH_TOKENS = {"cpu": 512}
 _GPU_BATCH_TOKENS = 16_384
+_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
 _COMPACT = ("bart", "bert", "deberta-v2", "distilbert", "mpnet", "roberta", "xlm-roberta")
 
 
@@ -72,6 +73,10 @@ class Classifier(_Encoder):
         if len(found) != 1:
             raise ModelMissing(f"'{files.name}' has no label 'entailment': choose an NLI model")
         self._entailment = int(found[0])
+        if self._model.config.model_type in _READS_FIRST_TOKEN:
+            # After the last attention, no token but the first can reach the result.
+            tail = self._model.base_model.encoder.layer[-1].attention.output
+            tail.register_forward_pre_hook(lambda _, given: tuple(each[:, :1] for each in given))
 
     def entailment(self, pairs: Sequence[tuple[str, str]]) -> list[float | None]:
         """The probability that each premise entails its hypothesis; None for an over-long pair."""

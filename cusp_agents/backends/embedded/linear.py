@@ -9,6 +9,7 @@ from torch import Tensor, nn
 _ops = torch.ops.quantized
 _CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
 _DECODING_ROWS = 64
+_USUAL_ROWS = 128
 PACK_AFTER = 100
 
 
@@ -65,6 +66,18 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
+class BlockedLinear(nn.Module):  # type: ignore[misc]
+    """Float32 weights laid out once for oneDNN, which a plain layer does again at each call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        self._bias = bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
+
+
 class Int8Linear(nn.Module):  # type: ignore[misc]
     """8-bit weights and inputs."""
 
@@ -87,5 +100,6 @@ def compact(weight: Tensor, bias: Tensor | None, *, int8: bool, rounding: bool) 
     if int8:
         return Int8Linear(weight, bias)
     if weight.element_size() > 2:
-        return None
+        blocked = has_packed_kernels() and torch.backends.mkldnn.is_available()
+        return BlockedLinear(weight.float(), bias) if blocked else None
     return NarrowLinear(weight, bias, rounding=rounding)
