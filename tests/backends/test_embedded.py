@@ -20,12 +20,13 @@ def embedded(model, **options):
     return connect(ModelSpec(backend="embedded", model=model, options=options))
 
 
-def test_replies_and_probabilities_are_those_of_plain_transformers():
+@pytest.mark.parametrize(("precision", "tolerance"), [("full", 1e-3), ("auto", 1e-2)])
+def test_replies_and_probabilities_are_those_of_plain_transformers(precision, tolerance):
     import torch
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     image, prompt = prepare_image(MOON), "Is it day or night?\nA. day\nB. night"
-    backend = embedded(VLM)
+    backend = embedded(VLM, precision=precision)
     (draw,) = asyncio.run(
         backend.draw(Request(prompt, images=(image,), draws=(Sampling(0, 0),), max_tokens=6))
     )
@@ -46,7 +47,7 @@ def test_replies_and_probabilities_are_those_of_plain_transformers():
     assert draw.text == processor.decode(reply, skip_special_tokens=True).strip()
     shares = made.logits[0][0].softmax(0)
     a, b = (sum(shares[processor.tokenizer.encode(gap + x)[0]] for gap in ("", " ")) for x in "AB")
-    assert weighed.probabilities["B"] == pytest.approx(float(b / (a + b)), abs=2e-3)
+    assert weighed.probabilities["B"] == pytest.approx(float(b / (a + b)), abs=tolerance)
 
 
 async def test_a_draw_does_not_depend_on_its_batch_or_on_the_cache():
