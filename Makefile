@@ -22,7 +22,7 @@ test-servers: .venv/dev.done
 	$(BIN)/pytest -m servers
 
 dev: .venv/dev.done
-	LANGGRAPH_CLI_NO_ANALYTICS=1 $(BIN)/langgraph dev
+	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev
 
 bench: .venv/bench.done bench-models
 	$(BIN)/python -m benchmarks.pooling
