@@ -3,7 +3,7 @@
     python -m benchmarks.speed SCIENCEQA_DIR [--questions 3]
 
 Each side runs in a process of its own, for its peak memory, and is timed with its models loaded.
-The baseline takes about ten minutes a question on two cores, and 11 GB.
+The baseline takes about eight minutes a question on two cores, and 13 GB.
 """
 
 import argparse
