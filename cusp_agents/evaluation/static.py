@@ -1,6 +1,8 @@
 """The paper's analyses of static ensembles, over the subsets of a run's models."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from math import comb
 from statistics import fmean
@@ -49,7 +51,8 @@ class _Size:
 
     def each(self, metric: str, signal: str) -> list[Measure]:
         pairs = zip(self.scores[signal], self.grades[SIGNALS[signal].rule], strict=True)
-        return [getattr(self._drawn, metric)(rank(*pair)) for pair in pairs]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:  # numpy frees the GIL
+            return list(threads.map(getattr(self._drawn, metric), [rank(*pair) for pair in pairs]))
 
     def mean(self, metric: str, signal: str) -> Measure:
         if (metric, signal) not in self._known:
