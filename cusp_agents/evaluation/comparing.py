@@ -5,14 +5,14 @@ from pathlib import Path
 
 from cusp_agents.errors import InputError
 from cusp_agents.evaluation.headlines import detect
-from cusp_agents.evaluation.items import Item, Items, as_run, traces_by_id
+from cusp_agents.evaluation.items import Item, Items, traces_by_id
 from cusp_agents.evaluation.report import Comparison, Flip, Table
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples
 from cusp_agents.evaluation.trajectories import accuracy_rows, paired_columns, paired_row
 from cusp_agents.evaluation.verdicts import sample_notes, too_small
 from cusp_agents.records import Trace
 from cusp_agents.signals import SIGNALS, team_trace
-from cusp_agents.store import Run
+from cusp_agents.store import Run, as_run
 
 
 @dataclass

@@ -7,14 +7,14 @@ from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.curves import curve_plots
 from cusp_agents.evaluation.headlines import detect
-from cusp_agents.evaluation.items import Item, Items, as_run, traces_by_id
+from cusp_agents.evaluation.items import Item, Items, traces_by_id
 from cusp_agents.evaluation.report import Column, Plot, Report, Row, Table
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate
 from cusp_agents.evaluation.static import StaticAnalysis
 from cusp_agents.evaluation.systems import Ballot, Systems
 from cusp_agents.evaluation.tallies import Tallies
 from cusp_agents.evaluation.verdicts import sample_notes
-from cusp_agents.store import Run
+from cusp_agents.store import Run, as_run
 
 
 def _summary(items: Items, drawn: Resamples) -> Table:

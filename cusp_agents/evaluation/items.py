@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Self, get_args
 
 import numpy as np
@@ -11,14 +10,9 @@ import numpy as np
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.records import Round, Trace
 from cusp_agents.signals import SIGNALS, Over, signal_values, team_trace
-from cusp_agents.store import Run, open_run
+from cusp_agents.store import Run
 
 _OVERS = get_args(Over)
-
-
-def as_run(run: Run | str | Path) -> Run:
-    """`run`, opened if it is a path."""
-    return run if isinstance(run, Run) else open_run(run)
 
 
 def traces_by_id(run: Run) -> Iterator[Trace]:

@@ -15,7 +15,7 @@ from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.seeds import fingerprint
 from cusp_agents.signals import Over, find_signal, team_trace
-from cusp_agents.store import Run, open_run
+from cusp_agents.store import Run, as_run
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 RECOMMENDED = ("doubt", "uncertainty")  # the first that the run has
@@ -132,7 +132,7 @@ def calibrate(
     """
     if not (0 < risk < 1 and 0 < delta < 1) or over not in ("mean", "max"):
         raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
-    run = run if isinstance(run, Run) else open_run(run)
+    run = as_run(run)
     rounds = _deciding_rounds(run, from_round)
     wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else [*RECOMMENDED]
     values, wrong = _read(run, wanted, over, rounds, seed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cusp_agents.judges.base import Judge
 from cusp_agents.judges.exact import ExactJudge
-from cusp_agents.plugins import Registry, load_object
+from cusp_agents.plugins import Registry
 from cusp_agents.scenario import JudgeSpec
 
 JUDGES: Registry[Callable[[JudgeSpec], Judge]] = Registry(
@@ -22,8 +22,9 @@ def prefiltered(judge: Judge, spec: JudgeSpec) -> Judge:
     """`judge` behind the embedding prefilter, if `spec` asks for one."""
     if spec.prefilter is None:
         return judge
-    wrapped: Judge = load_object("cusp_agents.judges.prefilter:Prefiltered")(judge, spec)
-    return wrapped
+    from cusp_agents.judges.prefilter import Prefiltered
+
+    return Prefiltered(judge, spec)
 
 
 def create_judge(spec: JudgeSpec | str) -> Judge:

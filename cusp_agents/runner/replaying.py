@@ -19,7 +19,7 @@ from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import JudgeSpec, load_scenario
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
-from cusp_agents.store import Run, RunWriter, open_run
+from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.sync import run_sync
 from cusp_agents.validation import suggest, validate
 
@@ -128,7 +128,7 @@ async def areplay(
     observer: Observer | None = None,
 ) -> Run:
     """`replay`, for async code."""
-    source, observer = run if isinstance(run, Run) else open_run(run), observer or Observer()
+    source, observer = as_run(run), observer or Observer()
     changes = _Replay(source, models, samples, overrides or {})
     try:
         with RunWriter(out) as writer:

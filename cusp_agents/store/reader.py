@@ -24,6 +24,11 @@ def open_run(path: str | Path) -> "Run":
     return Run(path)
 
 
+def as_run(run: "Run | str | Path") -> "Run":
+    """`run`, opened if it is a path."""
+    return run if isinstance(run, Run) else Run(run)
+
+
 class Run:
     """A stored run. Damage is skipped, and described in `problems` as it is met."""
 
