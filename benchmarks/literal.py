@@ -15,11 +15,11 @@ import transformers
 
 from cusp_agents import Scenario
 from cusp_agents.consensus.clustering import stated_numbers
-from cusp_agents.evidence import first_sentence
 from cusp_agents.images import Image, apply_view
 from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD, as_sentence
 from cusp_agents.prompts import Prompt, Prompts
 from cusp_agents.records import Question
+from cusp_agents.sentences import first_sentence
 
 
 @cache

@@ -1,18 +1,15 @@
 """Evidence: one short claim about the image, read from a subagent's reply."""
 
-import re
 from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
 
 from cusp_agents.records import Draw, Sample
+from cusp_agents.sentences import first_sentence
 from cusp_agents.text import one_line
 from cusp_agents.validation import describe
 
 CLAIM_CHARS = 500
-
-# A stop after a single capital is an initial, as in "U.S. state", and ends nothing.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:St|Mt|Mr|Ms|Dr))[.!?](?=\s)|\n")
 
 
 class Evidence(BaseModel):
@@ -36,13 +33,6 @@ EVIDENCE_SCHEMA: dict[str, JsonValue] = {
     "required": ["claim"],
     "additionalProperties": False,
 }
-
-
-def first_sentence(text: str) -> str:
-    """The first sentence or line of `text`, with its closing mark."""
-    text = text.strip()
-    end = _SENTENCE_END.search(text)
-    return text[: end.end()].strip() if end else text
 
 
 def json_object(text: str) -> str:

@@ -10,7 +10,7 @@ from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
-from cusp_agents.judges.remembering import Remembering
+from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Round
 from cusp_agents.sync import run_sync
@@ -84,9 +84,8 @@ async def apool(
     opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
     chosen = create_judge(judge) if isinstance(judge, str) else judge
     try:
-        guarded = Remembering(chosen) if chosen and chosen.name != "exact" else None
         round_ = await form_round(
-            opinions, choices=choices, judge=guarded, context=question, policy=policy
+            opinions, choices=choices, judge=remembering(chosen), context=question, policy=policy
         )
     finally:
         await close_judge(chosen)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cusp_agents.errors import InputError
-from cusp_agents.evaluation.headlines import detect
+from cusp_agents.evaluation.detection import detect
 from cusp_agents.evaluation.items import Item, Items, traces_by_id
 from cusp_agents.evaluation.report import Comparison, Flip, Table
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples

@@ -6,7 +6,7 @@ from cusp_agents.errors import RunError
 from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.curves import curve_plots
-from cusp_agents.evaluation.headlines import detect
+from cusp_agents.evaluation.detection import detect
 from cusp_agents.evaluation.items import Item, Items, traces_by_id
 from cusp_agents.evaluation.report import Column, Plot, Report, Row, Table
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate

@@ -115,17 +115,6 @@ class Findings(Record):
         return any(table.name == name for table in self.tables)
 
 
-class Headline(Record):
-    """The team's accuracy, and by each signal's name how well it finds the team's wrong answers."""
-
-    questions: int
-    labelled: int
-    accuracy: Estimate
-    auroc: dict[str, Estimate]
-    auarc: dict[str, Estimate]
-    notes: list[str] = []  # on a sample that is too small, or a figure that is undefined
-
-
 class Report(Findings):
     """The evaluation of one run."""
 

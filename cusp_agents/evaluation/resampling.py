@@ -45,11 +45,15 @@ class Resamples:
             ]
         )
 
+    def rate(self, totals: Floats, counts: Floats) -> Measure:
+        """The sum of each question's total over the sum of its count."""
+        terms = np.stack([totals, counts])
+        return self._measure(lambda weights: ratio(*terms @ weights), self.size)
+
     def mean(self, values: Floats) -> Measure:
         """The mean of one value a question, leaving out those that are NaN."""
         known = ~np.isnan(values)
-        terms = np.stack([np.where(known, values, 0.0), known])
-        return self._measure(lambda weights: ratio(*terms @ weights), self.size)
+        return self.rate(np.where(known, values, 0.0), known.astype(np.float64))
 
     def auroc(self, ranking: Ranking) -> Measure:
         return self._measure(ranking.auroc, len(ranking))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cusp_agents.evaluation.headlines import detect
+from cusp_agents.evaluation.detection import detect
 from cusp_agents.evaluation.items import Items
 from cusp_agents.evaluation.report import Cell, Column, Line, Panel, Plot, Row, Table
 from cusp_agents.evaluation.resampling import Measure, Resamples, average, estimate, rank

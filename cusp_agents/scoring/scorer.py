@@ -10,7 +10,7 @@ from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.grading import graded
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
-from cusp_agents.judges.remembering import Remembering
+from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Question, Round, Trace
 from cusp_agents.scoring.recording import Recording
 from cusp_agents.scoring.results import Scored, pool_together
@@ -27,9 +27,9 @@ _BATCH_CHARS = 2**20
 
 async def score_samples(source: SamplesFile, out: str | Path | None = None) -> Results:
     """A result or a complaint for each row, in order. With `out`, a static run is kept there."""
-    spec = source.settings.judge
-    chosen = None if spec.kind == "exact" else create_judge(spec)
-    judge = Remembering(chosen).in_round(0) if chosen else None
+    chosen = create_judge(source.settings.judge)
+    memory = remembering(chosen)
+    judge = memory and memory.in_round(0)
     try:
         stream = _headlines(source, judge) if out is None else _recorded(source, judge, out)
         async with aclosing(stream):

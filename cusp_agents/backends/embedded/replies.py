@@ -9,9 +9,9 @@ from torch import Tensor
 
 from cusp_agents.backends.base import Request, Sampling
 from cusp_agents.backends.embedded.chat import Chat
-from cusp_agents.backends.embedded.sentences import first_sentence, looks_finished
 from cusp_agents.errors import RequestRejected
 from cusp_agents.records import Draw, DrawStatus
+from cusp_agents.sentences import finished_sentence, looks_finished
 
 _GREEDY = 1e-4  # below this temperature, dividing by it can overflow
 
@@ -91,7 +91,7 @@ class Replies:
         text = self._chat.reply(request.reply_start, reply.tokens[: -1 if ended else None])
         start = len(request.reply_start.rstrip(" "))
         if request.one_sentence:
-            sentence = first_sentence(text, start)
+            sentence = finished_sentence(text, start)
             ended = ended or sentence is not None or (full and looks_finished(text))
             text = sentence or text
         if ended or full:

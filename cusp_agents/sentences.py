@@ -12,7 +12,7 @@ _NOT_AN_END = re.compile(
 _INITIAL = re.compile(r"\b[A-Z]$")
 
 
-def first_sentence(text: str, start: int = 0) -> str | None:
+def finished_sentence(text: str, start: int = 0) -> str | None:
     """`text` up to its first end of a sentence or line after `start`; None if there is none yet.
 
     A full stop counts only once a space follows it, so that "3.5" and "a.png" stay whole.
@@ -26,6 +26,11 @@ def first_sentence(text: str, start: int = 0) -> str | None:
             continue  # "E. coli", but not "It is sample B. It has..."
         return text[: end.end()].rstrip()
     return None
+
+
+def first_sentence(text: str) -> str:
+    """The first sentence or line of a whole reply, with its closing mark."""
+    return (finished_sentence(text) or text).strip()
 
 
 def looks_finished(text: str) -> bool:
