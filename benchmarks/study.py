@@ -1,6 +1,6 @@
 """The paper's two studies, on the embedded models.
 
-    python -m benchmarks.study static|trajectories SCIENCEQA_DIR [--limit N]
+    python -m benchmarks.study static|trajectories|open SCIENCEQA_DIR [--limit N]
 
 Each finished question adds a line to benchmarks/results/NAME.csv, which holds scores and no text,
 and the same command goes on from there. The runs themselves are kept under runs/.
@@ -11,7 +11,11 @@ import argparse
 import asyncio
 import csv
 import json
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from cusp_agents import Team
 from cusp_agents.datasets import load_dataset
@@ -29,9 +33,8 @@ from cusp_agents.scenario.identity import differences
 from cusp_agents.signals import signal_values
 
 RESULTS = Path(__file__).with_name("results")
-SIZES = {"static": 400, "trajectories": 100}
 # Under "separate" the orchestrator is told the main responses alone, so samples would be wasted.
-ABLATION = {"hand_back": "separate", "samples": 1, "judge": {"kind": "exact"}}
+ABLATION = {"hand_back": "separate", "samples": 1, "carry": 0, "judge": {"kind": "exact"}}
 
 Line = dict[str, object]
 
@@ -47,7 +50,7 @@ def _signals(trace: Trace) -> Line:
         "id": trace.question.id,
         "wrong": int(not trace.correct),
         "uncertainty": values["uncertainty"],
-        "best": values[RECOMMENDED[0]],
+        "best": next((values[name] for name in RECOMMENDED if values[name] is not None), None),
         **values,
         "options": len(trace.question.choices),
     }
@@ -62,21 +65,54 @@ async def _static(team: Team, data: OneQuestion) -> Line:
     return _signals(trace) | {f"wrong_{name}": int(top != gold) for name, top in answers.items()}
 
 
-async def _trajectory(team: Team, data: OneQuestion) -> Line:
-    trace = await _trace(team, data, "study-trajectories")
-    separate = await _trace(Team("demo", overrides=ABLATION), data, "study-ablation")
-    line, gold = _signals(trace), trace.question.answer
+def _probes(trace: Trace, rounds: int, prefix: str) -> Line:
+    probes = {round_.index: round_.probe for round_ in trace.rounds}
+    return {
+        f"wrong_{prefix}{index}": int(not ((probe := probes.get(index)) and probe.correct))
+        for index in range(rounds)
+    }
+
+
+def _rounds(team: Team, trace: Trace) -> Line:
+    line = _signals(trace) | _probes(trace, team.scenario.rounds, "r")
     for index in range(team.scenario.rounds):
-        for name, rounds in {"r": trace.rounds, "separate_r": separate.rounds}.items():
-            probe = rounds[index].probe if index < len(rounds) else None
-            line[f"wrong_{name}{index}"] = int(not (probe and probe.correct))
         scores = trace.rounds[index].scores if index < len(trace.rounds) else None
         line[f"uncertainty_r{index}"] = scores and scores.uncertainty
         line[f"classes_r{index}"] = scores and scores.classes
+    return line
+
+
+async def _open(team: Team, data: OneQuestion) -> Line:
+    return _rounds(team, await _trace(team, data, "study-open"))
+
+
+async def _trajectory(team: Team, data: OneQuestion) -> Line:
+    trace = await _trace(team, data, "study-trajectories")
+    separate = await _trace(Team("demo", overrides=ABLATION), data, "study-ablation")
+    line = _rounds(team, trace) | _probes(separate, team.scenario.rounds, "separate_r")
     for name, caption in {"caption": trace.caption, "blind": None}.items():
         state = TeamState(asked=trace.question.model_dump(), caption=caption)
-        line[f"wrong_{name}"] = int((await answer_from(team, state, [], "answer")).choice != gold)
+        answer = await answer_from(team, state, [], "answer")
+        line[f"wrong_{name}"] = int(answer.choice != trace.question.answer)
     return line
+
+
+@dataclass(frozen=True)
+class Study:
+    """A scenario, how a question becomes a line, and which of the image questions are asked."""
+
+    scenario: str
+    line: Callable[[Team, OneQuestion], Coroutine[Any, Any, Line]]
+    questions: range
+    overrides: dict[str, object] = field(default_factory=dict)
+
+
+# The trajectory's prompts were chosen with questions of the first and the last hundred in view.
+STUDIES = {
+    "static": Study("scienceqa", _static, range(400)),
+    "trajectories": Study("demo", _trajectory, range(100, 200)),
+    "open": Study("demo", _open, range(100, 200), {"last_round": "open"}),
+}
 
 
 def _finished(name: str, team: Team) -> set[str]:
@@ -93,16 +129,16 @@ def _finished(name: str, team: Team) -> set[str]:
         return {row["id"] for row in csv.DictReader(file)}
 
 
-def study(name: str, path: str, limit: int) -> None:
-    """Add the lines that the first `limit` questions lack."""
-    team = Team("scienceqa") if name == "static" else Team("demo", overrides={"carry": 3})
-    dataset = load_dataset(team.scenario.data.at(path), limit)
+def study(name: str, path: str, limit: int | None = None) -> None:
+    """Add the lines that the study's questions, or the first `limit` of them, lack."""
+    plan = STUDIES[name]
+    team, questions = Team(plan.scenario, overrides=plan.overrides), plan.questions[:limit]
+    dataset = load_dataset(team.scenario.data.at(path), plan.questions.stop)
     finished = _finished(name, team)
-    for item in dataset:
+    for item in islice(dataset, questions.start, questions.stop):
         if item.question.id in finished:
             continue
-        step = _static if name == "static" else _trajectory
-        line = asyncio.run(step(team, OneQuestion(item, dataset.info)))
+        line = asyncio.run(plan.line(team, OneQuestion(item, dataset.info)))
         with (RESULTS / f"{name}.csv").open("a", newline="") as file:
             writer = csv.DictWriter(file, list(line), lineterminator="\n")
             if not finished:
@@ -111,13 +147,13 @@ def study(name: str, path: str, limit: int) -> None:
                 {k: round(v, 9) if isinstance(v, float) else v for k, v in line.items()}
             )
         finished.add(item.question.id)
-        print(f"{len(finished)} of {limit} done", flush=True)
+        print(f"{len(finished)} of {len(plan.questions)} done", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=list(SIZES))
+    parser.add_argument("name", choices=list(STUDIES))
     parser.add_argument("data", metavar="SCIENCEQA_DIR")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    study(arguments.name, arguments.data, arguments.limit or SIZES[arguments.name])
+    study(arguments.name, arguments.data, arguments.limit)

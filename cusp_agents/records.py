@@ -173,6 +173,7 @@ class Round(Record):
 
     index: int = 0
     instruction: str = ""
+    multiple_choice: bool = False  # the subagents chose among the question's options
     classes: list[str] = []  # each class's representative; for multiple choice, every option
     opinions: list[Opinion] = []
     pool: list[float] = []

@@ -132,6 +132,7 @@ def score_round(round_: Round, policy: Policy, *, multiple_choice: bool) -> Roun
     scored = not np.isnan(uncertainty)
     round_ = round_.model_copy(
         update={
+            "multiple_choice": multiple_choice,
             "opinions": opinions,
             "pool": pooled.pool.tolist() if scored else [],
             "winner": winner if scored else None,

@@ -18,7 +18,7 @@ from cusp_agents.signals import Over, find_signal, team_trace
 from cusp_agents.store import Run, as_run
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
-RECOMMENDED = ("doubt", "uncertainty")  # the first that the run has
+RECOMMENDED = ("carried_doubt", "doubt", "uncertainty")  # the first that the run has
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
 
 

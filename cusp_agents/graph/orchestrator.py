@@ -55,6 +55,7 @@ def _prompt(
         hint=question.hint,
         choices=choices,
         caption=state["caption"],
+        multiple_choice=bool(choices) and team.scenario.shows_options(len(rounds)),
         rounds=[{"instruction": r.instruction, "evidence": r.handed_back} for r in rounds],
     )
 
@@ -63,8 +64,11 @@ async def instruct(team: Team, state: TeamState) -> Update:
     """Write the next instruction. One that is unusable, or was sent before, is drawn again."""
     rounds = rounds_of(state)
     speaker = _speaker(team, state, "orchestrator", len(rounds))
-    prompt = _prompt(team, "instruction", state, rounds, question_of(state).choices)
+    choices = question_of(state).choices
+    prompt = _prompt(team, "instruction", state, rounds, choices)
     sent, usable = {round_.instruction.casefold() for round_ in rounds}, None
+    if choices and team.scenario.shows_options(len(rounds)):
+        sent.clear()  # with the options beside it, no instruction is a repeat
     for number in range(ATTEMPTS):
         temperature = _spec(team).temperature
         heat = max(temperature, _REDRAW_TEMPERATURE) if number else temperature
@@ -102,7 +106,8 @@ async def probe(team: Team, state: TeamState) -> Update:
 
 async def _branches(team: Team, state: TeamState, rounds: list[Round], own: Answer) -> list[Branch]:
     *earlier, last = rounds
-    leading = sorted(range(len(last.pool)), key=lambda index: -last.pool[index])
+    drawn = [index for index, share in enumerate(last.pool) if share]
+    leading = sorted(drawn, key=lambda index: -last.pool[index])
     branches = []
     for index in leading[: team.scenario.carry]:
         told = last.model_copy(update={"handed_back": [last.classes[index]]})

@@ -22,6 +22,16 @@ def static_prompt(team: Team, question: Question, choices: list[str]) -> Prompt:
     )
 
 
+def _put_to_subagents(team: Team, state: TeamState) -> Question | None:
+    """The question that the subagents answer in this round; None where they give evidence."""
+    question = question_of(state)
+    if team.scenario.kind == "static":
+        return question
+    if question.choices and team.scenario.shows_options(len(state["rounds"])):
+        return question.model_copy(update={"text": state["instruction"], "hint": ""})
+    return None
+
+
 def _due(team: Team, name: str, wave: int) -> list[tuple[int, float]]:
     """The (number, temperature) of the draws that a subagent owes in this wave."""
     scenario = team.scenario
@@ -34,11 +44,11 @@ def _due(team: Team, name: str, wave: int) -> list[tuple[int, float]]:
 
 async def _sample(speaker: Speaker, state: TeamState, opinion: Opinion) -> Opinion:
     """`opinion` with this wave's draws added."""
-    team, question = speaker.team, question_of(state)
+    team = speaker.team
     spec = team.scenario.subagents[opinion.agent]
     if not (due := _due(team, opinion.agent, state["wave"])):
         return opinion
-    if team.scenario.kind == "static":
+    if question := _put_to_subagents(team, state):
         draws = await speaker.send(
             speaker.request(static_prompt(team, question, question.choices), due)
         )
@@ -85,7 +95,7 @@ async def _weigh(speaker: Speaker, question: Question, opinion: Opinion) -> Opin
 
 
 async def subagent(team: Team, name: str, state: TeamState) -> Update:
-    """One subagent's opinion. In a trajectory it sees the image and the instruction, no more."""
+    """One subagent's opinion. In a trajectory it is not told the question or its hint."""
     spec, question = team.scenario.subagents[name], question_of(state)
     slot = Slot(item=question.id, role="subagent", agent=name, round=len(state["rounds"]))
     images = await images_of(team, question, spec.view)
@@ -102,13 +112,12 @@ async def subagent(team: Team, name: str, state: TeamState) -> Update:
 
 async def cusp(team: Team, state: TeamState) -> Update:
     """Pool the subagents' opinions, and either finish the round or ask for another wave."""
-    scenario, question = team.scenario, question_of(state)
-    static = scenario.kind == "static"
+    scenario, put = team.scenario, _put_to_subagents(team, state)
     round_ = await pool_round(
         [Opinion.model_validate(state["evidence"][name]) for name in scenario.subagents],
         len(state["rounds"]),
-        question.text if static else state["instruction"],
-        choices=question.choices if static else (),
+        put.text if put else state["instruction"],
+        choices=put.choices if put else (),
         judge=team.judge,
         policy=Policy.of(scenario),
     )

@@ -98,8 +98,11 @@ class _Replay:
 
     async def trace(self, old: Trace) -> Trace:
         static, question = self.source.manifest.kind == "static", old.question
-        choices = question.choices if static else ()
-        rounds = [await self._round(round_, choices) for round_ in old.rounds]
+        choices = question.choices
+        rounds = [
+            await self._round(round_, choices if static or round_.multiple_choice else ())
+            for round_ in old.rounds
+        ]
         new = team_trace(old).model_copy(update={"rounds": rounds, "decision": None})
         if static and rounds:
             new = new.model_copy(update={"answer": pooled_answer(rounds[0], bool(choices))})

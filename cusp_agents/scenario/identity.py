@@ -18,6 +18,8 @@ _OF_A_MODEL = {
 # Prompts, data and the gate are compared by content, not by where they are.
 _OF_THE_RUN = {"name", "description", "in_flight", "prompts", "data.path", "data.allow_outside"}
 _OF_THE_RUN |= {"gate.file"}
+# Left out at these values, which is how a gate or a run that does not name them was made.
+_IMPLIED = [("last_round", "open")]
 _STATIC_PROMPTS = ("judge.jinja", "static.jinja")
 _SHOWN = 3
 
@@ -34,7 +36,8 @@ def essentials(scenario: Scenario, prompts: Mapping[str, str]) -> Essentials:
     """The settings that shape results, by dotted key, with the hash of each prompt."""
     found: Essentials = {"subagents": ", ".join(scenario.subagents)}
     for key, value in _flatten(scenario.model_dump(mode="json")):
-        if key not in _OF_THE_RUN and not any(key.endswith(f".{end}") for end in _OF_A_MODEL):
+        idle = key in _OF_THE_RUN or any(key.endswith(f".{end}") for end in _OF_A_MODEL)
+        if not idle and (key, value) not in _IMPLIED:
             found[key] = value
     used = _STATIC_PROMPTS if scenario.kind == "static" else prompts
     return found | {f"the prompt {name}": prompts[name][:12] for name in used if name in prompts}

@@ -148,6 +148,7 @@ class Scenario(Settings):
     temperature: Temperature = 0.9
     main_temperature: Temperature = 0.1
     probe: bool = True
+    last_round: Literal["open", "choice"] = "open"  # "choice" shows the subagents the options
     hand_back: Literal["representative", "separate"] = "representative"
     normalize: Literal["classes", "options"] = "classes"
     opinions: Literal["sampled", "exact", "both"] = "sampled"
@@ -191,6 +192,11 @@ class Scenario(Settings):
                     "give all its roles the same options.num_ctx"
                 )
         return self
+
+    def shows_options(self, round_index: int) -> bool:
+        """Whether the subagents choose among a question's options in this round."""
+        last = round_index == self.rounds - 1
+        return self.kind == "static" or (last and self.last_round == "choice")
 
     def model_specs(self) -> dict[str, ModelSpec]:
         """Every model behind a backend, by the name of its table."""

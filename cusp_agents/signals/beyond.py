@@ -49,14 +49,27 @@ def probe_shift(trace: Trace) -> float | None:
     return fmean(moves) if moves else None
 
 
-def _carried(trace: Trace) -> tuple[float, float] | None:
-    """The entropy of the answer over the last round's leading classes, and within them."""
+def _branches(trace: Trace) -> tuple[list[float], list[dict[object, float]]]:
+    """The pool's share of each leading class of the last round, and the answer that it leads to."""
     last = trace.rounds[-1] if trace.rounds else Round()
     branches = [branch for branch in last.branches if branch.answer.status == "ok"]
-    if not branches:
+    return [last.pool[b.class_index] for b in branches], [_shares(b.answer) for b in branches]
+
+
+def carried_doubt(trace: Trace) -> float | None:
+    """The chance of another answer, were the last round's evidence drawn from its pool."""
+    weights, answers = _branches(trace)
+    if not answers or trace.answer is None:
         return None
-    weights = [last.pool[branch.class_index] for branch in branches]
-    answers = [_shares(branch.answer) for branch in branches]
+    own = trace.answer.value if trace.answer.choice is None else trace.answer.choice
+    return max(0.0, 1 - fmean([answer.get(own, 0.0) for answer in answers], weights))
+
+
+def _carried(trace: Trace) -> tuple[float, float] | None:
+    """The entropy of the answer over the last round's leading classes, and within them."""
+    weights, answers = _branches(trace)
+    if not answers:
+        return None
     keys = list({key: None for answer in answers for key in answer})
     rows = [[answer.get(key, 0.0) for key in keys] for answer in answers]
     mixed = [fmean(column, weights) for column in zip(*rows, strict=True)]

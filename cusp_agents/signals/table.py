@@ -71,6 +71,7 @@ SIGNALS = {
         Signal("excess_conflict", "D less its floor", paper=False, of_round=beyond.excess_conflict),
         Signal("doubt", "Doubt", paper=False, of_trace=beyond.doubt),
         Signal("probe_shift", "Probe shift", paper=False, of_trace=beyond.probe_shift),
+        Signal("carried_doubt", "Carried doubt", paper=False, of_trace=beyond.carried_doubt),
         Signal("carried_bits", "Carried H", paper=False, of_trace=beyond.carried_bits),
         Signal("evidence_bits", "Carried H, evidence", paper=False, of_trace=beyond.evidence_bits),
         Signal(
