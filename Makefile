@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint test-servers dev bench bench-models study-static study-trajectories
+.PHONY: demo test lint test-servers dev bench bench-models study-static study-trajectories study-open
 
 demo: .venv/local.done
 	$(BIN)/cusp run demo --watch
@@ -35,7 +35,7 @@ bench-models: .venv/bench.done
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench
 
-study-static study-trajectories: study-%: .venv/local.done
+study-static study-trajectories study-open: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa
 
 # The usual build of torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own

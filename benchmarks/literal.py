@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import transformers
 
-from cusp_agents import Scenario
+from cusp_agents import Scenario, read_choice
 from cusp_agents.consensus.clustering import stated_numbers
 from cusp_agents.images import Image, apply_view
 from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD, as_sentence
@@ -27,11 +27,14 @@ def load(name: str) -> tuple[Any, Any]:
     """A model in float32, and its processor or tokenizer."""
     if name == DEFAULT_MODEL:
         kind, text = transformers.AutoModelForSequenceClassification, transformers.AutoTokenizer
-    elif "VLM" in name:
-        kind, text = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
     else:
-        kind, text = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
+        kind, text = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
     return text.from_pretrained(name), kind.from_pretrained(name, dtype=torch.float32)
+
+
+def _likeliest(samples: list[str], options: list[str]) -> str:
+    chosen = [read_choice(sample, options) for sample in samples]
+    return options[max(range(len(options)), key=chosen.count)]
 
 
 class Literal:
@@ -54,14 +57,13 @@ class Literal:
     ) -> str:
         """One reply from one `generate` call."""
         processor, model = load(name)
-        parts = [{"type": "image"}, {"type": "text", "text": prompt.text}]
-        turns: list[object] = (
-            [{"role": "system", "content": prompt.system}] if prompt.system else []
-        )
-        turns.append({"role": "user", "content": parts if image else prompt.text})
+        said = {"system": prompt.system, "user": prompt.text}
+        parts = {role: [{"type": "text", "text": text}] for role, text in said.items() if text}
+        parts["user"][:0] = [{"type": "image"}] if image else []
+        turns = [{"role": role, "content": content} for role, content in parts.items()]
         with self._call(stage) as spent:
             text = processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
-            text += " " * bool(image and prompt.reply_start) + prompt.reply_start
+            text += " " * bool(prompt.reply_start) + prompt.reply_start
             pictures = {"images": [image.open()], "do_image_splitting": False} if image else {}
             inputs = processor(text=text, return_tensors="pt", **pictures)
             start = inputs["input_ids"].shape[1]
@@ -76,7 +78,8 @@ class Literal:
                 **inputs, **sampler, max_new_tokens=most, stopping_criteria=[ended]
             )
             spent.update(tokens_in=start, tokens_out=made.shape[1] - start)
-        return first_sentence(processor.decode(made[0, start:], skip_special_tokens=True))
+        reply = processor.decode(made[0, start:], skip_special_tokens=True)
+        return first_sentence(prompt.reply_start + reply)
 
     def _entails(self, premise: str, hypothesis: str) -> bool:
         tokenizer, model = load(DEFAULT_MODEL)
@@ -116,12 +119,15 @@ class Literal:
         rounds: list[object] = []
         known = {"question": question.text, "hint": question.hint, "choices": question.choices}
         briefing = {**known, "caption": caption, "rounds": rounds}
-        for _ in range(scenario.rounds):
-            prompt = render("instruction", **briefing)
+        for index in range(scenario.rounds):
+            options = question.choices if scenario.shows_options(index) else []
+            prompt = render("instruction", **briefing, multiple_choice=bool(options))
             instruction = self.generate(
                 "orchestrator", boss.model, prompt, None, 0.1, boss.max_tokens
-            )
+            ).partition(": ")[2]
             prompt, samples = render("evidence", instruction=instruction, form="text"), []
+            if options:
+                prompt = render("static", question=instruction, hint="", choices=options)
             for spec in scenario.subagents.values():
                 seen = apply_view(image, spec.view)
                 heats = [scenario.main_temperature, *[scenario.temperature] * scenario.samples]
@@ -130,5 +136,6 @@ class Literal:
                     for heat in heats
                 ]
                 samples += [reply.rstrip(".") for reply in replies[1:]]
-            rounds.append({"instruction": instruction, "evidence": [self.winner(samples)]})
+            winner = _likeliest(samples, options) if options else self.winner(samples)
+            rounds.append({"instruction": instruction, "evidence": [winner]})
             self.generate("answer", boss.model, render("answer", **briefing), None, 0.1, 1)

@@ -20,7 +20,6 @@ from typing import Any
 from cusp_agents import Team
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.gate.calibration import RECOMMENDED
 from cusp_agents.gate.policy import gate_identity
 from cusp_agents.graph.orchestrator import answer_from
 from cusp_agents.graph.state import TeamState
@@ -30,7 +29,7 @@ from cusp_agents.runner import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver
 from cusp_agents.scenario.identity import differences
-from cusp_agents.signals import signal_values
+from cusp_agents.signals import recommended, signal_values
 
 RESULTS = Path(__file__).with_name("results")
 # Under "separate" the orchestrator is told the main responses alone, so samples would be wasted.
@@ -50,7 +49,7 @@ def _signals(trace: Trace) -> Line:
         "id": trace.question.id,
         "wrong": int(not trace.correct),
         "uncertainty": values["uncertainty"],
-        "best": next((values[name] for name in RECOMMENDED if values[name] is not None), None),
+        "best": (best := recommended(trace)) and best[1],
         **values,
         "options": len(trace.question.choices),
     }
@@ -129,6 +128,19 @@ def _finished(name: str, team: Team) -> set[str]:
         return {row["id"] for row in csv.DictReader(file)}
 
 
+def _append(table: Path, line: Line) -> None:
+    """Add a line under the file's own columns, whichever signals have come or gone since."""
+    with table.open("a+", newline="") as file:
+        file.seek(0)
+        columns = next(csv.reader([file.readline()]))
+        writer = csv.DictWriter(
+            file, columns or [*line], extrasaction="ignore", lineterminator="\n"
+        )
+        if not columns:
+            writer.writeheader()
+        writer.writerow({k: round(v, 9) if isinstance(v, float) else v for k, v in line.items()})
+
+
 def study(name: str, path: str, limit: int | None = None) -> None:
     """Add the lines that the study's questions, or the first `limit` of them, lack."""
     plan = STUDIES[name]
@@ -139,13 +151,7 @@ def study(name: str, path: str, limit: int | None = None) -> None:
         if item.question.id in finished:
             continue
         line = asyncio.run(plan.line(team, OneQuestion(item, dataset.info)))
-        with (RESULTS / f"{name}.csv").open("a", newline="") as file:
-            writer = csv.DictWriter(file, list(line), lineterminator="\n")
-            if not finished:
-                writer.writeheader()
-            writer.writerow(
-                {k: round(v, 9) if isinstance(v, float) else v for k, v in line.items()}
-            )
+        _append(RESULTS / f"{name}.csv", line)
         finished.add(item.question.id)
         print(f"{len(finished)} of {len(plan.questions)} done", flush=True)
 

@@ -5,6 +5,7 @@ import re
 import runpy
 import shutil
 import tomllib
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -87,17 +88,18 @@ def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("name", study.SIZES)
+@pytest.mark.parametrize("name", study.STUDIES)
 def test_a_study_goes_on_from_its_csv_and_gives_its_tables(
     scripted, name, questions, monkeypatch, capsys
 ):
     monkeypatch.chdir(questions.parent)
     monkeypatch.setattr(study, "RESULTS", questions.parent)
+    monkeypatch.setitem(study.STUDIES, name, replace(study.STUDIES[name], questions=range(1, 5)))
     study.study(name, str(questions), 2)
     shutil.rmtree("runs")
     study.study(name, str(questions), 3)
     lines = (table := questions.with_name(f"{name}.csv")).read_text().splitlines()
     assert lines[0].startswith("id,wrong,uncertainty,best,")
-    assert [line.partition(",")[0] for line in lines[1:]] == ["q0", "q1", "q2"]
+    assert [line.partition(",")[0] for line in lines[1:]] == ["q1", "q2", "q3"]
     tables.report(table)
     assert "| Doubt |" in capsys.readouterr().out

@@ -23,7 +23,9 @@ def command(
     ] = 0.1,
     signal: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="A signal, or combined. By default doubt or U."),
+        typer.Option(
+            metavar="NAME", help="A signal, or combined. By default the best that the run has."
+        ),
     ] = None,
     over: Annotated[Literal["mean", "max"], typer.Option(help="Over the rounds.")] = "mean",
     from_round: Annotated[

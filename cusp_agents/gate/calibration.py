@@ -14,11 +14,10 @@ from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.seeds import fingerprint
-from cusp_agents.signals import Over, find_signal, team_trace
+from cusp_agents.signals import RECOMMENDED, Over, find_signal, team_trace
 from cusp_agents.store import Run, as_run
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
-RECOMMENDED = ("carried_doubt", "doubt", "uncertainty")  # the first that the run has
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
 
 
@@ -125,7 +124,8 @@ def calibrate(
 
     Args:
         delta: The chance that the guarantee fails, over the choice of questions.
-        signal: A signal's name, or "combined". By default doubt if the run has it, and else U.
+        signal: A signal's name, or "combined". By default the first of `RECOMMENDED` that the
+            run has.
         over: Whether a round's signal is taken as its mean or its maximum over the rounds.
         from_round: Decide after this round and each later one, and stop at the first acceptance.
         seed: Of the split. The guarantee does not hold for the best of several seeds.

@@ -79,6 +79,7 @@ SIGNALS = {
         ),
     )
 }
+RECOMMENDED = ("carried_doubt", "doubt", "uncertainty")  # best first; docs/results.md says why
 
 
 def find_signal(name: str) -> Signal:
@@ -91,6 +92,14 @@ def find_signal(name: str) -> Signal:
 def signal_values(trace: Trace, over: Over = "mean") -> dict[str, float | None]:
     """Every signal of a question, by name; None where it has no score."""
     return {name: signal.value(trace, over) for name, signal in SIGNALS.items()}
+
+
+def recommended(trace: Trace) -> tuple[Signal, float] | None:
+    """The best signal that a question has, and its value."""
+    for name in RECOMMENDED:
+        if (value := SIGNALS[name].value(trace)) is not None:
+            return SIGNALS[name], value
+    return None
 
 
 def team_trace(trace: Trace) -> Trace:

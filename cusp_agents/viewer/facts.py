@@ -10,7 +10,15 @@ from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.viewer.influence import Panel, Without, leave_each_out
 from cusp_agents.viewer.wording import class_names
 
-SHOWN = ("uncertainty", "conflict", "vote_entropy", "vote_conflict", "mean_se", "max_se", "doubt")
+SHOWN: tuple[str, ...] = (
+    "uncertainty",
+    "conflict",
+    "vote_entropy",
+    "vote_conflict",
+    "mean_se",
+    "max_se",
+)
+SHOWN += ("doubt", "carried_doubt")
 _NAME_CHARS = 160
 
 

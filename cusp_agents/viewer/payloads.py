@@ -60,6 +60,7 @@ class QuestionPage(Record):
     answer: str
     correct: bool | None
     expected: str | None
+    doubt: str | None
     decision: str | None
     turn: wording.Turn | None
     rounds: list[RoundNotes]
@@ -109,6 +110,7 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         answer=wording.answer_text(trace.answer, question),
         correct=trace.correct,
         expected=wording.gold(question),
+        doubt=wording.doubt_text(trace),
         decision=trace.decision and wording.decision_text(trace.decision, question),
         turn=wording.turning_point(trace),
         rounds=[

@@ -139,6 +139,8 @@ def render_answer(trace: Trace) -> RenderableType:
             Text(f"mean of {len(scores)} rounds", "dim"),
         ]
         fields.append(("Scores", Text("   ").join(means)))
+    if doubt := wording.doubt_text(trace):
+        fields.append(("Trust", Text(doubt)))
     if trace.decision:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:

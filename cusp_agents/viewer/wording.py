@@ -4,6 +4,7 @@ from collections import Counter
 from string import ascii_uppercase
 
 from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
+from cusp_agents.signals import recommended, team_trace
 
 PATTERNS = {
     "agree": "agree",
@@ -119,3 +120,11 @@ def turning_point(trace: Trace) -> Turn | None:
     index = min(index for index, _ in probes if index > last_right)
     text = f"Wrong from R{index} on" if last_right < 0 else f"Went wrong in R{index}"
     return Turn(round=index, text=text)
+
+
+def doubt_text(trace: Trace) -> str | None:
+    """The recommended signal of the team's own answer, unless that is U, which is shown anyway."""
+    found = recommended(team_trace(trace))
+    if found is None or found[0].paper:
+        return None
+    return f"{found[0].label} {found[1]:.2f}, where 0 is sure"

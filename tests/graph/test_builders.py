@@ -41,7 +41,7 @@ def test_each_role_sees_only_what_it_should(picture):
     told = team.scripts["orchestrator"].requests
     assert not any(request.images for request in told)
     assert all(text in told[-1].prompt for text in (QUESTION, "a private hint", trace.caption))
-    assert all(f"Seen: {round_.statement}" in told[-1].prompt for round_ in trace.rounds)
+    assert all(f"Their answer: {round_.statement}" in told[-1].prompt for round_ in trace.rounds)
     assert "secret" not in team.scripts["captioner"].requests[0].prompt
     seeds = [draw.seed for request in requests_of(team) for draw in request.draws]
     assert len(set(seeds)) == len(seeds)

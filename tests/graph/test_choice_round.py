@@ -1,0 +1,82 @@
+"""A last round in which the subagents choose among the options."""
+
+import pytest
+
+from cusp_agents import ask, replay, run
+from cusp_agents.gate.policy import gate_identity
+from cusp_agents.testing import ScriptedBackend
+from tests.teams import COLOURS, scripted_team, timeless
+
+OPTIONS = ["crimson", "lime", "navy"]
+
+
+def choosing(*letters):
+    def script(request, sampling):
+        chooses = "Choices:" in request.prompt
+        return letters[sampling.number % len(letters)] if chooses else "It is red."
+
+    return ScriptedBackend(script)
+
+
+def obedient(request, sampling):
+    """Always asks the same, and answers with the option that it was told last."""
+    if not request.labels:
+        return "What colour is it?"
+    told = request.prompt.rpartition("Their answer: ")[2].partition("\n")[0]
+    return {
+        letter: 13 if option == told else 1 for letter, option in zip("ABC", OPTIONS, strict=True)
+    }
+
+
+@pytest.fixture
+def team():
+    models = {"subagents.a": choosing("B"), "subagents.b": choosing("B", "C")}
+    models |= {"subagents.c": choosing("no idea"), "orchestrator": ScriptedBackend(obedient)}
+    orchestrator = {"model": "orchestrator", "answers": "exact"}
+    return scripted_team(models, last_round="choice", rounds=2, carry=3, orchestrator=orchestrator)
+
+
+def test_the_options_are_the_last_rounds_classes(team, picture):
+    trace = ask("Which is secret?", picture, choices=OPTIONS, hint="private", scenario=team)
+    first, last = trace.rounds
+    assert (first.multiple_choice, first.classes) == (False, ["It is red"])
+    assert (last.multiple_choice, last.classes, last.pool) == (True, OPTIONS, [0, 0.75, 0.25])
+    assert (last.scores.models, last.handed_back, trace.answer.value) == (2, ["lime"], "lime")
+    assert [(b.class_index, b.answer.value) for b in last.branches] == [(1, "lime"), (2, "navy")]
+
+
+def test_subagents_see_the_options_last_and_never_the_question_or_its_hint(team, picture):
+    ask("Which is secret?", picture, choices=OPTIONS, hint="private", scenario=team)
+    first, last = (request.prompt for request in team.scripts["subagents.a"].requests)
+    assert "lime" not in first
+    assert "What colour is it?\nChoices:\nA. crimson\nB. lime" in last
+    assert not any(word in first + last for word in ("secret", "private"))
+    instructions = [r for r in team.scripts["orchestrator"].requests if not r.labels]
+    assert len(instructions) == 2  # the same words beside the options are not drawn again
+
+
+def test_a_question_without_options_has_an_open_last_round(team, picture):
+    trace = ask("Which is secret?", picture, scenario=team)
+    assert [round_.multiple_choice for round_ in trace.rounds] == [False, False]
+    assert trace.rounds[1].statement == "It is red"
+
+
+def test_a_replay_keeps_the_options_as_classes(questions, tmp_path):
+    stored = run(scripted_team(last_round="choice"), data=questions, out=tmp_path / "run")
+    for old, new in zip(
+        stored, replay(stored, tmp_path / "again", overrides={"judge.kind": "exact"}), strict=True
+    ):
+        assert new.rounds[2].classes == COLOURS
+        assert timeless(new.rounds[2]) == timeless(old.rounds[2])
+
+
+def test_a_gate_is_tied_to_the_setting_only_where_it_is_on():
+    plain, choice = scripted_team(), scripted_team(last_round="choice")
+    assert "last_round" not in gate_identity(plain.scenario, {})
+    assert gate_identity(choice.scenario, {})["last_round"] == "choice"
+
+
+def test_the_terminal_shows_the_recommended_signal(team, picture, tmp_path, cusp):
+    trace = ask("Which?", picture, choices=OPTIONS, scenario=team, out=tmp_path / "run")
+    _, shown, _ = cusp("show", tmp_path / "run", trace.question.id)
+    assert "Carried doubt 0.33" in shown  # 1 - (0.75 * 13 / 15 + 0.25 / 15)
