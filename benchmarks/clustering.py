@@ -2,7 +2,8 @@
 
     python -m benchmarks.clustering RUN ["the paper's rule" VARIANT ...]
 
-Every side has the same NLI model and the same samples, and starts each round with no memory.
+It takes the first 30 free-form rounds. Every side has the same NLI model and the same samples,
+and starts each round with no memory.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ import sys
 import time
 from functools import partial
 from importlib.util import find_spec, module_from_spec
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ from cusp_agents.judges import create_judge
 from cusp_agents.judges.nli import DEFAULT_MODEL, as_sentence
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.records import Round
+
+ROUNDS = 30
 
 
 def peer() -> Any:
@@ -67,7 +71,8 @@ def _with_interval(statistic: Any, *columns: list[float]) -> str:
 
 
 def main() -> None:
-    rounds = [round_ for trace in open_run(sys.argv[1]) for round_ in trace.rounds if round_.scores]
+    every = (round_ for trace in open_run(sys.argv[1]) for round_ in trace.rounds)
+    rounds = [*islice((r for r in every if r.scores and not r.multiple_choice), ROUNDS)]
     fast, clusterer, theirs = load_scenario("fast"), peer(), []
     variants = {
         "the paper's rule": load_scenario("demo"),
