@@ -75,7 +75,9 @@ async def instruct(team: Team, state: TeamState) -> Update:
         (draw,) = await speaker.send(speaker.request(prompt, [(number, heat)]))
         text = _LABEL.sub("", draw.text)
         text = first_sentence(text) if prompt.one_sentence else text
-        if draw.status == "ok" and _WORD.search(text):
+        # A forced start can be a whole sentence, to which the model rightly adds nothing.
+        whole = draw.status == "empty" and draw.text == prompt.reply_start
+        if (draw.status == "ok" or whole) and _WORD.search(text):
             usable = one_line(text).strip("\"'“”*")
             if usable.casefold() not in sent:
                 break

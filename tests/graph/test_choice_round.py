@@ -4,6 +4,7 @@ import pytest
 
 from cusp_agents import ask, replay, run
 from cusp_agents.gate.policy import gate_identity
+from cusp_agents.records import Draw
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, scripted_team, timeless
 
@@ -80,3 +81,15 @@ def test_the_terminal_shows_the_recommended_signal(team, picture, tmp_path, cusp
     trace = ask("Which?", picture, choices=OPTIONS, scenario=team, out=tmp_path / "run")
     _, shown, _ = cusp("show", tmp_path / "run", trace.question.id)
     assert "Carried doubt 0.33" in shown  # 1 - (0.75 * 13 / 15 + 0.25 / 15)
+
+
+def test_a_forced_start_to_which_nothing_is_added_is_the_instruction(picture):
+    def terse(request, sampling):
+        return Draw(status="empty", text=request.reply_start)
+
+    models = {"orchestrator": ScriptedBackend(terse)}
+    team = scripted_team(models, last_round="choice", rounds=1)
+    trace = ask("Name the colour. It is ___.", picture, choices=OPTIONS, scenario=team)
+    assert trace.rounds[0].instruction == "Name the colour."
+    bare = ask("Colour?", picture, choices=OPTIONS, scenario=team)
+    assert bare.error == "the orchestrator gave no instruction for R0: its reply is empty"
