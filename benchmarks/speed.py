@@ -3,7 +3,7 @@
     python -m benchmarks.speed SCIENCEQA_DIR [--questions 3]
 
 Each side runs in a process of its own, for its peak memory, and is timed with its models loaded.
-The baseline takes about eight minutes a question on two cores, and 13 GB.
+The baseline takes several minutes a question on two cores.
 """
 
 import argparse
@@ -55,7 +55,7 @@ def ours(warm_up: tuple[Question, Image], trajectories: Asked, static: Asked) ->
         # Other options make another engine, so that one scenario finds nothing of the other's.
         tables = ("captioner", "orchestrator", "subagents.*")
         apart = {f"{table}.options.batch_requests": 8 + number for table in tables}
-        _solve(LocalSolver(Team(name, overrides=apart | {"rounds": 1})), *warm_up)
+        _solve(LocalSolver(Team(name, overrides=apart | {"rounds": 2})), *warm_up)
         linear.PACK_AFTER = usual
         solver = LocalSolver(Team(name, overrides=apart))
         spent = side.stages[name] = defaultdict(Counter)

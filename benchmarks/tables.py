@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents import load_scenario
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
 from cusp_agents.evaluation.resampling import (
@@ -21,12 +22,17 @@ from cusp_agents.gate.calibration import COMBINATION
 from cusp_agents.gate.fitting import error_chances, fit_logistic
 from cusp_agents.metrics import auroc
 from cusp_agents.metrics.ranking import Flags, Floats
-from cusp_agents.signals import SIGNALS
+from cusp_agents.signals import SIGNALS, Signal
 
 Columns = dict[str, Floats]
 
 _JUDGED = {"winner": "wrong", "vote_winner": "wrong_vote", "naive_winner": "wrong_naive"}
 _FOLDS = 10
+# The files also hold two candidates that the package does not offer, since neither helps.
+_CANDIDATES = SIGNALS | {
+    "coverage_entropy": Signal("coverage_entropy", "Chao–Shen H"),
+    "excess_conflict": Signal("excess_conflict", "D less its floor"),
+}
 
 
 def _cell(measure: Measure, form: Form = "score") -> str:
@@ -51,12 +57,12 @@ def out_of_fold(data: Columns, choose: Callable[[Flags], list[str]]) -> Floats:
 
 
 def _signals(data: Columns, drawn: Resamples, rival: str) -> None:
-    names = [name for name in SIGNALS if name in data and not np.isnan(data[name]).all()]
+    names = [name for name in _CANDIDATES if name in data and not np.isnan(data[name]).all()]
     judged = {rule: data.get(column, data["wrong"]) for rule, column in _JUDGED.items()}
     rankings = {
         signal.label: rank(data[name], 1 - judged[signal.rule])
         for name in names
-        if (signal := SIGNALS[name]).role != "ablation"
+        if (signal := _CANDIDATES[name]).role != "ablation"
     }
     chosen: Counter[str] = Counter()
 
@@ -82,6 +88,10 @@ def _answers(data: Columns, drawn: Resamples) -> None:
     right = 1 - data["wrong"]
     answers = {"team": right, "chance": 1 / data["options"]}
     answers |= {n.removeprefix("wrong_"): 1 - v for n, v in data.items() if n.startswith("wrong_")}
+    if agents := [
+        answers[name] for name in load_scenario("scienceqa").subagents if name in answers
+    ]:
+        answers["the average model"] = np.mean(agents, 0)
     rows = [
         [name, _cell(drawn.mean(grades), "share"), _cell(drawn.mean(right - grades), "difference")]
         for name, grades in answers.items()

@@ -1,5 +1,3 @@
-import math
-
 import pytest
 
 from cusp_agents.errors import InputError
@@ -67,10 +65,3 @@ def test_carried_doubt_weighs_each_class_by_the_pool_and_is_recommended_first():
     branches = [Branch(class_index=i, answer=answer) for i, answer in enumerate(answers)]
     trace = trace.model_copy(update={"rounds": [round_.model_copy(update={"branches": branches})]})
     assert recommended(trace) == (SIGNALS["carried_doubt"], pytest.approx(0.75 * 0.1 + 0.25 * 0.8))
-
-
-def test_chao_shen_allows_for_unseen_classes():
-    round_ = make_round({"a": [0, 0, 0, 1]}, ["x", "y"])
-    expected = sum(-p * math.log2(p) / (1 - (1 - p) ** 4) for p in (0.75 * 0.75, 0.75 * 0.25))
-    assert SIGNALS["coverage_entropy"].in_round(round_) == pytest.approx(expected)
-    assert expected > round_.scores.entropy_bits

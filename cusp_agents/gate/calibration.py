@@ -124,8 +124,8 @@ def calibrate(
 
     Args:
         delta: The chance that the guarantee fails, over the choice of questions.
-        signal: A signal's name, or "combined". By default the first of `RECOMMENDED` that the
-            run has.
+        signal: A signal's name, or "combined". By default doubt for a static run and carried
+            doubt for trajectories, or U where the run lacks that.
         over: Whether a round's signal is taken as its mean or its maximum over the rounds.
         from_round: Decide after this round and each later one, and stop at the first acceptance.
         seed: Of the split. The guarantee does not hold for the best of several seeds.
@@ -134,7 +134,9 @@ def calibrate(
         raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
     run = as_run(run)
     rounds = _deciding_rounds(run, from_round)
-    wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else [*RECOMMENDED]
+    # An orchestrator that repeats its evidence has no doubt of its own, right or wrong.
+    usual = [name for name in RECOMMENDED if name != "doubt" or run.manifest.kind == "static"]
+    wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
     values, wrong = _read(run, wanted, over, rounds, seed)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))

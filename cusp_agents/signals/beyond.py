@@ -1,28 +1,10 @@
-"""Signals that the paper lacks. Most read the answer's own distribution, which U never sees."""
+"""Signals that the paper lacks. They read the answer's own distribution, which U never sees."""
 
-import math
 from itertools import pairwise
 from statistics import fmean
 
 from cusp_agents.pooling import Pooled, pool_counts
 from cusp_agents.records import Answer, Round, Trace
-
-
-def coverage_entropy(round_: Round) -> float | None:
-    """Chao and Shen's entropy of the pool in bits, which allows for classes not yet drawn."""
-    counts = [sum(c) for c in zip(*(o.counts for o in round_.opinions if o.counted), strict=True)]
-    if round_.scores is None or any(o.distribution is not None for o in round_.opinions):
-        return round_.scores.entropy_bits if round_.scores else None
-    draws = sum(counts)
-    coverage = 1 - min(counts.count(1), draws - 1) / draws
-    shares = [coverage * share for share in round_.pool if share]
-    return abs(sum(p * math.log2(p) / (1 - (1 - p) ** draws) for p in shares))
-
-
-def excess_conflict(round_: Round) -> float | None:
-    """D less what shuffling the samples among the subagents gives."""
-    scores = round_.scores
-    return scores.conflict - (scores.conflict_floor or 0.0) if scores else None
 
 
 def doubt(trace: Trace) -> float | None:

@@ -22,12 +22,11 @@ class Signal:
     """A named score.
 
     Attributes:
-        name: Its key in reports. Without a function, also its field of `Scores` and of `Pooled`.
+        name: Its key in reports. Without `of_trace`, also its field of `Scores` and of `Pooled`.
         label: Its name in tables.
         role: A "method" is compared with the best "baseline"; an "ablation" with U.
         rule: The answer that it judges in a static ensemble, as a property of `Pooled`.
         paper: Whether the paper has it.
-        of_round: For a signal of a round that is not stored, how to compute it.
         of_trace: For a signal of the whole question rather than of each round, how to read it.
     """
 
@@ -36,14 +35,13 @@ class Signal:
     role: Literal["method", "baseline", "ablation"] = "method"
     rule: Rule = "winner"
     paper: bool = True
-    of_round: Callable[[Round], float | None] | None = None
     of_trace: Callable[[Trace], float | None] | None = None
 
     def in_round(self, round_: Round) -> float | None:
         """Its value in one round; None if the round has no score or the signal is not a round's."""
         if self.of_trace or round_.scores is None:
             return None
-        return self.of_round(round_) if self.of_round else float(getattr(round_.scores, self.name))
+        return float(getattr(round_.scores, self.name))
 
     def value(self, trace: Trace, over: Over = "mean") -> float | None:
         """Its mean or maximum over the rounds that have a score; None if none has."""
@@ -67,8 +65,6 @@ SIGNALS = {
         Signal("max_se", "MaxSE", "baseline"),
         Signal("weighted_uncertainty", "Weighted U", "ablation", "weighted_winner"),
         Signal("entropy_bits", "H in bits", paper=False),
-        Signal("coverage_entropy", "Chao–Shen H", paper=False, of_round=beyond.coverage_entropy),
-        Signal("excess_conflict", "D less its floor", paper=False, of_round=beyond.excess_conflict),
         Signal("doubt", "Doubt", paper=False, of_trace=beyond.doubt),
         Signal("probe_shift", "Probe shift", paper=False, of_trace=beyond.probe_shift),
         Signal("carried_doubt", "Carried doubt", paper=False, of_trace=beyond.carried_doubt),

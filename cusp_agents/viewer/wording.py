@@ -123,7 +123,7 @@ def turning_point(trace: Trace) -> Turn | None:
 
 
 def doubt_text(trace: Trace) -> str | None:
-    """The recommended signal of the team's own answer, unless that is U, which is shown anyway."""
+    """The best signal of the team's own answer, unless that is U, which is shown anyway."""
     found = recommended(team_trace(trace))
     if found is None or found[0].paper:
         return None
