@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 from cusp_agents import Gate, calibrate
 from cusp_agents.errors import InputError
 from cusp_agents.gate import thresholds
+from cusp_agents.records import Branch
 from tests.evaluation.runs import trajectories
 
 GRID = (np.arange(2000) + 0.5) / 2000
@@ -67,6 +68,24 @@ def test_too_few_questions_certify_nothing_and_say_how_many_more(store, cusp):
     assert (status, "Cannot certify" in printed, (run / "gate.json").exists()) == (0, True, False)
     assert f"about {calibrate(run, 0.05).more_needed} more questions" in printed
     assert calibrate(store(trajectories(30, skill=-1), "hopeless")).more_needed is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "carried", "signal"),
+    [
+        ("static", False, "doubt"),
+        ("trajectory", False, "uncertainty"),
+        ("trajectory", True, "carried_doubt"),
+    ],
+)
+def test_the_default_signal_suits_the_kind_of_run(store, kind, carried, signal):
+    traces = []
+    for trace in trajectories(10, rounds=1):
+        answer = trace.answer.model_copy(update={"probabilities": [0.5, 0.3, 0.2]})
+        branches = [Branch(class_index=trace.rounds[0].winner, answer=answer)] * carried
+        rounds = [trace.rounds[0].model_copy(update={"branches": branches})]
+        traces.append(trace.model_copy(update={"answer": answer, "rounds": rounds}))
+    assert calibrate(store(traces, kind=kind)).signal == signal
 
 
 def test_what_cannot_be_calibrated_is_named(store):
