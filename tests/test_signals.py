@@ -62,6 +62,7 @@ def test_carried_doubt_weighs_each_class_by_the_pool_and_is_recommended_first():
     assert recommended(trace)[0].name == "uncertainty"
     trace = trace.model_copy(update={"answer": answers[0]})
     assert recommended(trace) == (SIGNALS["doubt"], pytest.approx(0.1))
+    assert recommended(trace.model_copy(update={"caption": "A cat."}))[0].name == "uncertainty"
     branches = [Branch(class_index=i, answer=answer) for i, answer in enumerate(answers)]
     trace = trace.model_copy(update={"rounds": [round_.model_copy(update={"branches": branches})]})
     assert recommended(trace) == (SIGNALS["carried_doubt"], pytest.approx(0.75 * 0.1 + 0.25 * 0.8))

@@ -134,8 +134,7 @@ def calibrate(
         raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
     run = as_run(run)
     rounds = _deciding_rounds(run, from_round)
-    # An orchestrator that repeats its evidence has no doubt of its own, right or wrong.
-    usual = [name for name in RECOMMENDED if name != "doubt" or run.manifest.kind == "static"]
+    usual = [*RECOMMENDED[run.manifest.kind]]
     wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
     values, wrong = _read(run, wanted, over, rounds, seed)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)

@@ -75,7 +75,9 @@ SIGNALS = {
         ),
     )
 }
-RECOMMENDED = ("carried_doubt", "doubt", "uncertainty")  # best first; docs/results.md says why
+# Best first, as docs/results.md measures. An orchestrator that repeats its evidence has no doubt
+# of its own, right or wrong.
+RECOMMENDED = {"static": ("doubt", "uncertainty"), "trajectory": ("carried_doubt", "uncertainty")}
 
 
 def find_signal(name: str) -> Signal:
@@ -92,7 +94,11 @@ def signal_values(trace: Trace, over: Over = "mean") -> dict[str, float | None]:
 
 def recommended(trace: Trace) -> tuple[Signal, float] | None:
     """The best signal that a question has, and its value."""
-    for name in RECOMMENDED:
+    # A trace does not name its kind, but a static one has a single round and nothing around it.
+    static = len(trace.rounds) == 1 and not (
+        trace.caption or trace.rounds[0].probe or trace.rounds[0].branches
+    )
+    for name in RECOMMENDED["static" if static else "trajectory"]:
         if (value := SIGNALS[name].value(trace)) is not None:
             return SIGNALS[name], value
     return None

@@ -140,7 +140,7 @@ def render_answer(trace: Trace) -> RenderableType:
         ]
         fields.append(("Scores", Text("   ").join(means)))
     if doubt := wording.doubt_text(trace):
-        fields.append(("Trust", Text(doubt)))
+        fields.append(("Doubt", Text(doubt)))
     if trace.decision:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:

@@ -127,4 +127,5 @@ def doubt_text(trace: Trace) -> str | None:
     found = recommended(team_trace(trace))
     if found is None or found[0].paper:
         return None
-    return f"{found[0].label} {found[1]:.2f}, where 0 is sure"
+    carried = " carried from the evidence" if found[0].name == "carried_doubt" else ""
+    return f"{found[1]:.2f}{carried}; 0 is sure"

@@ -80,7 +80,7 @@ def test_a_gate_is_tied_to_the_setting_only_where_it_is_on():
 def test_the_terminal_shows_the_recommended_signal(team, picture, tmp_path, cusp):
     trace = ask("Which?", picture, choices=OPTIONS, scenario=team, out=tmp_path / "run")
     _, shown, _ = cusp("show", tmp_path / "run", trace.question.id)
-    assert "Carried doubt 0.33" in shown  # 1 - (0.75 * 13 / 15 + 0.25 / 15)
+    assert "0.33 carried from" in shown  # 1 - (0.75 * 13 / 15 + 0.25 / 15)
 
 
 def test_a_forced_start_to_which_nothing_is_added_is_the_instruction(picture):

@@ -40,7 +40,7 @@ function result(page) {
   return [
     trace.caption && field("Caption", trace.caption),
     field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && h("span.muted", ` · ${page.turn.text}`))),
-    page.doubt && field("Trust", page.doubt),
+    page.doubt && field("Doubt", page.doubt),
     page.decision && field("Gate", page.decision),
     trace.seconds > 0 && field("Time", `${fixed(trace.seconds)} s`),
     trace.error && problem(trace.error),
