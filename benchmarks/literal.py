@@ -120,14 +120,16 @@ class Literal:
         known = {"question": question.text, "hint": question.hint, "choices": question.choices}
         briefing = {**known, "caption": caption, "rounds": rounds}
         for index in range(scenario.rounds):
-            options = question.choices if scenario.shows_options(index) else []
+            options = question.choices if scenario.is_choice_round(index, question.choices) else []
             prompt = render("instruction", **briefing, multiple_choice=bool(options))
             instruction = self.generate(
                 "orchestrator", boss.model, prompt, None, 0.1, boss.max_tokens
             ).partition(": ")[2]
-            prompt, samples = render("evidence", instruction=instruction, form="text"), []
             if options:
                 prompt = render("static", question=instruction, hint="", choices=options)
+            else:
+                prompt = render("evidence", instruction=instruction, form="text")
+            samples = []
             for spec in scenario.subagents.values():
                 seen = apply_view(image, spec.view)
                 heats = [scenario.main_temperature, *[scenario.temperature] * scenario.samples]

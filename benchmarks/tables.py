@@ -75,11 +75,10 @@ def _signals(data: Columns, drawn: Resamples, rival: str) -> None:
     for label, choose in {"The best of each fold": best, "Combined": lambda _: combination}.items():
         rankings[label] = rank(out_of_fold(data, choose), 1 - data["wrong"])
     base = drawn.auroc(rankings[SIGNALS[rival].label])
-    rows = [
-        [label, _cell(own), _cell(own - base, "difference"), _cell(drawn.auarc(ranking))]
-        for label, ranking in rankings.items()
-        for own in [drawn.auroc(ranking)]
-    ]
+    rows = []
+    for label, ranking in rankings.items():
+        own, area = drawn.auroc(ranking), drawn.auarc(ranking)
+        rows.append([label, _cell(own), _cell(own - base, "difference"), _cell(area)])
     _table(["Signal", "AUROC", f"Less that of {SIGNALS[rival].label}", "AUARC"], rows)
     print(f"The folds chose: {dict(chosen)}\n")
 

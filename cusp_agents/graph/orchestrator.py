@@ -55,7 +55,7 @@ def _prompt(
         hint=question.hint,
         choices=choices,
         caption=state["caption"],
-        multiple_choice=bool(choices) and team.scenario.shows_options(len(rounds)),
+        multiple_choice=team.scenario.is_choice_round(len(rounds), choices),
         rounds=[{"instruction": r.instruction, "evidence": r.handed_back} for r in rounds],
     )
 
@@ -67,7 +67,7 @@ async def instruct(team: Team, state: TeamState) -> Update:
     choices = question_of(state).choices
     prompt = _prompt(team, "instruction", state, rounds, choices)
     sent, usable = {round_.instruction.casefold() for round_ in rounds}, None
-    if choices and team.scenario.shows_options(len(rounds)):
+    if team.scenario.is_choice_round(len(rounds), choices):
         sent.clear()  # with the options beside it, no instruction is a repeat
     for number in range(ATTEMPTS):
         temperature = _spec(team).temperature

@@ -27,7 +27,7 @@ def _put_to_subagents(team: Team, state: TeamState) -> Question | None:
     question = question_of(state)
     if team.scenario.kind == "static":
         return question
-    if question.choices and team.scenario.shows_options(len(state["rounds"])):
+    if team.scenario.is_choice_round(len(state["rounds"]), question.choices):
         return question.model_copy(update={"text": state["instruction"], "hint": ""})
     return None
 

@@ -193,10 +193,9 @@ class Scenario(Settings):
                 )
         return self
 
-    def shows_options(self, round_index: int) -> bool:
-        """Whether the subagents choose among a question's options in this round."""
-        last = round_index == self.rounds - 1
-        return self.kind == "static" or (last and self.last_round == "choice")
+    def is_choice_round(self, index: int, choices: list[str]) -> bool:
+        """Whether this round of a trajectory shows the subagents a question's `choices`."""
+        return bool(choices) and self.last_round == "choice" and index == self.rounds - 1
 
     def model_specs(self) -> dict[str, ModelSpec]:
         """Every model behind a backend, by the name of its table."""

@@ -15,10 +15,14 @@ def doubt(trace: Trace) -> float | None:
     return max(0.0, 1 - (max(shares) if answer.choice is None else shares[answer.choice]))
 
 
+def _key(answer: Answer) -> object:
+    return answer.value if answer.choice is None else answer.choice
+
+
 def _shares(answer: Answer) -> dict[object, float]:
     if answer.probabilities:
         return dict(enumerate(answer.probabilities))
-    return {answer.value if answer.choice is None else answer.choice: 1.0}
+    return {_key(answer): 1.0}
 
 
 def probe_shift(trace: Trace) -> float | None:
@@ -43,7 +47,7 @@ def carried_doubt(trace: Trace) -> float | None:
     weights, answers = _branches(trace)
     if not answers or trace.answer is None:
         return None
-    own = trace.answer.value if trace.answer.choice is None else trace.answer.choice
+    own = _key(trace.answer)
     return max(0.0, 1 - fmean([answer.get(own, 0.0) for answer in answers], weights))
 
 

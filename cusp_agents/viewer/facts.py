@@ -10,15 +10,16 @@ from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.viewer.influence import Panel, Without, leave_each_out
 from cusp_agents.viewer.wording import class_names
 
-SHOWN: tuple[str, ...] = (
+SHOWN = (
     "uncertainty",
     "conflict",
     "vote_entropy",
     "vote_conflict",
     "mean_se",
     "max_se",
+    "doubt",
+    "carried_doubt",
 )
-SHOWN += ("doubt", "carried_doubt")
 _NAME_CHARS = 160
 
 
