@@ -14,12 +14,12 @@ import torch
 import transformers
 
 from cusp_agents import Scenario, read_choice
+from cusp_agents.backends.images import Image, apply_view
 from cusp_agents.consensus.clustering import stated_numbers
-from cusp_agents.images import Image, apply_view
 from cusp_agents.judges.nli import DEFAULT_MODEL, DEFAULT_THRESHOLD, as_sentence
-from cusp_agents.prompts import Prompt, Prompts
 from cusp_agents.records import Question
-from cusp_agents.sentences import first_sentence
+from cusp_agents.replies.sentences import first_sentence
+from cusp_agents.scenario.prompts import Prompt, Prompts
 
 
 @cache

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchmarks.measuring import share
-from cusp_agents.choices import LETTERS, read_choice
+from cusp_agents.replies import LETTERS, read_choice
 
 # The files whose scorer's output is compared, and those with replies alone.
 COMPARED = ("scienceqa_test", "mmmu_pro_standard10", "mmmu_pro_vision")

@@ -18,13 +18,13 @@ from functools import partial
 
 from benchmarks.measuring import MAXRSS_PER_MB, spread, timed
 from cusp_agents import Team, load_scenario
+from cusp_agents.backends.images import Image, prepare_image
 from cusp_agents.datasets import load_dataset
-from cusp_agents.images import Image, prepare_image
 from cusp_agents.judges.nli import DEFAULT_MODEL
-from cusp_agents.prompts import Prompts
 from cusp_agents.records import Question, Trace
 from cusp_agents.runner.solving import LocalSolver, Work
 from cusp_agents.scenario import DataSpec
+from cusp_agents.scenario.prompts import Prompts
 
 STATIC_QUESTIONS = 6
 STATIC_MODEL = "500m"

@@ -6,8 +6,9 @@ Each name is imported on first use, so `from cusp_agents import pool` loads no L
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cusp_agents import _moved
+
 if TYPE_CHECKING:
-    from cusp_agents.choices import read_choice
     from cusp_agents.consensus import PoolResult, apool, pool
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
         trace_of,
     )
     from cusp_agents.records import Trace
+    from cusp_agents.replies import read_choice
     from cusp_agents.runner import aask, adoctor, areplay, arun, ask, doctor, replay, run
     from cusp_agents.scenario import Scenario, load_scenario
     from cusp_agents.store import Run, open_run
@@ -59,7 +61,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "choices": ("read_choice",),
+    "replies": ("read_choice",),
     "consensus": ("PoolResult", "apool", "pool"),
     "errors": ("CuspError",),
     "evaluation": ("compare", "evaluate"),
@@ -70,6 +72,8 @@ _HOMES = {
     "scenario": ("Scenario", "load_scenario"),
     "store": ("Run", "open_run"),
 }
+
+_moved.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,7 @@ from benchmarks import study, tables
 from cusp_agents import Team, load_scenario
 from cusp_agents.backends import BACKENDS
 from cusp_agents.judges import JUDGES
-from cusp_agents.resources import shipped
+from cusp_agents.scenario.resources import shipped
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 from tests.conftest import program
 from tests.servers.programs import REPOSITORY

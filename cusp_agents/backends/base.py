@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
-from cusp_agents.images import Image
+from cusp_agents.backends.images import Image
 from cusp_agents.records import Draw, ModelInfo, Slot
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from cusp_agents.backends.base import Backend
 from cusp_agents.backends.guarded import GuardedBackend
-from cusp_agents.plugins import Registry
 from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.support.plugins import Registry
 
 BACKENDS: Registry[Callable[[ModelSpec], Backend]] = Registry(
     "backend",

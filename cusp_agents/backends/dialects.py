@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.messages import LABEL_TOKENS, TOP_LOGPROBS
-from cusp_agents.validation import Settings
+from cusp_agents.support.validation import Settings
 
 Server = Literal["openai", "openrouter", "vllm", "llama-server", "other"]
 

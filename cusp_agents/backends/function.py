@@ -18,8 +18,8 @@ from cusp_agents.backends.secrets import safe_message
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import SubagentSpec
-from cusp_agents.sync import detached, gather
-from cusp_agents.text import encodable
+from cusp_agents.support.sync import detached, gather
+from cusp_agents.support.text import encodable
 
 _OPTIONAL = ("images", "seed", "temperature")
 

@@ -25,7 +25,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
-from cusp_agents.text import encodable
+from cusp_agents.support.text import encodable
 
 T = TypeVar("T")
 

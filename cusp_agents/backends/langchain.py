@@ -26,10 +26,10 @@ from cusp_agents.errors import (
     TransientError,
     Unreachable,
 )
-from cusp_agents.plugins import load_object
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
-from cusp_agents.sync import detached
+from cusp_agents.support.plugins import load_object
+from cusp_agents.support.sync import detached
 
 _LENGTHS = ("max_tokens", "num_predict", "max_output_tokens")
 _REASONS = ("finish_reason", "done_reason", "stop_reason")

@@ -28,7 +28,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
-from cusp_agents.validation import Settings, validate
+from cusp_agents.support.validation import Settings, validate
 
 _FORMAT_HONOURED_FROM = (0, 31, 2)
 _IMAGE_SLOT = re.compile(r"\[(?=img)", re.IGNORECASE)

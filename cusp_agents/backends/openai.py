@@ -29,7 +29,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
-from cusp_agents.validation import suggest, validate
+from cusp_agents.support.validation import suggest, validate
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

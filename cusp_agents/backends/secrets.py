@@ -4,7 +4,7 @@ import os
 import re
 
 from cusp_agents.errors import AccessDenied
-from cusp_agents.text import encodable, one_line
+from cusp_agents.support.text import encodable, one_line
 
 _ERROR_CHARS = 600
 _SHORTEST_KEY = 8  # anything shorter is a placeholder, such as EMPTY, and may be a real word

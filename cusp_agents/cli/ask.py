@@ -25,7 +25,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
-    from cusp_agents.images import prepare_image
+    from cusp_agents.backends.images import prepare_image
     from cusp_agents.scenario import load_scenario
 
     # Bad input is refused before the seconds that importing LangGraph takes.

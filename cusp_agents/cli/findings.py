@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cusp_agents.cli.output import console, plain
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 
 if TYPE_CHECKING:
     from cusp_agents.evaluation import report

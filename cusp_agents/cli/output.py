@@ -6,7 +6,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from cusp_agents.text import one_line, printable
+from cusp_agents.support.text import one_line, printable
 
 
 def console(*, stderr: bool = False) -> Console:

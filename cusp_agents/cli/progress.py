@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from cusp_agents.cli.output import console, plain
 from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 from cusp_agents.viewer.terminal import render_answer, render_question, render_round
 
 _LOG_EVERY = 10.0  # seconds between lines, where there is no terminal for a bar

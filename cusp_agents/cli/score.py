@@ -10,7 +10,7 @@ import typer
 from cusp_agents.cli.options import AsJson, parse_overrides
 from cusp_agents.cli.output import fail, note, print_json
 from cusp_agents.errors import DataError
-from cusp_agents.text import one_line, printable
+from cusp_agents.support.text import one_line, printable
 
 if TYPE_CHECKING:
     from cusp_agents.scoring import SamplesFile, Scored, Totals
@@ -51,8 +51,8 @@ def command(
     """
     from cusp_agents.scenario.loading import with_overrides
     from cusp_agents.scoring import SamplesFile, ScoreSettings
-    from cusp_agents.sync import run_sync
-    from cusp_agents.validation import validate
+    from cusp_agents.support.sync import run_sync
+    from cusp_agents.support.validation import validate
 
     flags = {
         "numbered_from": numbered_from,

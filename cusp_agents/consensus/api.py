@@ -13,7 +13,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Round
-from cusp_agents.sync import run_sync
+from cusp_agents.support.sync import run_sync
 
 Weighting = Literal["uniform", "uncertainty"]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from cusp_agents.choices import read_choice
 from cusp_agents.errors import InputError
 from cusp_agents.records import Opinion, Sample
+from cusp_agents.replies import read_choice
 
 Samples = str | Sequence[str | None] | Mapping[str, float]
 First = Literal[0, 1] | None  # the first option's number; None where options are lettered

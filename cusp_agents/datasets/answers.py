@@ -11,7 +11,7 @@ from typing import Literal
 
 from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 
 AnswerFormat = Literal["auto", "letter", "text", "index0", "index1"]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from cusp_agents.backends.images import ImageSource
 from cusp_agents.datasets.answers import AnswerFormat
-from cusp_agents.images import ImageSource
 from cusp_agents.records import DataInfo, Question
 from cusp_agents.scenario.specs import DataSpec
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
-from cusp_agents.text import encodable
+from cusp_agents.support.text import encodable
 
 _ELEMENT = re.compile(
     r"""\s*+(?:

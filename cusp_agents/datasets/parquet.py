@@ -11,8 +11,8 @@ from cusp_agents.datasets.fields import NAMES, is_withheld, plain_name
 from cusp_agents.datasets.folders import Folder
 from cusp_agents.errors import DataError, LimitError, MissingExtra
 from cusp_agents.scenario.specs import DataSpec
-from cusp_agents.text import one_line
-from cusp_agents.validation import suggest
+from cusp_agents.support.text import one_line
+from cusp_agents.support.validation import suggest
 
 _BATCH_ROWS = 16
 

@@ -17,7 +17,7 @@ from cusp_agents.datasets.folders import Folder
 from cusp_agents.errors import DataError
 from cusp_agents.records import DataInfo, Question
 from cusp_agents.scenario.specs import DataSpec
-from cusp_agents.text import printable
+from cusp_agents.support.text import printable
 
 NO_IMAGE = "no image"
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from cusp_agents.evaluation.report import Cell, Comparison, Estimate, Findings, Form, Table
-from cusp_agents.text import one_line, printable, spreadsheet_cell
+from cusp_agents.support.text import one_line, printable, spreadsheet_cell
 
 _PATTERNS = {
     "score": ".3f",

@@ -6,7 +6,7 @@ from typing import Literal
 
 from cusp_agents.errors import InputError
 from cusp_agents.records import Record
-from cusp_agents.validation import suggest
+from cusp_agents.support.validation import suggest
 
 Form = Literal["score", "share", "difference", "count", "number", "text"]
 

@@ -9,10 +9,10 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from cusp_agents.grading import grade
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.pooling import Pooled, pool_counts
 from cusp_agents.records import Manifest, Round, Trace
+from cusp_agents.replies.grading import grade
 
 MOST_SYSTEMS = 128  # of one size; with more, a seeded sample stands for them
 System = tuple[int, ...]

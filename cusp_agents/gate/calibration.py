@@ -13,9 +13,9 @@ from cusp_agents.gate.policy import COMBINED, Gate, gate_identity
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
-from cusp_agents.seeds import fingerprint
 from cusp_agents.signals import RECOMMENDED, Over, find_signal, team_trace
 from cusp_agents.store import Run, as_run
+from cusp_agents.support.seeds import fingerprint
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")

@@ -13,7 +13,7 @@ from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
 from cusp_agents.store.files import replace_file
-from cusp_agents.validation import describe
+from cusp_agents.support.validation import describe
 
 GATE_FORMAT = 1
 COMBINED = "combined"

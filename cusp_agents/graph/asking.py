@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from cusp_agents.backends import Request, Sampling
-from cusp_agents.choices import LETTERS
+from cusp_agents.backends.images import Image
 from cusp_agents.consensus.opinions import read_option
-from cusp_agents.evidence import unusable
-from cusp_agents.grading import read_answer
 from cusp_agents.graph.team import Team
-from cusp_agents.images import Image
-from cusp_agents.prompts import Prompt
 from cusp_agents.records import Answer, Draw, Sample, Slot
-from cusp_agents.seeds import derive_seed
-from cusp_agents.sync import gather
+from cusp_agents.replies import LETTERS
+from cusp_agents.replies.evidence import unusable
+from cusp_agents.replies.grading import read_answer
+from cusp_agents.scenario.prompts import Prompt
+from cusp_agents.support.seeds import derive_seed
+from cusp_agents.support.sync import gather
 
 ATTEMPTS = 3  # draws for a reply without which a question cannot go on
 

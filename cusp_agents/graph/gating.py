@@ -8,7 +8,7 @@ from cusp_agents.graph.state import TeamState, Update, question_of, rounds_of, t
 from cusp_agents.graph.subagents import static_prompt
 from cusp_agents.graph.team import Team
 from cusp_agents.records import Answer, Draw, Slot
-from cusp_agents.text import encodable
+from cusp_agents.support.text import encodable
 
 
 async def gate(team: Team, state: TeamState) -> Update:

@@ -5,14 +5,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from cusp_agents import limits
+from cusp_agents.backends.images import Image, apply_view, prepare_image
 from cusp_agents.errors import InputError, LimitError
 from cusp_agents.graph.state import TeamState, Update
 from cusp_agents.graph.team import Team
-from cusp_agents.images import Image, View, apply_view, prepare_image
-from cusp_agents.journal import current_journal
 from cusp_agents.records import Question
-from cusp_agents.seeds import fingerprint
-from cusp_agents.text import encodable
+from cusp_agents.scenario.specs import View
+from cusp_agents.store.journal import current_journal
+from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.text import encodable
 
 _FRESH: Update = dict.fromkeys(
     ("evidence", "rounds", "statement", "uncertainty", "conflict"),

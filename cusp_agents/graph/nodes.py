@@ -7,7 +7,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from cusp_agents.graph.state import Update
-from cusp_agents.sync import run_shared
+from cusp_agents.support.sync import run_shared
 
 Step = Callable[[Any], Coroutine[Any, Any, Update]]
 

@@ -6,11 +6,11 @@ from cusp_agents.graph.asking import ATTEMPTS, Speaker, answer_in
 from cusp_agents.graph.intake import images_of
 from cusp_agents.graph.state import TeamState, Update, question_of, rounds_of
 from cusp_agents.graph.team import Team
-from cusp_agents.prompts import Prompt
 from cusp_agents.records import Answer, Branch, Draw, Role, Round, Slot
+from cusp_agents.replies.sentences import first_sentence
 from cusp_agents.scenario import OrchestratorSpec
-from cusp_agents.sentences import first_sentence
-from cusp_agents.text import one_line
+from cusp_agents.scenario.prompts import Prompt
+from cusp_agents.support.text import one_line
 
 _REDRAW_TEMPERATURE = 0.7  # at the usual 0.1, another draw would say the same
 _LABEL = re.compile(r"^\W*(?:question|instruction) ?\d*\**:\**", re.IGNORECASE)

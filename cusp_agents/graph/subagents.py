@@ -5,14 +5,14 @@ from dataclasses import replace
 from cusp_agents import telemetry
 from cusp_agents.consensus import Policy
 from cusp_agents.consensus.waves import settled, wave_sizes
-from cusp_agents.evidence import EVIDENCE_SCHEMA, read_evidence
 from cusp_agents.graph.asking import Speaker, read_reply
 from cusp_agents.graph.cusp import finish_round, pool_round
 from cusp_agents.graph.intake import images_of
 from cusp_agents.graph.state import TeamState, Update, question_of
 from cusp_agents.graph.team import Team
-from cusp_agents.prompts import Prompt
 from cusp_agents.records import Opinion, Question, Sample, Slot
+from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, read_evidence
+from cusp_agents.scenario.prompts import Prompt
 
 
 def static_prompt(team: Team, question: Question, choices: list[str]) -> Prompt:

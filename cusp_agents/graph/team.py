@@ -10,19 +10,19 @@ from langchain_core.language_models import BaseChatModel
 from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
-from cusp_agents.backends.recorded import Recorded
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.gate import Gate
-from cusp_agents.journal import Prices
 from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
-from cusp_agents.plugins import load_object
-from cusp_agents.prompts import Prompts
 from cusp_agents.records import ModelInfo
 from cusp_agents.scenario import ModelSpec, Scenario, load_scenario
-from cusp_agents.validation import suggest
+from cusp_agents.scenario.prompts import Prompts
+from cusp_agents.store.journal import Prices
+from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.support.plugins import load_object
+from cusp_agents.support.validation import suggest
 
 Model = Backend | BaseChatModel
 
@@ -106,7 +106,7 @@ class Team:
 
     def _connect_all(self) -> dict[str, Backend]:
         backends: dict[str, Backend] = {
-            table: Recorded(self._connect(table, spec), spec.model)
+            table: JournalledBackend(self._connect(table, spec), spec.model)
             for table, spec in self.scenario.model_specs().items()
         }
         for name, spec in self.scenario.subagents.items():
@@ -115,7 +115,9 @@ class Team:
                 target = load_object(spec.function) if given is None else given
                 target = target.target if isinstance(target, Subagent) else target
                 label = Path(spec.function).name
-                backends[f"subagents.{name}"] = Recorded(FunctionBackend(target, spec), label)
+                backends[f"subagents.{name}"] = JournalledBackend(
+                    FunctionBackend(target, spec), label
+                )
         return backends
 
     def _connect(self, table: str, spec: ModelSpec) -> Backend:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from cusp_agents.judges.base import Judge
 from cusp_agents.judges.exact import ExactJudge
-from cusp_agents.plugins import Registry
 from cusp_agents.scenario import JudgeSpec
+from cusp_agents.support.plugins import Registry
 
 JUDGES: Registry[Callable[[JudgeSpec], Judge]] = Registry(
     "judge",

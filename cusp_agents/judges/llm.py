@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from cusp_agents.backends import Backend, Request, Sampling, connect
-from cusp_agents.backends.recorded import Recorded
 from cusp_agents.errors import ScenarioError
-from cusp_agents.evidence import json_object
 from cusp_agents.judges.base import Pair
-from cusp_agents.prompts import Prompts
 from cusp_agents.records import Draw, ModelInfo, Slot, Verdict
+from cusp_agents.replies.evidence import json_object
 from cusp_agents.scenario import JudgeSpec
-from cusp_agents.seeds import derive_seed
-from cusp_agents.sync import gather
+from cusp_agents.scenario.prompts import Prompts
+from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.support.seeds import derive_seed
+from cusp_agents.support.sync import gather
 
 _SCHEMA: dict[str, JsonValue] = {
     "type": "object",
@@ -49,7 +49,7 @@ class LlmJudge:
             raise ScenarioError("the llm judge needs a model: set judge.model")
         self.name = f"llm:{spec.model}"
         self._spec = spec
-        self._backend = backend or Recorded(connect(spec.connection()), spec.model)
+        self._backend = backend or JournalledBackend(connect(spec.connection()), spec.model)
         self._prompts = prompts or Prompts()
 
     async def entails(self, pairs: Sequence[Pair], context: str = "") -> list[Verdict]:

@@ -10,8 +10,8 @@ from cusp_agents.backends.embedded.worker import compute
 from cusp_agents.judges.base import Pair
 from cusp_agents.records import ModelInfo, Verdict
 from cusp_agents.scenario.specs import JudgeSpec
-from cusp_agents.text import one_line
-from cusp_agents.validation import validate
+from cusp_agents.support.text import one_line
+from cusp_agents.support.validation import validate
 
 if TYPE_CHECKING:
     from cusp_agents.backends.embedded.encoders import Classifier

@@ -6,10 +6,10 @@ from copy import copy
 from typing import Self
 
 from cusp_agents.errors import CuspError
-from cusp_agents.journal import current_journal
 from cusp_agents.judges.base import Judge, Pair
 from cusp_agents.judges.exact import ExactJudge
 from cusp_agents.records import Judging, Slot, Verdict
+from cusp_agents.store.journal import current_journal
 
 _CAPACITY = 20_000  # verdicts kept across questions; a question's own are all in its journal
 _BATCH = 64  # pairs between two writes to the journal

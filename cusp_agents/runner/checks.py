@@ -13,7 +13,7 @@ from cusp_agents.errors import (
 from cusp_agents.graph import Team
 from cusp_agents.records import Record
 from cusp_agents.runner.running import Overrides, TeamSource, as_team
-from cusp_agents.sync import run_sync
+from cusp_agents.support.sync import run_sync
 
 Status = Literal["ok", "no server", "no model", "no vision", "no access", "failed"]
 

@@ -12,7 +12,7 @@ from cusp_agents.records import ModelInfo, Trace
 from cusp_agents.runner.solving import Sink, Work
 from cusp_agents.runner.worker import Failure, Worker
 from cusp_agents.scenario import Scenario, load_scenario
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 
 ATTEMPTS = 8  # lost workers, with no progress between them, after which the run stops
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from cusp_agents.backends.images import Image, prepare_image
 from cusp_agents.datasets import Dataset, Item
 from cusp_agents.errors import DataError
 from cusp_agents.graph import Team
-from cusp_agents.images import Image, prepare_image
 from cusp_agents.records import Manifest, Trace
 from cusp_agents.runner import resuming
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.solving import Solver, Work
 from cusp_agents.store import Run, RunWriter, open_run
-from cusp_agents.sync import gather
+from cusp_agents.support.sync import gather
 
 
 class Recorder:

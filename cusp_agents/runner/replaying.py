@@ -9,19 +9,19 @@ from cusp_agents import limits
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.errors import InputError, RunError
-from cusp_agents.grading import graded
-from cusp_agents.journal import Journal
 from cusp_agents.judges import create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Manifest, Opinion, Round, Trace
+from cusp_agents.replies.grading import graded
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import JudgeSpec, load_scenario
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
-from cusp_agents.sync import run_sync
-from cusp_agents.validation import suggest, validate
+from cusp_agents.store.journal import Journal
+from cusp_agents.support.sync import run_sync
+from cusp_agents.support.validation import suggest, validate
 
 ORIGINAL_EVIDENCE = (
     "This is a replay: classes and scores are new, but later instructions, the probes and the "

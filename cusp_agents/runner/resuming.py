@@ -5,8 +5,8 @@ from cusp_agents.graph import Team
 from cusp_agents.records import DataInfo, Manifest, ModelInfo
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import differences, essentials
-from cusp_agents.seeds import fingerprint
 from cusp_agents.store import Run
+from cusp_agents.support.seeds import fingerprint
 
 _REMEDY = "undo the change, or start a new run with --out"
 

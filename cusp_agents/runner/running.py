@@ -12,7 +12,7 @@ from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver, Solver
 from cusp_agents.scenario import Scenario
 from cusp_agents.store import Run
-from cusp_agents.sync import run_sync
+from cusp_agents.support.sync import run_sync
 
 TeamSource = Team | Scenario | str | Path
 Overrides = Mapping[str, object] | None

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cusp_agents.backends.images import ImageSource, prepare_image
 from cusp_agents.datasets import Item
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.graph.intake import checked_question
-from cusp_agents.images import ImageSource, prepare_image
 from cusp_agents.records import DataInfo, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.running import Overrides, TeamSource, as_team, local_solver
 from cusp_agents.runner.solving import Work
-from cusp_agents.sync import run_sync
+from cusp_agents.support.sync import run_sync
 
 Images = ImageSource | list[ImageSource] | None
 

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 from langsmith import tracing_context
 
 from cusp_agents import telemetry
-from cusp_agents.grading import graded
+from cusp_agents.backends.images import Image
 from cusp_agents.graph import Team, build_graph, trace_of
 from cusp_agents.graph.state import TeamInput
-from cusp_agents.images import Image
-from cusp_agents.journal import Journal
 from cusp_agents.records import Event, ModelInfo, Question, Trace
+from cusp_agents.replies.grading import graded
+from cusp_agents.store.journal import Journal
 
 Sink = Callable[[Event], None]
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
-from cusp_agents.resources import shipped
+from cusp_agents.scenario.resources import shipped
 from cusp_agents.scenario.specs import Scenario
-from cusp_agents.validation import suggest, validate
+from cusp_agents.support.validation import suggest, validate
 
 Table = dict[str, Any]
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cusp_agents import limits
-from cusp_agents.images import View
-from cusp_agents.validation import Settings
+from cusp_agents.support.validation import Settings
 
+View = Literal["whole", "centre", "padded", "grey"]
 Temperature = Annotated[float, Field(ge=0, le=5)]
 Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]

@@ -6,11 +6,11 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from cusp_agents.errors import RunError
-from cusp_agents.journal import Journal
 from cusp_agents.records import DataInfo, Manifest, Trace
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter, Summary
+from cusp_agents.store.journal import Journal
 
 # How a judge is reached changes none of its verdicts.
 _REACH = {"url", "api_key_env", "timeout", "retries", "concurrency"}

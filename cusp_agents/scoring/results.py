@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cusp_agents.consensus import Policy
-from cusp_agents.grading import grade
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Question, Round, Trace
+from cusp_agents.replies.grading import grade
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,8 @@ from cusp_agents.datasets.answers import AnswerKey
 from cusp_agents.datasets.base import Row
 from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
-from cusp_agents.grading import read_answer
 from cusp_agents.records import Opinion, Question, Sample
+from cusp_agents.replies.grading import read_answer
 from cusp_agents.scoring.settings import ScoreSettings
 
 _SAMPLES = ("samples", "responses")

@@ -7,11 +7,11 @@ from pathlib import Path
 from cusp_agents.consensus import form_round
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.rounds import cluster_round, with_counts
-from cusp_agents.grading import graded
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Question, Round, Trace
+from cusp_agents.replies.grading import graded
 from cusp_agents.scoring.recording import Recording
 from cusp_agents.scoring.results import Scored, pool_together
 from cusp_agents.scoring.rows import Entry, Malformed

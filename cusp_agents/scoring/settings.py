@@ -7,7 +7,7 @@ from pydantic import model_validator
 from cusp_agents.consensus import Policy
 from cusp_agents.datasets.answers import AnswerFormat
 from cusp_agents.scenario.specs import JudgeSpec, Samples
-from cusp_agents.validation import Settings
+from cusp_agents.support.validation import Settings
 
 
 class ScoreSettings(Settings):

@@ -11,7 +11,7 @@ from typing import Literal
 from cusp_agents.errors import InputError
 from cusp_agents.records import Round, Trace
 from cusp_agents.signals import beyond
-from cusp_agents.validation import suggest
+from cusp_agents.support.validation import suggest
 
 Over = Literal["mean", "max"]
 Rule = Literal["winner", "vote_winner", "naive_winner", "weighted_winner"]

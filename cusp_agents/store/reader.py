@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError
-from cusp_agents.images import Image
 from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
 from cusp_agents.store.summary import Summary, summarize
-from cusp_agents.validation import suggest
+from cusp_agents.support.validation import suggest
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 

@@ -7,8 +7,8 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError
-from cusp_agents.images import Image
 from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.store.files import append_line, replace_file
 from cusp_agents.store.layout import FORMAT_VERSION, Layout

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
-from cusp_agents.text import encodable
+from cusp_agents.support.text import encodable
 from cusp_agents.textfiles.lines import display_name, open_text, text_lines, undecoded_at
 
 _SPELT_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError, StorageError
-from cusp_agents.images import Image
 from cusp_agents.viewer.figures import comparison_of
 from cusp_agents.viewer.page import load_page
 from cusp_agents.viewer.source import Source

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from cusp_agents.grading import grade
 from cusp_agents.records import Manifest, Question, Record, Round, Trace
+from cusp_agents.replies.grading import grade
 from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.viewer.influence import Panel, Without, leave_each_out
 from cusp_agents.viewer.wording import class_names

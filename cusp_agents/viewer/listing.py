@@ -7,7 +7,7 @@ from rich.cells import set_cell_size
 from rich.text import Text
 
 from cusp_agents.store import Summary
-from cusp_agents.text import one_line, printable
+from cusp_agents.support.text import one_line, printable
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: (" ", "")}
 

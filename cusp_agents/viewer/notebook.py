@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, StrictUndefined, Template
 
 from cusp_agents.records import Trace
-from cusp_agents.text import printable
+from cusp_agents.support.text import printable
 from cusp_agents.viewer import wording
 from cusp_agents.viewer.page import asset
 

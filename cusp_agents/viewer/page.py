@@ -12,7 +12,7 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
-from cusp_agents.text import printable
+from cusp_agents.support.text import printable
 
 HTML_START = (
     '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'

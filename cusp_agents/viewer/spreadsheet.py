@@ -6,7 +6,7 @@ from typing import TextIO
 
 from cusp_agents.records import Answer, Round, Scores, Trace
 from cusp_agents.store import Run
-from cusp_agents.text import spreadsheet_cell
+from cusp_agents.support.text import spreadsheet_cell
 
 _Cell = str | float | bool | None
 

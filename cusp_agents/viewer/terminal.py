@@ -9,7 +9,7 @@ from rich.text import Text
 
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Question, Round, Scores, Trace
-from cusp_agents.text import one_line, printable
+from cusp_agents.support.text import one_line, printable
 from cusp_agents.viewer import wording
 
 _LABEL_WIDTH = 11

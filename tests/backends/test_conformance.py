@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect, guard
+from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ModelMissing
-from cusp_agents.images import prepare_image
 from cusp_agents.scenario import ModelSpec
 from cusp_agents.testing import ScriptedBackend
 from tests.loopback import KINDS

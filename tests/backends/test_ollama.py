@@ -5,9 +5,9 @@ from itertools import groupby
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect
+from cusp_agents.backends.images import prepare_image
 from cusp_agents.backends.ollama import server_url
 from cusp_agents.errors import NoVision, ScenarioError
-from cusp_agents.images import prepare_image
 from cusp_agents.scenario import ModelSpec, load_scenario
 from tests.loopback import Fault
 

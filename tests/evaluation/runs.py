@@ -3,8 +3,8 @@
 import numpy as np
 
 from cusp_agents.consensus import Policy, score_round
-from cusp_agents.grading import grade
 from cusp_agents.records import Answer, Manifest, Opinion, Question, Round, Sample, Trace
+from cusp_agents.replies.grading import grade
 from cusp_agents.store import RunWriter
 
 OPTIONS = ["moss", "fern", "pine", "oak"]

@@ -8,8 +8,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from cusp_agents import Subagent, ask, build_graph, trace_of
+from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import RequestRejected
-from cusp_agents.images import prepare_image
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, requests_of, scripted_team, timeless
 

@@ -12,7 +12,7 @@ from cusp_agents.backends.embedded.options import ChatOptions, require_local
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
-from cusp_agents.validation import validate
+from cusp_agents.support.validation import validate
 
 
 class _Queue:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cusp_agents.errors import AccessDenied, ModelMissing
-from cusp_agents.sync import detached
-from cusp_agents.text import one_line
+from cusp_agents.support.sync import detached
+from cusp_agents.support.text import one_line
 
 _SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken")
 _TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt", "spm.model")

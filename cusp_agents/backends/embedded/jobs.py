@@ -9,7 +9,7 @@ from typing import Protocol
 from cusp_agents.backends.base import Request
 from cusp_agents.errors import CuspError, RequestRejected
 from cusp_agents.records import Draw
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 
 
 @dataclass(eq=False)

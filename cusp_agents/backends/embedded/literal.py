@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cusp_agents.text import encodable
+from cusp_agents.support.text import encodable
 
 _MARKUP = re.compile(r"<\|.+\|>|<.*(image|img|video|audio|turn).*>")
 

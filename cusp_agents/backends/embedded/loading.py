@@ -18,7 +18,7 @@ from cusp_agents.backends.embedded.hub import Checkpoint
 from cusp_agents.backends.embedded.options import LoadOptions, Precision
 from cusp_agents.backends.embedded.worker import checkpoint
 from cusp_agents.errors import CuspError, ModelMissing, ScenarioError
-from cusp_agents.text import one_line
+from cusp_agents.support.text import one_line
 
 _MADV_PAGEOUT = 21  # only advice: it never changes what the memory holds
 

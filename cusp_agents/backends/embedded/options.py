@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from cusp_agents.errors import MissingExtra
-from cusp_agents.validation import Settings
+from cusp_agents.support.validation import Settings
 
 Precision = Literal["auto", "full", "half", "int8"]
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.embedded.chat import Chat
-from cusp_agents.images import Image
+from cusp_agents.backends.images import Image
 
 _IMAGES_KEPT = 64
 

@@ -11,7 +11,7 @@ from cusp_agents.backends.base import Request, Sampling
 from cusp_agents.backends.embedded.chat import Chat
 from cusp_agents.errors import RequestRejected
 from cusp_agents.records import Draw, DrawStatus
-from cusp_agents.sentences import finished_sentence, looks_finished
+from cusp_agents.replies.sentences import finished_sentence, looks_finished
 
 _GREEDY = 1e-4  # below this temperature, dividing by it can overflow
 

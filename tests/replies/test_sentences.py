@@ -1,6 +1,6 @@
 import pytest
 
-from cusp_agents.sentences import finished_sentence, first_sentence
+from cusp_agents.replies.sentences import finished_sentence, first_sentence
 
 
 @pytest.mark.parametrize(

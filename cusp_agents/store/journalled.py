@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from cusp_agents.backends.base import Backend, Request, Sampling
-from cusp_agents.journal import Journal, current_journal
 from cusp_agents.records import Call, Draw, ModelInfo, Slot
-from cusp_agents.seeds import fingerprint
-from cusp_agents.sync import gather
+from cusp_agents.store.journal import Journal, current_journal
+from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.sync import gather
 
 
-class Recorded:
+class JournalledBackend:
     """Takes any number of draws, and asks `inner` for those not in the journal, in its batches."""
 
     batch_size = 2**31

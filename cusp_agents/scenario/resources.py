@@ -6,6 +6,6 @@ from typing import Literal
 
 def shipped(folder: Literal["prompts", "scenarios"]) -> Path:
     """The folder of shipped files of one kind."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     installed = package / "_shipped" / folder
     return installed if installed.is_dir() else package.parent / folder

@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import DictLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from cusp_agents.choices import LETTERS
 from cusp_agents.errors import ScenarioError
-from cusp_agents.resources import shipped
-from cusp_agents.validation import suggest
+from cusp_agents.replies import LETTERS
+from cusp_agents.scenario.resources import shipped
+from cusp_agents.support.validation import suggest
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
 
 from cusp_agents.records import Draw, Sample
-from cusp_agents.sentences import first_sentence
-from cusp_agents.text import one_line
-from cusp_agents.validation import describe
+from cusp_agents.replies.sentences import first_sentence
+from cusp_agents.support.text import one_line
+from cusp_agents.support.validation import describe
 
 CLAIM_CHARS = 500
 

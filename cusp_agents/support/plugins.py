@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar, cast
 
 from cusp_agents.errors import CuspError, ScenarioError
-from cusp_agents.validation import suggest
+from cusp_agents.support.validation import suggest
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cusp_agents.choices.replies import plain
+from cusp_agents.replies.markup import plain
 
 LETTERS = string.ascii_uppercase
 

@@ -1,7 +1,7 @@
 import pytest
 
-from cusp_agents.grading import grade, read_answer
 from cusp_agents.records import Question
+from cusp_agents.replies.grading import grade, read_answer
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cusp_agents.choices import LETTERS, read_choice
 from cusp_agents.errors import InputError
+from cusp_agents.replies import LETTERS, read_choice
 
 PLANTS = ["moss", "fern", "pine", "oak"]
 

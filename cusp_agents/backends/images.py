@@ -10,15 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
 
 from PIL import ExifTags, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from cusp_agents import limits
 from cusp_agents.errors import CuspError, ImageError, LimitError
+from cusp_agents.scenario.specs import View
 
-View = Literal["whole", "centre", "padded", "grey"]
 ImageSource = str | Path | bytes | Pillow.Image
 
 # Pillow reads many more, some by running another program on the file.

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ImageError
-from cusp_agents.images import prepare_image
 
 UPRIGHT = Image.new("RGB", (32, 16), "white")
 UPRIGHT.paste("black", (0, 0, 16, 8))

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-from cusp_agents.choices.context import Claim, claims, opens_line
-from cusp_agents.choices.mentions import LETTERS, Options
-from cusp_agents.choices.replies import (
+from cusp_agents.errors import InputError
+from cusp_agents.replies.context import Claim, claims, opens_line
+from cusp_agents.replies.markup import (
     SENTENCE_END,
     answer_spans,
     number,
     plain,
     without_reasoning,
 )
-from cusp_agents.errors import InputError
+from cusp_agents.replies.mentions import LETTERS, Options
 
 # What one rule makes of a reply: empty if it does not apply, and None for what is no option.
 Named = set[int | None]

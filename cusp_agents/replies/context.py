@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cusp_agents.choices.mentions import Mention
-from cusp_agents.choices.replies import SENTENCE_END
+from cusp_agents.replies.markup import SENTENCE_END
+from cusp_agents.replies.mentions import Mention
 
 _REACH = 100  # characters on each side of a mention that can change its meaning
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from cusp_agents.images import Image
+from cusp_agents.backends.images import Image
 from cusp_agents.records import Call, Draw, Event, Slot, Usage, Verdict
 
 _current: ContextVar["Journal | None"] = ContextVar("cusp_journal", default=None)
