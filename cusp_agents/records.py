@@ -29,6 +29,7 @@ class Question(Record):
     images: list[str] = []  # SHA-256 of each prepared image
     answer: int | str | None = None
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
+    group: str | None = None  # shared by questions that are not independent
 
 
 class Draw(Record):

@@ -12,6 +12,7 @@ from cusp_agents import limits
 from cusp_agents.datasets.base import Row
 from cusp_agents.datasets.cells import as_list, as_text
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.support.text import encodable
 
 # Of the names that a row has, the first is taken.
 NAMES = {
@@ -39,6 +40,7 @@ class Draft:
     answer: object = None
     images: list[str | bytes] = field(default_factory=list)
     metadata: dict[str, JsonValue] = field(default_factory=dict)
+    group: str | None = None
 
 
 @lru_cache(maxsize=limits.COLUMNS)
@@ -90,7 +92,9 @@ def draft(row: Row) -> Draft:
     for number in IMAGE_MARKER.findall("\n".join([text, hint, *choices])) if bound else ():
         if not 1 <= int(number) <= len(images):
             raise DataError(f"<image {number}> is mentioned, but the row has {len(images)} images")
-    return Draft(text, choices, hint, _take(fields, "answer"), images, _metadata(fields))
+    answer = _take(fields, "answer")
+    group = _group(fields.get("group"))  # it stays in the metadata too, as a filter
+    return Draft(text, choices, hint, answer, images, _metadata(fields), group)
 
 
 def _plain_fields(given: Mapping[str, object]) -> dict[str, object]:
@@ -109,11 +113,20 @@ def _take(fields: dict[str, object], part: str) -> object:
     return next((fields.pop(name) for name in NAMES[part] if name in fields), None)
 
 
+def _whole(value: object) -> object:
+    """A table with gaps turns 7 into 7.0."""
+    return int(value) if isinstance(value, float) and value % 1 == 0 else value
+
+
 def _id(value: object) -> str:
-    text = as_text(int(value) if isinstance(value, float) and value % 1 == 0 else value, "the id")
+    text = as_text(_whole(value), "the id")
     if len(text) > limits.ID_CHARS:
         raise LimitError(f"the id is over {limits.ID_CHARS} characters: shorten it")
     return text
+
+
+def _group(value: object) -> str | None:
+    return None if _blank(value) else encodable(str(_whole(value)).strip())
 
 
 def _blank(value: object) -> bool:

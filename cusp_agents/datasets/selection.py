@@ -161,6 +161,7 @@ class FileDataset:
             hint=parts.hint,
             answer=answer,
             metadata=parts.metadata,
+            group=parts.group,
         )
         return Item(question, images, problem and printable(f"{entry.place}: {problem}"))
 

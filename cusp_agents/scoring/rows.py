@@ -82,6 +82,7 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
         hint=given.hint,
         answer=key.resolve(given.answer, given.choices),
         metadata=given.metadata,
+        group=given.group,
     )
     opinions = [
         read_opinion(agent, _samples(agent, value, question), given.choices, settings.numbered_from)

@@ -81,6 +81,12 @@ def test_json_and_json_lines_read_as_the_csv_does(read):
     )
 
 
+def test_a_rows_group_is_kept_however_it_is_typed(read):
+    rows = [{"question": "Which?", "Group": group} for group in ("7", 7, 7.0, " ", None)]
+    items = read(json.dumps(rows), "quiz.json", text_only="keep")
+    assert [item.question.group for item in items] == ["7", "7", "7", None, None]
+
+
 def test_what_had_to_be_assumed_is_said(read):
     read(CSV.replace(",A,", ",1,").replace(",C,", ",1,").encode("cp1252"))
     assert "cp1252" in read.notes[0]
