@@ -14,7 +14,7 @@ MOVED = {
     "choices.context": "replies.context",
     "choices.mentions": "replies.mentions",
     "choices.reading": "replies.choices",
-    "choices.replies": "replies.markup",
+    "choices.replies": "replies.markup replies.reasoning",
     "evidence": "replies.evidence",
     "grading": "replies.grading",
     "images": "backends.images",

@@ -17,6 +17,7 @@ from cusp_agents.backends.messages import chat_messages
 from cusp_agents.backends.secrets import safe_message
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Draw, ModelInfo
+from cusp_agents.replies.reasoning import spoken
 from cusp_agents.scenario.specs import SubagentSpec
 from cusp_agents.support.sync import detached, gather
 from cusp_agents.support.text import encodable
@@ -62,7 +63,7 @@ class FunctionBackend:
             started = time.perf_counter()
             try:
                 async with asyncio.timeout(self._spec.timeout) as timer:
-                    text = encodable(_text(await self._call(request, sampling)))
+                    text = encodable(spoken(_text(await self._call(request, sampling))))
                 draw = Draw(status="ok" if text.strip() else "empty", text=text)
                 if len(text) > limits.REPLY_CHARS:
                     draw = Draw(status="cut_off", text=text[: limits.REPLY_CHARS])

@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 from cusp_agents import limits, telemetry
 from cusp_agents.backends.base import Backend, Request
 from cusp_agents.backends.endpoints import Endpoint, choose
+from cusp_agents.backends.messages import ALL_REASONING
 from cusp_agents.backends.secrets import safe_message
 from cusp_agents.errors import (
     BackendError,
@@ -24,6 +25,7 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
+from cusp_agents.replies.reasoning import spoken
 from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.text import encodable
 
@@ -45,6 +47,7 @@ class GuardedBackend:
 
     def __init__(self, backends: Sequence[Backend], spec: ModelSpec) -> None:
         self._spec = spec
+        self._wrappers = spec.quirks().wrappers
         self._name = f"the model '{spec.model}'" if spec.model else "the model"
         self._endpoints = [Endpoint(one, spec.concurrency or one.concurrency) for one in backends]
         # Work in this process cannot be abandoned, and includes downloads and other models' turns.
@@ -268,14 +271,17 @@ class GuardedBackend:
         return safe_message(message, self._spec.api_key_env)
 
     def _checked(self, draw: Draw, seconds: float) -> Draw:
+        text = spoken(draw.text, self._wrappers)
         changes: dict[str, object] = {
-            "text": encodable(draw.text[: limits.REPLY_CHARS]),
+            "text": encodable(text[: limits.REPLY_CHARS]),
             "error": draw.error and self._safe(draw.error),
             "seconds": draw.seconds or seconds,
         }
-        if draw.status == "ok" and len(draw.text) > limits.REPLY_CHARS:
+        if draw.status == "ok" and len(text) > limits.REPLY_CHARS:
             error = f"the reply is longer than {limits.REPLY_CHARS:,} characters"
             changes |= {"status": "cut_off", "error": error}
-        elif draw.status == "ok" and not draw.text.strip() and draw.probabilities is None:
+        elif draw.status == "ok" and not text and draw.probabilities is None:
             changes |= {"status": "empty", "error": "the reply is empty"}
+        elif draw.status == "cut_off" and not text:
+            changes |= {"status": "empty", "error": ALL_REASONING}
         return draw.model_copy(update=changes)

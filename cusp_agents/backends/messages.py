@@ -1,21 +1,23 @@
 """What chat servers and LangChain share: the shape of a turn, and what a reply's text means."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cusp_agents.backends.base import Request
 from cusp_agents.errors import RequestRejected
 from cusp_agents.records import Draw
+from cusp_agents.replies.families import Wrapper
+from cusp_agents.replies.reasoning import spoken
 
 Place = tuple[str, list[tuple[str, float]]]
 
 TOP_LOGPROBS = 20
 LABEL_TOKENS = 8  # room for "Answer: (B" before the label
 
-_OPEN_THOUGHT = re.compile(r"\s*<think(?:ing)?>")
-_CLOSED_THOUGHT = re.compile(r"</think(?:ing)?>")
+ALL_REASONING = (
+    "the reply is empty: its tokens went on reasoning, so raise max_tokens or family.reasoning_room"
+)
 _LABEL_MASS = 0.05  # with less on all labels together, the model is not answering with one
 
 
@@ -27,18 +29,15 @@ def chat_messages(request: Request) -> list[dict[str, Any]]:
     return [*system, {"role": "user", "content": content}]
 
 
-def reply_draw(content: str | None, *, cut_off: bool, **fields: Any) -> Draw:
+def reply_draw(
+    content: str | None, *, cut_off: bool, wrappers: tuple[Wrapper, ...] = (), **fields: Any
+) -> Draw:
     """The draw for a reply's content. Reasoning is never the answer."""
-    text = _CLOSED_THOUGHT.split(content or "")[-1].strip()
-    if _OPEN_THOUGHT.match(text):
-        error = "the reply is all reasoning: turn thinking off, or raise max_tokens"
-        return Draw(status="empty", text=text, error=error, **fields)
-    if not text:
-        spent = ": its tokens went on reasoning, so raise max_tokens" if cut_off else ""
-        return Draw(status="empty", error=f"the reply is empty{spent}", **fields)
-    if cut_off:
-        return Draw(status="cut_off", text=text, error="the reply reached max_tokens", **fields)
-    return Draw(text=text, **fields)
+    if text := spoken(content or "", wrappers):
+        if cut_off:
+            return Draw(status="cut_off", text=text, error="the reply reached max_tokens", **fields)
+        return Draw(text=text, **fields)
+    return Draw(status="empty", error=ALL_REASONING if cut_off else "the reply is empty", **fields)
 
 
 def logprob_places(logprobs: Any) -> list[Place]:

@@ -8,6 +8,7 @@ from typing import Literal
 from cusp_agents.errors import InputError
 from cusp_agents.records import Opinion, Sample
 from cusp_agents.replies import read_choice
+from cusp_agents.replies.reasoning import first_exchange, spoken
 
 Samples = str | Sequence[str | None] | Mapping[str, float]
 First = Literal[0, 1] | None  # the first option's number; None where options are lettered
@@ -34,7 +35,11 @@ def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) ->
         raise InputError(f"a sample of '{agent}' is a {type(text).__name__}: give strings or None")
     if not text.strip():
         return Sample(status="empty", text=text)
-    return _read_option(text, choices, first) if choices else Sample(text=text, claim=text)
+    if choices:
+        return _read_option(text, choices, first)
+    if not (claim := first_exchange(spoken(text))):
+        return Sample(status="empty", text=text, error="the reply is all reasoning")
+    return Sample(text=text, claim=text if claim == text.strip() else claim)
 
 
 def _distribution(

@@ -13,9 +13,9 @@ from cusp_agents.replies.markup import (
     answer_spans,
     number,
     plain,
-    without_reasoning,
 )
 from cusp_agents.replies.mentions import LETTERS, Options
+from cusp_agents.replies.reasoning import without_reasoning
 
 # What one rule makes of a reply: empty if it does not apply, and None for what is no option.
 Named = set[int | None]

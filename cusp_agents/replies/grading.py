@@ -4,7 +4,8 @@ import re
 from fractions import Fraction
 
 from cusp_agents.records import Answer, Question, Trace
-from cusp_agents.replies.markup import answer_spans, number, plain, without_reasoning
+from cusp_agents.replies.markup import answer_spans, number, plain
+from cusp_agents.replies.reasoning import without_reasoning
 
 # A full stop after an initial or a title, as in "J. Smith" or "St. Louis", ends no sentence.
 _SENTENCE_END = re.compile(

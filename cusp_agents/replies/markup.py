@@ -1,4 +1,4 @@
-"""What is common to all replies: reasoning, markup, answer markers and numbers.
+"""What is common to all replies: markup, answer markers and numbers.
 
 Every pattern here does a bounded amount of work at each position, so reading takes linear time.
 """
@@ -6,9 +6,6 @@ Every pattern here does a bounded amount of work at each position, so reading ta
 import re
 from fractions import Fraction
 
-_THOUGHT = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
-_SPECIAL_TOKEN = re.compile(r"</?s>|<\|\w{1,30}\|>|<end_of_\w{1,20}>|<eos>|<pad>")
-_ANSWER_TAG = re.compile(r"<(/?)answer>", re.IGNORECASE)
 _BRACES = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,80}+\}){0,200}+)\}"
 _BOXED = re.compile(rf"\\(?:boxed|fbox) ?{_BRACES}")
 _STYLED = re.compile(rf"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)) ?{_BRACES}")
@@ -48,24 +45,6 @@ _QUANTITY = re.compile(
     rf"(?P<top>{NUMBER})(?: ?/ ?(?P<bottom>{NUMBER}))?"
     rf"|(?P<sign>-?) ?\\[dt]?frac ?\{{ ?(?P<over>{NUMBER}) ?\}} ?\{{ ?(?P<under>{NUMBER}) ?\}}"
 )
-
-
-def without_reasoning(reply: str) -> str:
-    """`reply` without thinking blocks, even if one of their tags is missing, or end tokens."""
-    if "<" not in reply:
-        return reply
-    kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _THOUGHT.finditer(reply):
-        if not thinking and tag[1]:  # the chat template opened the block
-            kept.clear()
-        elif not thinking:
-            kept.append(reply[start : tag.start()])
-        start, thinking = tag.end(), not tag[1]
-    if not thinking:
-        kept.append(reply[start:])
-    text = _SPECIAL_TOKEN.sub("", "\n".join(kept))
-    return _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nAnswer: ", text)
 
 
 def plain(text: str) -> str:

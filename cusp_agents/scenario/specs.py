@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cusp_agents import limits
+from cusp_agents.replies.families import Family, family_of, matching, merged
 from cusp_agents.support.validation import Settings
 
 View = Literal["whole", "centre", "padded", "grey"]
@@ -37,6 +38,7 @@ class ModelSpec(Settings):
     input_price: float | None = Field(None, ge=0)  # per million tokens
     output_price: float | None = Field(None, ge=0)
     options: dict[str, JsonValue] = {}  # the backend's own, which it validates
+    family: Family | None = None  # on top of what the tables of families say about the model
 
     @field_validator("url", mode="before")
     @classmethod
@@ -52,6 +54,10 @@ class ModelSpec(Settings):
         if keys := _secret_keys(self.options):
             raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
         return self
+
+    def quirks(self) -> Family:
+        """All that is known about the model's family."""
+        return family_of(self.model, self.family)
 
     def connection(self) -> "ModelSpec":
         """This spec without the settings of the role that it is part of."""
@@ -162,6 +168,7 @@ class Scenario(Settings):
     judge: JudgeSpec = JudgeSpec()
     data: DataSpec = DataSpec()
     gate: GateSpec | None = None
+    families: dict[str, Family] = {}  # added to the shipped table
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -205,4 +212,9 @@ class Scenario(Settings):
         specs |= {f"subagents.{name}": spec for name, spec in self.subagents.items() if spec.model}
         specs["judge"] = self.judge if self.judge.kind == "llm" else None
         specs["gate.escalation"] = self.gate.escalation if self.gate else None
-        return {name: spec for name, spec in specs.items() if spec is not None}
+        return {name: self._in_family(spec) for name, spec in specs.items() if spec is not None}
+
+    def _in_family(self, spec: ModelSpec) -> ModelSpec:
+        if not (entries := matching(spec.model, self.families)):
+            return spec
+        return spec.model_copy(update={"family": merged([*entries, spec.family or Family()])})
