@@ -9,7 +9,6 @@ from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
-    AutoProcessor,
     AutoTokenizer,
 )
 
@@ -26,6 +25,7 @@ from cusp_agents.backends.embedded.loading import (
     reading,
 )
 from cusp_agents.backends.embedded.options import ChatOptions
+from cusp_agents.backends.embedded.processors import load_processor
 from cusp_agents.errors import ModelMissing
 from cusp_agents.records import ModelInfo
 
@@ -48,7 +48,7 @@ def _processor(files: Checkpoint, split_images: bool) -> Any:
     """The processor, or for a text-only model the tokenizer."""
     with reading(files):
         if _sees(_config(files)):
-            processor = AutoProcessor.from_pretrained(files.folder, trust_remote_code=False)
+            processor = load_processor(files.folder, _config(files))
             if hasattr(processor.image_processor, "do_image_splitting"):
                 processor.image_processor.do_image_splitting = split_images
         else:

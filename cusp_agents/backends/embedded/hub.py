@@ -44,15 +44,21 @@ def _locate(name: str, revision: str | None) -> Checkpoint:
     return Checkpoint(name, folder, folder.name)
 
 
+def _weight_files(folder: Path) -> list[str]:
+    """The files that hold the weights, whatever the index calls them; none if it is damaged."""
+    if not (index := folder / "model.safetensors.index.json").is_file():
+        return ["model.safetensors"]
+    try:
+        return sorted(set(map(str, json.loads(index.read_bytes())["weight_map"].values())))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return []
+
+
 def _is_whole(folder: Path) -> bool:
-    weights = {"model.safetensors"}
-    if (index := folder / "model.safetensors.index.json").is_file():
-        try:
-            weights = set(json.loads(index.read_bytes())["weight_map"].values())
-        except (ValueError, KeyError):
-            return False
+    weights = _weight_files(folder)
     has_tokenizer = any((folder / file).is_file() for file in _TOKENIZERS)
-    return has_tokenizer and all((folder / file).is_file() for file in {"config.json", *weights})
+    has_rest = all((folder / file).is_file() for file in ("config.json", *weights))
+    return bool(weights) and has_tokenizer and has_rest
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
@@ -70,16 +76,10 @@ def _cached(name: str, revision: str | None) -> Path | None:
 
 
 def needed_files(listing: Sequence[str]) -> list[str]:
-    """What to download of a repository. Weights come last: having them means having the rest."""
+    """What to download of a repository before its weights; nothing if it has none to load."""
     top = sorted(file for file in listing if "/" not in file)
-    weights = [
-        file
-        for file in top
-        if file == "model.safetensors"
-        or (file.startswith("model-") and file.endswith(".safetensors"))
-    ]
     small = [file for file in top if file.endswith(_SMALL_FILES) and "train" not in file]
-    return small + weights if weights else []
+    return small if {"model.safetensors", "model.safetensors.index.json"} & set(top) else []
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -92,11 +92,18 @@ def _download(name: str, revision: str | None) -> Path:
 
     from cusp_agents.backends.embedded.progress import progress_bar
 
+    def get(file: str) -> Path:
+        bar = progress_bar(name, file)
+        return Path(hf_hub_download(name, file, revision=revision, tqdm_class=bar))
+
     try:
-        paths = [
-            hf_hub_download(name, file, revision=revision, tqdm_class=progress_bar(name, file))
-            for file in needed_files(list_repo_files(name, revision=revision))
-        ]
+        listing = list_repo_files(name, revision=revision)
+        paths = [get(file) for file in needed_files(listing)]
+        # Weights come last: having them means having the rest.
+        weights = _weight_files(paths[0].parent) if paths else []
+        weights = weights if set(weights) <= set(listing) else []
+        for file in weights:
+            get(file)
     except GatedRepoError as error:
         raise AccessDenied(
             f"the model '{name}' is gated: accept its terms on Hugging Face and set HF_TOKEN"
@@ -112,6 +119,6 @@ def _download(name: str, revision: str | None) -> Path:
             f"cannot download '{name}' ({one_line(str(error))[:160]}): "
             "check the name, the connection and the free disk space"
         ) from error
-    if not paths:
+    if not weights:
         raise ModelMissing(f"'{name}' has no safetensors weights: choose a model that has them")
-    return Path(paths[0]).parent
+    return paths[0].parent
