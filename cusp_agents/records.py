@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate"]
-SampleStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "unreadable", "unjudged"]
+DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
+SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
 Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
 Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
 

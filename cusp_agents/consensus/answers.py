@@ -10,6 +10,8 @@ def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
     if (value := round_.statement) is None:
         failed = any(o.main and o.main.status == "failed" for o in round_.opinions)
         error = "no model gave a valid sample"
+        if {s.status for o in round_.opinions for s in o.samples} == {"refused"}:
+            return Answer(status="refused", error="every model declined, or saw no image")
         return Answer(status="failed" if failed else "unreadable", error=error)
     if not multiple_choice:
         return Answer(text=value, value=value, probabilities=round_.pool)

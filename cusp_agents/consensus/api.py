@@ -13,6 +13,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Round
+from cusp_agents.replies.refusals import is_refusal
 from cusp_agents.support.sync import run_sync
 
 Weighting = Literal["uniform", "uncertainty"]
@@ -61,7 +62,8 @@ def _weighted(round_: Round, options: int | None) -> PoolResult:
 def _tally(given: Samples) -> Mapping[str, float]:
     if isinstance(given, Mapping):
         return given
-    return Counter(text for text in ([given] if isinstance(given, str) else given) if text)
+    texts = [given] if isinstance(given, str) else given
+    return Counter(text for text in texts if text and not is_refusal(text))
 
 
 async def apool(

@@ -8,7 +8,9 @@ from typing import Literal
 from cusp_agents.errors import InputError
 from cusp_agents.records import Opinion, Sample
 from cusp_agents.replies import read_choice
+from cusp_agents.replies.grading import read_answer
 from cusp_agents.replies.reasoning import first_exchange, spoken
+from cusp_agents.replies.refusals import abstains, is_refusal, refused
 
 Samples = str | Sequence[str | None] | Mapping[str, float]
 First = Literal[0, 1] | None  # the first option's number; None where options are lettered
@@ -19,13 +21,34 @@ _HEAVIEST = sys.float_info.max / 2**32  # so that a sum of weights stays finite
 def read_option(text: str, choices: Sequence[str], numbered_from: First = None) -> Sample:
     """The sample of a reply that should name one of `choices`."""
     choice = read_choice(text, choices, numbered_from=numbered_from)
+    is_option = choice is not None and (abstains(choices[choice]) or text.strip() in choices)
+    if not is_option and is_refusal(text):
+        return refused(text)
     if choice is None:
         return Sample(status="unreadable", text=text, error="it names no single option")
     return Sample(text=text, claim=choices[choice], class_index=choice)
 
 
+def read_short_answer(text: str) -> Sample:
+    """The sample of a free-form reply to the question itself."""
+    if is_refusal(text):
+        return refused(text)
+    if (claim := read_answer(text)) is None:
+        return Sample(status="unreadable", text=text, error="it holds no answer")
+    return Sample(text=text, claim=claim)
+
+
+def _read_statement(text: str) -> Sample:
+    if not (claim := first_exchange(spoken(text))):
+        return Sample(status="empty", text=text, error="the reply is all reasoning")
+    if is_refusal(claim):
+        return refused(text)
+    return Sample(text=text, claim=text if claim == text.strip() else claim)
+
+
 # Samples repeat, and a record is immutable, so equal replies share one.
 _read_option = lru_cache(maxsize=64)(read_option)
+_statement = lru_cache(maxsize=64)(_read_statement)
 
 
 def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) -> Sample:
@@ -35,11 +58,7 @@ def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) ->
         raise InputError(f"a sample of '{agent}' is a {type(text).__name__}: give strings or None")
     if not text.strip():
         return Sample(status="empty", text=text)
-    if choices:
-        return _read_option(text, choices, first)
-    if not (claim := first_exchange(spoken(text))):
-        return Sample(status="empty", text=text, error="the reply is all reasoning")
-    return Sample(text=text, claim=text if claim == text.strip() else claim)
+    return _read_option(text, choices, first) if choices else _statement(text)
 
 
 def _distribution(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cusp_agents.evaluation.report import Cell, Column, Row, Table
 from cusp_agents.records import Trace
 
-_LOSSES = ("failed", "empty", "cut_off", "degenerate", "unreadable", "unjudged")
+_LOSSES = ("failed", "empty", "cut_off", "degenerate", "refused", "unreadable", "unjudged")
 _CLASS_BANDS = ((1, 1), (2, 3), (4, 6), (7, 10), (11, 15), (16, 22), (23, None))
 
 

@@ -6,12 +6,11 @@ from statistics import fmean
 
 from cusp_agents.backends import Request, Sampling
 from cusp_agents.backends.images import Image
-from cusp_agents.consensus.opinions import read_option
+from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.graph.team import Team
 from cusp_agents.records import Answer, Draw, Sample, Slot
 from cusp_agents.replies import LETTERS
 from cusp_agents.replies.evidence import unusable
-from cusp_agents.replies.grading import read_answer
 from cusp_agents.scenario.prompts import Prompt
 from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
@@ -85,11 +84,7 @@ def read_reply(draw: Draw, choices: Sequence[str]) -> Sample:
     """A reply to the question itself: an option, or a free-form answer."""
     if draw.status != "ok":
         return unusable(draw)
-    if choices:
-        return read_option(draw.text, choices)
-    if (value := read_answer(draw.text)) is None:
-        return Sample(status="unreadable", text=draw.text, error="it holds no answer")
-    return Sample(text=draw.text, claim=value)
+    return read_option(draw.text, choices) if choices else read_short_answer(draw.text)
 
 
 def answer_in(draw: Draw, choices: Sequence[str]) -> Answer:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
 
 from cusp_agents.records import Draw, Sample
+from cusp_agents.replies.refusals import is_refusal, refused
 from cusp_agents.replies.sentences import first_sentence
 from cusp_agents.support.text import one_line
 from cusp_agents.support.validation import describe
@@ -50,6 +51,8 @@ def read_evidence(draw: Draw, form: Literal["json", "text", "whole"]) -> Sample:
     """The claim in a draw: a JSON object's, the first sentence, or the whole reply."""
     if draw.status != "ok":
         return unusable(draw)
+    if is_refusal(draw.text):
+        return refused(draw.text)
     try:
         if form == "json":
             evidence = Evidence.model_validate_json(json_object(draw.text))
@@ -57,4 +60,6 @@ def read_evidence(draw: Draw, form: Literal["json", "text", "whole"]) -> Sample:
             evidence = Evidence(claim=first_sentence(draw.text) if form == "text" else draw.text)
     except ValidationError as error:
         return Sample(status="unreadable", text=draw.text, error=describe(error))
+    if is_refusal(evidence.claim):
+        return refused(draw.text)
     return Sample(text=draw.text, claim=evidence.claim)

@@ -7,13 +7,12 @@ from typing import cast
 from pydantic import JsonValue
 
 from cusp_agents import limits
-from cusp_agents.consensus.opinions import Samples, read_opinion
+from cusp_agents.consensus.opinions import Samples, read_opinion, read_short_answer
 from cusp_agents.datasets.answers import AnswerKey
 from cusp_agents.datasets.base import Row
 from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.records import Opinion, Question, Sample
-from cusp_agents.replies.grading import read_answer
 from cusp_agents.scoring.settings import ScoreSettings
 
 _SAMPLES = ("samples", "responses")
@@ -131,8 +130,4 @@ def _as_reply(agent: str, value: JsonValue, question: Question) -> str | None:
 
 
 def _short(sample: Sample) -> Sample:
-    if sample.status != "ok":
-        return sample
-    if (claim := read_answer(sample.text)) is None:
-        return Sample(status="unreadable", text=sample.text, error="it holds no answer")
-    return Sample(text=sample.text, claim=claim)
+    return read_short_answer(sample.text) if sample.status == "ok" else sample
