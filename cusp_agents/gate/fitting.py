@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from cusp_agents.gate.policy import Logistic
 from cusp_agents.metrics.ranking import Flags, Floats
 
 _RIDGE = 1.0  # on standardized signals
-_STEPS = 30
 
 
 def fit_logistic(names: Sequence[str], values: Floats, wrong: Flags) -> Logistic:
@@ -21,11 +21,14 @@ def fit_logistic(names: Sequence[str], values: Floats, wrong: Flags) -> Logistic
         return Logistic(intercept=0.0, weights=dict.fromkeys(names, 0.0))
     centre, spread = rows.mean(0), np.where(rows.std(0) > 1e-9, rows.std(0), 1.0)
     design = np.column_stack([np.ones(len(rows)), (rows - centre) / spread])
-    penalty, fitted = np.diag([0.1 * _RIDGE] + [_RIDGE] * len(names)), np.zeros(len(names) + 1)
-    for _ in range(_STEPS):
-        chance = expit(design @ fitted)
-        curvature = (design.T * chance * (1 - chance)) @ design + penalty
-        fitted += np.linalg.solve(curvature, design.T @ (labels - chance) - penalty @ fitted)
+    ridge = _RIDGE * np.array([0.1] + [1.0] * len(names))
+
+    def loss(fitted: Floats) -> tuple[float, Floats]:
+        logits = design @ fitted
+        value = np.logaddexp(0, logits).sum() - labels @ logits + ridge @ fitted**2 / 2
+        return value, design.T @ (expit(logits) - labels) + ridge * fitted
+
+    fitted = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", tol=1e-14).x
     weights = fitted[1:] / spread
     return Logistic(
         intercept=fitted[0] - weights @ centre,
