@@ -26,6 +26,10 @@ MOVED = {
     "sentences": "replies.sentences",
     "sync": "support.sync",
     "text": "support.text",
+    "textfiles": "datasets.text:TextLine=Line datasets.json_values",
+    "textfiles.encodings": "datasets.text",
+    "textfiles.json_values": "datasets.json_values",
+    "textfiles.lines": "datasets.text:TextLine=Line",
     "validation": "support.validation",
 }
 

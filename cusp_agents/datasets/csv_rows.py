@@ -9,9 +9,9 @@ from pathlib import Path
 from cusp_agents import limits
 from cusp_agents.datasets.base import Row, Source
 from cusp_agents.datasets.fields import NAMES, is_known, plain_name
+from cusp_agents.datasets.text import TextLine, text_lines
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.scenario.specs import DataSpec
-from cusp_agents.textfiles import Line, text_lines
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 50  # lines searched for the header
@@ -42,7 +42,7 @@ def read_csv(path: Path, spec: DataSpec) -> Source:
     return Source([path], rows, path.parent, notes=notes)
 
 
-def _header(path: Path, head: list[Line]) -> tuple[int, str, list[str]]:
+def _header(path: Path, head: list[TextLine]) -> tuple[int, str, list[str]]:
     """The header's line, the delimiter and the columns' names: the line with most known names."""
     stated = _EXCEL_DELIMITER.fullmatch(head[0].text) if head else None
     found = []
@@ -66,10 +66,10 @@ def _header(path: Path, head: list[Line]) -> tuple[int, str, list[str]]:
 
 
 def _records(
-    path: Path, lines: Iterator[Line], delimiter: str
+    path: Path, lines: Iterator[TextLine], delimiter: str
 ) -> Iterator[tuple[int, list[str], str | None]]:
     """Each record's first line, its cells, and why it cannot be used."""
-    taken: list[Line] = []
+    taken: list[TextLine] = []
 
     def texts() -> Iterator[str]:
         for line in lines:

@@ -7,9 +7,9 @@ from pydantic import JsonValue
 
 from cusp_agents.datasets.base import Row, Source
 from cusp_agents.datasets.fields import NAMES, plain_name
+from cusp_agents.datasets.json_values import json_document, json_lines
 from cusp_agents.errors import DataError
 from cusp_agents.scenario.specs import DataSpec
-from cusp_agents.textfiles import json_document, json_lines
 
 
 def read_jsonl(path: Path, spec: DataSpec) -> Source:

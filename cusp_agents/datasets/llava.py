@@ -7,8 +7,8 @@ from string import ascii_uppercase
 
 from cusp_agents.datasets.base import Row, Source
 from cusp_agents.datasets.json_rows import json_entries
+from cusp_agents.datasets.json_values import json_document
 from cusp_agents.scenario.specs import DataSpec
-from cusp_agents.textfiles import json_document
 
 _CLOSING = re.compile(r"\nAnswer with the option's letter[^\n]*$")
 

@@ -5,13 +5,13 @@ from itertools import islice
 from pathlib import Path
 
 from cusp_agents.datasets.base import Dataset, Reader
+from cusp_agents.datasets.json_values import json_lines
 from cusp_agents.datasets.selection import FileDataset
+from cusp_agents.datasets.text import open_text
 from cusp_agents.errors import DataError, MissingExtra
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.plugins import Registry
 from cusp_agents.support.text import one_line
-from cusp_agents.textfiles import json_lines
-from cusp_agents.textfiles.lines import open_text
 
 DATASETS: Registry[Reader] = Registry(
     "data format",

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cusp_agents.datasets.base import Row, Source
 from cusp_agents.datasets.folders import Folder
+from cusp_agents.datasets.json_values import json_document
 from cusp_agents.errors import DataError
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.validation import suggest
-from cusp_agents.textfiles import json_document
 
 
 def read_scienceqa(path: Path, spec: DataSpec) -> Source:

@@ -23,7 +23,7 @@ NO_IMAGE = "no image"
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Drafted:
     id: str
     place: str
     draft: Draft
@@ -69,11 +69,11 @@ class FileDataset:
     def __iter__(self) -> Iterator[Item]:
         return islice(self._items(), len(self))
 
-    def _entries(self) -> Iterator[_Entry]:
+    def _entries(self) -> Iterator[_Drafted]:
         for number, row in enumerate(self._source.rows(), 1):
             yield _entry(row, f"row-{number}")
 
-    def _left_out(self, entry: _Entry) -> bool:
+    def _left_out(self, entry: _Drafted) -> bool:
         return self._spec.text_only == "skip" and not entry.draft.images and not entry.problem
 
     def _rank(self, id: str) -> int:
@@ -138,12 +138,12 @@ class FileDataset:
                 continue
             if entry.id in first_places:
                 problem = f"the id {entry.id!r} was used at {first_places[entry.id]}: change one"
-                entry = _Entry(f"{entry.id}#row-{number}", entry.place, Draft(), problem)
+                entry = _Drafted(f"{entry.id}#row-{number}", entry.place, Draft(), problem)
             elif rank in self._repeated:
                 first_places[entry.id] = entry.place
             yield self._item(entry)
 
-    def _item(self, entry: _Entry) -> Item:
+    def _item(self, entry: _Drafted) -> Item:
         """A question that fails only for its image keeps its answer, and so counts as wrong."""
         parts, problem = entry.draft, entry.problem
         answer = None
@@ -166,12 +166,12 @@ class FileDataset:
         return Item(question, images, problem and printable(f"{entry.place}: {problem}"))
 
 
-def _entry(row: Row, fallback_id: str) -> _Entry:
+def _entry(row: Row, fallback_id: str) -> _Drafted:
     id = row_id(row) or fallback_id
     try:
-        return _Entry(id, row.place, draft(row))
+        return _Drafted(id, row.place, draft(row))
     except DataError as error:
-        return _Entry(id, row.place, Draft(), str(error))
+        return _Drafted(id, row.place, Draft(), str(error))
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int]]:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from cusp_agents import limits
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
+from cusp_agents.datasets.json_values import JsonLine, json_lines
+from cusp_agents.datasets.text import display_name
 from cusp_agents.errors import DataError, InputError, LimitError
 from cusp_agents.scoring.rows import Entry, Malformed, read_row, split_row
 from cusp_agents.scoring.settings import ScoreSettings
-from cusp_agents.textfiles import JsonLine, json_lines
-from cusp_agents.textfiles.lines import display_name
 
 _PIPE_ROWS = 200  # a pipe cannot be read twice, so this many are held to see how it gives answers
 

@@ -93,6 +93,25 @@ def test_what_had_to_be_assumed_is_said(read):
     assert "counted from 0, though as many fit counting from 1" in read.notes[1]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Které zvíře na obrázku je větší než kočka?"),
+        ("cp1250", "Który ptak ma dłuższą szyję?"),
+        ("cp1254", "Resimdeki hangi ağaç diğerinden daha yaşlı görünüyor?"),
+        ("cp1252", "Où est la fenêtre près du château ?"),
+        ("cp1252", "Is it 5 °C – “cold” – or £3?"),
+        ("cp1251", "Какое дерево на картинке выше?"),
+        ("cp932", "どの木が一番高いですか？"),
+    ],
+)
+def test_a_code_page_is_found_and_its_reading_shown(read, encoding, text):
+    [item] = read(f"question,image\n{text},pictures/a.png\n".encode(encoding))
+    assert item.question.text == text
+    assert encoding in read.notes[0]
+    assert max((word for word in text.split() if not word.isascii()), key=len)[1:4] in read.notes[0]
+
+
 def test_a_bad_row_names_its_line_and_the_others_are_read(read):
     rows = [
         "1,Again?,a|b,A,pictures/a.png",
