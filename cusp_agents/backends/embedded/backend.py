@@ -11,6 +11,7 @@ from cusp_agents.backends.embedded.jobs import Job
 from cusp_agents.backends.embedded.options import ChatOptions, require_local
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.records import Draw, ModelInfo
+from cusp_agents.replies.families import Family
 from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.validation import validate
 
@@ -18,9 +19,10 @@ from cusp_agents.support.validation import validate
 class _Queue:
     """The requests for one model, from every backend and event loop of the process."""
 
-    def __init__(self, files: Checkpoint, options: ChatOptions) -> None:
+    def __init__(self, files: Checkpoint, options: ChatOptions, family: Family) -> None:
         self._files = files
         self._options = options
+        self._family = family
         self._waiting: deque[Job] = deque()
         self._taken: list[Job] = []
 
@@ -43,7 +45,7 @@ class _Queue:
         try:
             from cusp_agents.backends.embedded.engines import load_engine
 
-            load_engine(self._files, self._options).serve(self._take)
+            load_engine(self._files, self._options, self._family).serve(self._take)
         except Exception as error:
             for job in [*self._taken, *iter(self._take, None)]:
                 job.fail(error)
@@ -52,6 +54,14 @@ class _Queue:
 
 
 _queue = cache(_Queue)
+
+
+def _family(spec: ModelSpec) -> Family:
+    """The model's quirks. Where only servers keep it from continuing an opening, here it can."""
+    family = spec.quirks()
+    if family.reasoning_room or (spec.family and spec.family.prefill is not None):
+        return family
+    return family.model_copy(update={"prefill": True})
 
 
 class EmbeddedBackend:
@@ -67,6 +77,7 @@ class EmbeddedBackend:
             raise ScenarioError(f"the embedded model '{spec.model}' has no server: remove url")
         self._model = spec.model
         self._options = validate(ChatOptions, spec.options, f"options of '{spec.model}'")
+        self._family = _family(spec)
         self._found: tuple[Checkpoint, ModelInfo] | None = None
 
     @property
@@ -98,7 +109,7 @@ class EmbeddedBackend:
         if not request.draws:
             return []
         job = Job(request)
-        _queue(files, self._options).submit(job)
+        _queue(files, self._options, self._family).submit(job)
         return await asyncio.wrap_future(job.result)
 
     async def aclose(self) -> None:

@@ -7,13 +7,15 @@ from jinja2 import TemplateError
 
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.embedded.literal import Escaper
+from cusp_agents.backends.embedded.thinking import Thinking
 from cusp_agents.errors import RequestRejected
+from cusp_agents.replies.families import Family
 
 
 class Chat:
     """Turns requests into text and tokens. `processor` is None for a text-only model."""
 
-    def __init__(self, tokenizer: Any, processor: Any, model: Any) -> None:
+    def __init__(self, tokenizer: Any, processor: Any, model: Any, family: Family) -> None:
         self.tokenizer = tokenizer
         self.processor = processor
         self._escape = Escaper(tokenizer)
@@ -22,6 +24,13 @@ class Chat:
         self.end_tokens = frozenset(token for token in ends if token is not None)
         config = model.config.get_text_config()
         self._context: int | None = getattr(config, "max_position_embeddings", None)
+        self._prefill = family.prefill is not False
+        self.thinking = Thinking(family, tokenizer, self._apply_template("", "Hello.", 0))
+
+    def start(self, request: Request) -> str:
+        """How the reply is made to begin. Nothing is forced on a model that is reasoning."""
+        forced = bool(request.labels) if self.thinking.opened else self._prefill
+        return request.reply_start if forced else ""
 
     def render(self, request: Request) -> str:
         """The text that the model continues. Its reply's start has no space at the end."""
@@ -30,7 +39,9 @@ class Chat:
             text = self._apply_template(system, prompt, len(request.images))
         except TemplateError:  # some templates have no system role
             text = self._apply_template("", f"{system}\n\n{prompt}", len(request.images))
-        start = self._escape(request.reply_start).rstrip(" ")
+        if request.labels:  # one forward pass leaves no time to reason
+            text += self.thinking.closing
+        start = self._escape(self.start(request)).rstrip(" ")
         gap = " " if text.endswith(":") and start[:1].strip() else ""
         return text + gap + start
 
@@ -54,26 +65,30 @@ class Chat:
         return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def reply(self, start: str, tokens: Sequence[int]) -> str:
-        """The text of a reply that was made to begin with `start`."""
+        """The text of a reply that was made to begin with `start`, with its reasoning."""
         # Some tokenizers drop the space that opens a text, so decode after a token of our own.
         lead = self.encode("a")
+        shown = [token for token in tokens if token not in self.thinking.hidden]
         known, whole = (
-            self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-            for ids in (lead, [*lead, *tokens])
+            self.tokenizer.decode(
+                ids, skip_special_tokens=False, clean_up_tokenization_spaces=False
+            )
+            for ids in (lead, [*lead, *shown])
         )
         rest = str(whole[len(known) :])
         return (start.rstrip(" ") if rest.startswith(" ") else start) + rest
 
     def room(self, prompt_tokens: int, request: Request) -> int:
         """How many tokens a reply to a prompt of this length may have."""
+        wanted = request.max_tokens + self.thinking.room
         if self._context is None:
-            return request.max_tokens
+            return wanted
         if prompt_tokens >= self._context:
             raise RequestRejected(
                 f"the prompt has {prompt_tokens} tokens and the model's context holds "
                 f"{self._context}: shorten it, or choose a model with a longer context"
             )
-        return min(request.max_tokens, self._context - prompt_tokens)
+        return min(wanted, self._context - prompt_tokens)
 
     def label_tokens(self, labels: Sequence[str]) -> dict[str, list[int]]:
         """The tokens that begin each label, with and without a space before it."""

@@ -28,6 +28,7 @@ from cusp_agents.backends.embedded.options import ChatOptions
 from cusp_agents.backends.embedded.processors import load_processor
 from cusp_agents.errors import ModelMissing
 from cusp_agents.records import ModelInfo
+from cusp_agents.replies.families import Family
 
 
 @cache
@@ -83,15 +84,15 @@ def inspect(files: Checkpoint, options: ChatOptions) -> ModelInfo:
 
 
 @cache
-def load_engine(files: Checkpoint, options: ChatOptions) -> Engine:
+def load_engine(files: Checkpoint, options: ChatOptions, family: Family) -> Engine:
     """The engine for `files`."""
     config = _config(files)
     processor = _processor(files, options.split_images)
     model = _weights(files, place(options))
     if _sees(config):
-        chat = Chat(processor.tokenizer, processor, model)
+        chat = Chat(processor.tokenizer, processor, model, family)
     else:
-        chat = Chat(processor, None, model)
+        chat = Chat(processor, None, model, family)
     if tree.suits(config):
         return tree.TreeEngine(model, chat, options)
     return GeneralEngine(model, chat)

@@ -48,6 +48,7 @@ class Replies:
     def __init__(self, chat: Chat, request: Request, prompt_tokens: int) -> None:
         self._chat = chat
         self._request = request
+        self._start = chat.start(request)
         self._prompt_tokens = prompt_tokens
         self._labels = chat.label_tokens(request.labels)
         self._probabilities: dict[str, float] | None = None
@@ -69,6 +70,11 @@ class Replies:
         return None
 
     def _weigh_labels(self, logits: Tensor) -> None:
+        if int(logits.argmax()) in self._chat.thinking.openers:
+            raise RequestRejected(
+                "the model begins by reasoning, so it gives no letter probabilities: "
+                "sample its opinions, or set family.prefill = true"
+            )
         masses = torch.stack([logits[tokens].logsumexp(0) for tokens in self._labels.values()])
         shares = masses.cpu().double().softmax(0)
         if not shares.isfinite().all():
@@ -76,7 +82,7 @@ class Replies:
         self._probabilities = dict(zip(self._labels, shares.tolist(), strict=True))
         label = list(self._labels)[int(shares.argmax())]
         token = max(self._labels[label], key=lambda token: float(logits[token]))
-        start = self._request.reply_start
+        start = self._start
         spaced = self._chat.reply("", [token]).startswith(" ")
         text = (start.rstrip(" ") + " " if spaced else start) + label
         for reply in self.all:
@@ -88,15 +94,17 @@ class Replies:
         ended, full = token in self._chat.end_tokens, len(reply.tokens) >= self.room
         if not (ended or full or request.one_sentence):
             return
-        text = self._chat.reply(request.reply_start, reply.tokens[: -1 if ended else None])
-        start = len(request.reply_start.rstrip(" "))
+        text = self._chat.reply(self._start, reply.tokens[: -1 if ended else None])
+        text, forced = self._chat.thinking.without(text), self._start.rstrip(" ")
+        start = len(forced) if text.startswith(forced) else 0
         if request.one_sentence:
             sentence = finished_sentence(text, start)
             ended = ended or sentence is not None or (full and looks_finished(text))
             text = sentence or text
         if ended or full:
-            reply.text = text.strip()
-            reply.status = "cut_off" if not ended else "ok" if text[start:].strip() else "empty"
+            said = bool(text[start:].strip())
+            reply.text = text.strip() if said else ""
+            reply.status = "cut_off" if not ended else "ok" if said else "empty"
 
     def draws(self, seconds: float) -> list[Draw]:
         """The finished replies, which share `seconds` and the prompt's tokens evenly."""
