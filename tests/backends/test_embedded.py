@@ -95,8 +95,11 @@ def test_every_kind_of_linear_layer_gives_the_product():
     for _ in range(linear.PACK_AFTER + 2):
         assert torch.allclose(narrow(rows), exact, atol=1e-4)
     if linear.has_packed_kernels():
-        assert torch.allclose(linear.BlockedLinear(weight.float(), bias)(rows), exact, atol=1e-4)
-        assert torch.allclose(linear.Int8Linear(weight, bias)(rows), exact, atol=0.6)
+        int8 = linear.compact(weight, bias, int8=True, rounding=True)
+        packed = linear.compact(weight.float(), bias, int8=False, rounding=True)
+        assert torch.allclose(packed(rows), exact, atol=1e-4)
+        assert linear.compact(weight.float(), bias, int8=False, rounding=False) is None
+        assert torch.allclose(int8(rows), exact, atol=0.6)
 
 
 async def test_what_cannot_work_is_named(tmp_path):

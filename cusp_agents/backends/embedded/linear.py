@@ -5,11 +5,10 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
+from torch.ao.nn.quantized.dynamic import Linear as PackedLinear
 
-_ops = torch.ops.quantized
 _CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
 _DECODING_ROWS = 64
-_USUAL_ROWS = 128
 PACK_AFTER = 100
 
 
@@ -39,12 +38,12 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         self._weight = weight.to(torch.float16, copy=True)
         self._rounding = rounding
         self._bias = bias
-        self._packed = None
+        self._packed: nn.Module | None = None
         self._steps = 0.0
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self._packed is not None:
-            return _ops.linear_dynamic_fp16(inputs, self._packed)
+            return self._packed(inputs)
         rows = inputs.numel() // inputs.shape[-1]
         if rows == 1 and self._rounding:
             scale = inputs.abs().amax().clamp_min(1e-6) / 16  # so that float16 cannot overflow
@@ -54,7 +53,7 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
             outputs = self._widened(inputs)
             self._steps += rows <= _DECODING_ROWS
         if self._steps > PACK_AFTER and has_packed_kernels():
-            self._packed = _ops.linear_prepack_fp16(self._weight.float(), self._bias)
+            self._packed = _pack(self._weight.float(), self._bias, torch.float16)
             self._weight = self._weight.new_empty(0)
         return outputs if self._bias is None else outputs.add_(self._bias)
 
@@ -66,40 +65,23 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
-class BlockedLinear(nn.Module):  # type: ignore[misc]
-    """Float32 weights laid out once for oneDNN, which a plain layer does again at each call."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
-        self._bias = bias
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
-
-
-class Int8Linear(nn.Module):  # type: ignore[misc]
-    """8-bit weights and inputs."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        weight = weight.float()
-        scales = (weight.abs().amax(1) / 127).clamp_min(1e-12).double()
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        with warnings.catch_warnings(action="ignore"):
-            rounded = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
-        self._packed = _ops.linear_prepack(rounded, bias)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return _ops.linear_dynamic(inputs, self._packed, True)
+def _pack(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> nn.Module:
+    """Torch's layer for float16 weights, or for 8-bit weights and inputs."""
+    with warnings.catch_warnings(action="ignore"):
+        if dtype == torch.qint8:
+            scales = (weight.abs().amax(1) / 127).clamp_min(1e-12).double()
+            weight = torch.quantize_per_channel(weight, scales, (0 * scales).long(), 0, dtype)
+        layer = PackedLinear(1, 1, dtype=dtype)  # at its true size it would first pack zeros
+        layer.set_weight_bias(weight, bias)
+    return layer
 
 
 def compact(weight: Tensor, bias: Tensor | None, *, int8: bool, rounding: bool) -> nn.Module | None:
     """The quickest layer for these weights, or None where that is a plain float32 one."""
     bias = None if bias is None else bias.to(torch.float32, copy=True)
     if int8:
-        return Int8Linear(weight, bias)
+        return _pack(weight.float(), bias, torch.qint8)
     if weight.element_size() > 2:
-        blocked = has_packed_kernels() and torch.backends.mkldnn.is_available()
-        return BlockedLinear(weight.float(), bias) if blocked else None
+        packed = rounding and has_packed_kernels()
+        return _pack(weight.float(), bias, torch.float16) if packed else None
     return NarrowLinear(weight, bias, rounding=rounding)

@@ -129,7 +129,7 @@ def _compact(model: Any, precision: Precision) -> None:
         layer = model.get_submodule(name)
         inner = name != "lm_head"  # rounded logits would move the probabilities by a percent
         options = {"int8": precision == "int8" and inner, "rounding": precision != "full" and inner}
-        # An image is a thousand rows at once, for which float32 weights are the quickest.
+        # An image is a thousand rows at once, so its encoder is packed from the start.
         weight = layer.weight.float() if ".vision_model." in name else layer.weight
         if replacement := linear.compact(weight, layer.bias, **options):
             model.set_submodule(name, replacement)
@@ -138,7 +138,7 @@ def _compact(model: Any, precision: Precision) -> None:
 
 
 def _page_out(weight: Any) -> None:
-    """Drop a copied weight's pages of the mapped file, which would double the peak memory."""
+    """Drop a copied weight's pages of the mapped file, which would add a third to the peak."""
     if sys.platform == "linux":
         start = ctypes.c_void_p(weight.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE)
         ctypes.CDLL(None).madvise(start, ctypes.c_size_t(weight.nbytes), _MADV_PAGEOUT)
