@@ -32,6 +32,7 @@ bench: .venv/bench.done bench-models
 
 bench-models: .venv/bench.done
 	$(BIN)/python -m benchmarks.speed $(DATA)/scienceqa
+	$(BIN)/python -m benchmarks.kernels $(DATA)/scienceqa
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench
 
