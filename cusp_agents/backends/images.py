@@ -2,23 +2,23 @@
 
 import base64
 import io
-import stat
+import logging
 import threading
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from pathlib import Path
 
-from PIL import ExifTags, UnidentifiedImageError
+from PIL import ExifTags, ImageChops, ImageFilter, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from cusp_agents import limits
+from cusp_agents.backends.image_sources import Encoded, image_bytes, name_of
 from cusp_agents.errors import CuspError, ImageError, LimitError
 from cusp_agents.scenario.specs import View
 
-ImageSource = str | Path | bytes | Pillow.Image
+ImageSource = Encoded | Pillow.Image
 
 # Pillow reads many more, some by running another program on the file.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
@@ -59,15 +59,17 @@ class Image:
 
 
 def prepare_image(source: ImageSource, max_side: int = 1536) -> Image:
-    """Decode, turn upright, flatten onto white and shrink to at most `max_side` pixels a side.
+    """Decode, turn upright, flatten and shrink to at most `max_side` pixels a side.
 
-    The format is known by the content, not by the name. Raises `ImageError` or `LimitError`.
+    `source` is a path, a data URI, bytes, a binary file or a Pillow image. The format is known by
+    the content, not by the name. Raises `ImageError` or `LimitError`.
     """
-    name = f"the image {source}" if isinstance(source, str | Path) else "the image"
+    name = name_of(source)
     try:
-        picture = source if isinstance(source, Pillow.Image) else _open(_read(source, name))
+        picture = source if isinstance(source, Pillow.Image) else _open(image_bytes(source))
         _check_size(picture, name)
         if picture is not source:
+            _check_frames(picture, name)
             picture.draft(None, _fitted(picture.size, 2 * max_side))  # JPEG shrinks as it decodes
         picture.load()
         flat = _flattened(picture)
@@ -101,25 +103,6 @@ def apply_view(image: Image, view: View) -> Image:
     return _encode(picture.convert("L").convert("RGB"))
 
 
-def _read(source: str | Path | bytes, name: str) -> bytes:
-    data = source if isinstance(source, bytes) else _read_file(Path(source), name)
-    if len(data) > limits.IMAGE_BYTES:
-        raise LimitError(f"{name} is over {limits.IMAGE_BYTES:,} bytes: shrink it")
-    return data
-
-
-def _read_file(path: Path, name: str) -> bytes:
-    try:
-        status = path.stat()
-        if stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
-            with path.open("rb") as file:
-                return file.read(min(status.st_size, limits.IMAGE_BYTES + 1))
-        reason = "it is not a file"
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
-    raise ImageError(f"cannot read {name} ({reason}): check the path")
-
-
 def _open(data: bytes) -> Pillow.Image:
     """Read the header. Pillow's own warnings about its size would only precede our refusal."""
     Pillow.init()
@@ -136,21 +119,52 @@ def _check_size(picture: Pillow.Image, name: str) -> None:
         raise ImageError(f"{name} has no pixels: replace it")
 
 
+def _check_frames(picture: Pillow.Image, name: str) -> None:
+    """A TIFF's further pages are part of the document, unless they are thumbnails or masks."""
+    if picture.format == "MPO" or not getattr(picture, "is_animated", False):
+        return
+    if picture.format != "TIFF":
+        logging.getLogger(__name__).warning("%s is animated: only its first frame is used", name)
+        return
+    with suppress(EOFError):
+        for page in range(1, limits.IMAGES_PER_QUESTION):
+            picture.seek(page)
+            if not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 0b101:
+                raise ImageError(f"{name} has several pages: save each as an image, and list them")
+    picture.seek(0)
+
+
 def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
     scale = min(1.0, max_side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def _flattened(picture: Pillow.Image) -> Pillow.Image:
-    """`picture` in sRGB, on white where it is transparent."""
+    """`picture` in sRGB, on a plain ground where it is transparent."""
     if picture.mode.startswith(("I", "F")):
         return _eight_bit(picture).convert("RGB")
     if not picture.has_transparency_data:
         return _in_srgb(picture)
     clear = picture if picture.mode == "RGBA" else picture.convert("RGBA")
-    flat = Pillow.new("RGB", picture.size, "white")
+    flat = Pillow.new("RGB", picture.size, _ground(clear))
     flat.paste(_in_srgb(clear), mask=clear)
     return flat
+
+
+def _ground(picture: Pillow.Image) -> str:
+    """White, unless what is drawn on the transparent part would vanish into it."""
+    drawn = picture.getchannel("A").point(lambda alpha: 255 * (alpha > 32))
+    grey = picture.convert("L")
+    tones = grey.histogram(drawn)
+    light, dark, total = sum(tones[224:]), sum(tones[:64]), sum(tones)
+    # A page with clear corners or margins is not a drawing on a clear ground.
+    if light <= 0.02 * total or (light < total > 0.7 * picture.width * picture.height):
+        return "white"
+    beside_clear = ImageChops.invert(drawn).filter(ImageFilter.BoxBlur(1))
+    outline = grey.histogram(ImageChops.darker(drawn, beside_clear))
+    if sum(outline[224:]) <= 0.25 * sum(outline):
+        return "white"
+    return "grey" if dark > 0.02 * total else "black"
 
 
 def _in_srgb(picture: Pillow.Image) -> Pillow.Image:

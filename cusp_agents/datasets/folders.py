@@ -1,12 +1,12 @@
 """Finding the files that a data set names, without leaving its folder."""
 
-import base64
 import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from cusp_agents.backends.image_sources import image_bytes, is_inline
 from cusp_agents.errors import DataError, ImageError
 
 _OUTSIDE = "is outside the data's folder: move it there, or set data.allow_outside = true"
@@ -42,8 +42,8 @@ class Folder:
         """The file that `reference` names in the first subfolder that has it, or its own bytes."""
         if isinstance(reference, bytes):
             return reference
-        if reference.startswith("data:"):
-            return _inline(reference)
+        if is_inline(reference):
+            return image_bytes(reference)
         shown = repr(reference[:200])
         if re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", reference):
             raise ImageError(f"the image {shown} is a URL: download it and give its path")
@@ -71,13 +71,3 @@ def _blob_stores(folder: Path) -> list[Path]:
         if parent.name == "snapshots" and parent.parent.name.startswith("datasets--"):
             return [parent.parent / "blobs", parent.parent.parent / "blobs"]
     return []
-
-
-def _inline(uri: str) -> bytes:
-    header, _, payload = uri.partition(",")
-    try:
-        if header.endswith(";base64"):
-            return base64.b64decode(payload)
-    except ValueError:
-        pass
-    raise ImageError("an inline image is not valid base64: write data:image/png;base64,...")
