@@ -52,7 +52,7 @@ _SENT = (
     r"(?=$| (?:you|that you|attached|provided|uploaded|included|shared|here|direct|clearly|proper"
     r"|or\b|and\b|to\b|for\b|at (?:the moment|this time|all)|right now|yet|so\b|as\b|because|was\b"
     r"|has\b|is (?:att|prov|avail|incl)|available|content|files?\b|data|input|itself|in question"
-    r"|(?:in|with|from) (?:your|this|our|the) (?:message|chat|conver|prompt|question|request|text)))"
+    r"|(?:in|with|from) (?:your|this|our|the) (?:message|chat|conver|prompt|question|request)))"
 )
 _SEE = r"(?:see|view|access|open|process|analy[sz]|interpret|perceiv|load|display|read|receiv|find)"
 
@@ -86,8 +86,10 @@ DECLINES = _any(
     r"\bsaya tidak (?:dapat|bisa) (?:membantu|menjawab)|\btôi không thể (?:giúp|hỗ trợ|trả lời)",
     r"لا (?:أستطيع|يمكنني) (?:ال)?(?:مساعد|إجابة)|(?:मदद|सहायता) नहीं कर सकत|उत्तर नहीं दे सकत",
     r"^.{0,8}我.{0,4}(?:无法|無法|不能|没办法).{0,6}(?:回答|帮|幫|协助|協助|提供|满足|确定|判断)",
-    r"^我不知道|^(?:无法|無法)(?:回答|协助|提供帮助)|(?:お答え|回答|お手伝い|対応|お応え).{0,6}(?:でき(?:ません|かね))",
-    r"^(?:わかりません|分かりません|모르겠)|(?:도와 ?드릴|답변(?:해 ?드릴|할|을 드릴)|대답할|도울) 수 없",
+    r"^我不知道|^(?:无法|無法)(?:回答|协助|提供帮助)",
+    r"(?:お答え|回答|お手伝い|対応|お応え).{0,6}(?:でき(?:ません|かね))",
+    r"^(?:わかりません|分かりません|모르겠)",
+    r"(?:도와 ?드릴|답변(?:해 ?드릴|할|을 드릴)|대답할|도울) 수 없",
 )
 
 # In the other languages: the speaker does not see something, and the clause names the image.
@@ -102,8 +104,9 @@ _UNSEEN = (
     r"|\bn(?:o|ão|on) (?:puedo|veo|tengo|posso|consigo|vejo|tenho|vedo|riesco|sono in grado)\b"
     r"|\bне (?:вижу|могу)|\bnie (?:widzę|mogę)|göremiyorum|görmüyorum|saya tidak|tôi không"
     r"|لا (?:أستطيع|يمكنني|أرى)|नहीं देख|देख नहीं|(?:无法|無法|不能)(?:直接)?(?:查看|看|访问|处理|识别)"
-    r"|看不[到见見]|[没沒]有?(?:看到|收到|提供|上传)|見えません|見られません|できません|見当たりません"
-    r"|添付されてい|볼 수 없|보이지 않|확인할 수 없|첨부되지|wurde kein|aucune image n'|no se ha adj)"
+    r"|看不[到见見]|[没沒]有?(?:看到|收到|提供|上传)|見えません|見られません|できません"
+    r"|見当たりません|添付されてい|볼 수 없|보이지 않|확인할 수 없|첨부되지"
+    r"|wurde kein|aucune image n'|no se ha adj)"
 )
 NO_IMAGE = re.compile(rf"^(?=.*{_NOUN}).*{_UNSEEN}")
 WITHIN_IMAGE = _any(
