@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
 SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
+GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
 Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
 Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
 
@@ -28,6 +29,8 @@ class Question(Record):
     hint: str = ""
     images: list[str] = []  # SHA-256 of each prepared image
     answer: int | str | None = None
+    accepted: list[str] = []  # further golds of a free-form question, beside `answer`
+    judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
 
@@ -159,6 +162,7 @@ class Answer(Record):
     choice: int | None = None
     probabilities: list[float] | None = None  # of the options, or of a pool's classes
     correct: bool | None = None  # None if unlabelled; an unread answer is wrong
+    graded_by: GradedBy | None = None
     error: str | None = None
 
 
