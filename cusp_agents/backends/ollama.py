@@ -1,30 +1,33 @@
 """Models on an Ollama server, through its native API. `docs/backends.md` gives the reasons."""
 
-import json
 import os
 import re
-from collections.abc import Generator, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from base64 import b64encode
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import httpx
-import ollama
-from ollama._client import _parse_host
 from pydantic import Field, JsonValue
 
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.loops import Clients
-from cusp_agents.backends.messages import LABEL_TOKENS, TOP_LOGPROBS, label_draw, reply_draw
+from cusp_agents.backends.messages import (
+    LABEL_TOKENS,
+    TOP_LOGPROBS,
+    label_draw,
+    logprob_places,
+    reply_draw,
+)
 from cusp_agents.backends.secrets import read_key
-from cusp_agents.backends.statuses import asked_wait, status_error, tls_context
+from cusp_agents.backends.statuses import status_error
 from cusp_agents.backends.turns import turns_at
+from cusp_agents.backends.wire import Wire
 from cusp_agents.errors import (
     BackendError,
     ModelMissing,
     NoVision,
     ScenarioError,
     TransientError,
-    Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
@@ -59,40 +62,21 @@ class OllamaOptions(Settings):
         return self.model_dump(exclude=ours, exclude_none=True)
 
 
-class _Rewrite(httpx.Auth):
-    """Adds what the client has no argument for. Unlike a transport, this keeps proxies working."""
-
-    requires_request_body = True
-
-    def __init__(self, spec: ModelSpec) -> None:
-        self._spec = spec
-
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        headers, content = request.headers.copy(), request.content
-        if self._spec.api_key_env:
-            headers["authorization"] = f"Bearer {read_key(self._spec.api_key_env)}"
-        elif self._spec.url:  # OLLAMA_API_KEY is for OLLAMA_HOST, not for any scenario's server
-            headers.pop("authorization", None)
-        if request.url.path.endswith("/api/chat"):
-            content = json.dumps(json.loads(content) | {"truncate": False, "shift": False}).encode()
-            del headers["content-length"]
-        yield httpx.Request(
-            request.method,
-            request.url,
-            headers=headers,
-            content=content,
-            extensions=request.extensions,
-        )
-
-
 def server_url(given: str | None) -> str:
     """The address as Ollama's own tools read it, with a listening address made loopback."""
+    address = (given or os.environ.get("OLLAMA_HOST", "")).strip()
     try:
-        url = httpx.URL(_parse_host(given or os.environ.get("OLLAMA_HOST")))
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host = parts.hostname or "127.0.0.1"
+        url = httpx.URL(
+            scheme=parts.scheme or "http",
+            host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host),
+            port=parts.port or (None if parts.scheme else 11434),
+            path=parts.path,
+        )
     except (ValueError, httpx.InvalidURL) as error:
         raise ScenarioError(f"{given or 'OLLAMA_HOST'} is no address ({error})") from None
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(url.host, url.host)
-    return str(url.copy_with(host=host, userinfo=b"")).rstrip("/")
+    return str(url).rstrip("/")
 
 
 class OllamaBackend:
@@ -108,46 +92,34 @@ class OllamaBackend:
         self._options = validate(OllamaOptions, spec.options, f"options of '{spec.model}'")
         self._url = server_url(next(iter(spec.url), None))
         self._info: ModelInfo | None = None
-        self._clients = Clients(self._client, lambda client: client._client.aclose())
+        absent = (
+            f"no Ollama server answers at {self._url}: start one with `ollama serve`, "
+            "or set OLLAMA_HOST"
+        )
+        self._wire = Wire(self._url, spec.timeout, self._headers, self._refusal, absent)
 
-    def _client(self) -> ollama.AsyncClient:
-        async def pass_on_waits(response: httpx.Response) -> None:
-            if response.is_error and (wait := asked_wait(response.headers)) is not None:
-                await response.aread()
-                raise status_error(self._url, response.status_code, response.text, wait)
+    def _headers(self) -> dict[str, str]:
+        variable = self._spec.api_key_env
+        # OLLAMA_API_KEY is for OLLAMA_HOST, not for any scenario's server.
+        if not (variable or self._spec.url) and os.environ.get("OLLAMA_API_KEY"):
+            variable = "OLLAMA_API_KEY"
+        return {"authorization": f"Bearer {read_key(variable)}"} if variable else {}
 
-        return ollama.AsyncClient(
-            self._url,
-            timeout=self._spec.timeout,
-            follow_redirects=False,
-            auth=_Rewrite(self._spec),
-            verify=tls_context(),
-            event_hooks={"response": [pass_on_waits]},
+    def _refusal(self, status: int, message: str, wait: float | None) -> BackendError:
+        url, model = self._url, self._spec.model
+        if status != 404:
+            return status_error(url, status, message, wait)
+        return ModelMissing(
+            f"the Ollama server at {url} has no model '{model}': run `ollama pull {model}`"
         )
 
-    @contextmanager
-    def _calling(self) -> Iterator[ollama.AsyncClient]:
-        url, model = self._url, self._spec.model
-        try:
-            with self._clients.lend() as client:
-                yield client
-        except (ConnectionError, httpx.ConnectError, httpx.ConnectTimeout):
-            raise Unreachable(
-                f"no Ollama server answers at {url}: start one with `ollama serve`, "
-                "or set OLLAMA_HOST"
-            ) from None
-        except httpx.TimeoutException:
-            raise TimeoutError from None
-        except httpx.HTTPError as error:
-            raise TransientError(f"the connection to {url} broke ({error!r})") from None
-        except ollama.ResponseError as error:
-            if error.status_code != 404:
-                raise status_error(url, error.status_code, str(error.error)) from None
-            raise ModelMissing(
-                f"the Ollama server at {url} has no model '{model}': run `ollama pull {model}`"
-            ) from None
-        except (ValueError, TypeError):  # not JSON, or an error body in a 200
-            raise TransientError(f"{url} answered 200 with no reply in it") from None
+    async def _call(self, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        reply = await self._wire.call(f"/api/{route}", body)
+        if not isinstance(reply, dict):
+            raise TransientError(f"{self._url} answered 200 with no reply in it")
+        if "error" in reply:
+            raise TransientError(f"{self._url} answered 200 with an error: {reply['error']}")
+        return reply
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Wait until the model can be loaded without pushing out one that is at work."""
@@ -155,10 +127,9 @@ class OllamaBackend:
 
     async def describe(self) -> ModelInfo:
         model = self._spec.model
-        with self._calling() as client:
-            shown = await client.show(model)
-            listed = (await client.list()).models
-            version = str((await client._client.get("/api/version")).json().get("version", ""))
+        abilities = (await self._call("show", {"model": model})).get("capabilities")
+        digests = {m["model"]: m["digest"] for m in (await self._call("tags")).get("models") or ()}
+        version = str((await self._call("version")).get("version", ""))
         warnings = []
         if tuple(map(int, re.findall(r"\d+", version)[:3])) < _FORMAT_HONOURED_FROM:
             warnings.append(
@@ -168,11 +139,9 @@ class OllamaBackend:
         self._info = ModelInfo(
             backend="ollama",
             model=model,
-            revision=next(
-                (m.digest for m in listed if m.model in (model, f"{model}:latest")), None
-            ),
+            revision=digests.get(model) or digests.get(f"{model}:latest"),
             server_version=version,
-            vision="vision" in shown.capabilities if shown.capabilities else None,
+            vision="vision" in abilities if abilities else None,
             warnings=warnings,
         )
         return self._info
@@ -190,18 +159,18 @@ class OllamaBackend:
         start = request.reply_start if options.prefill and not request.schema else ""
         if start and request.one_sentence:  # a small model would go on to invent the next turns
             sent["stop"] = ["\n"]
+        body: dict[str, Any] = {
+            "model": self._spec.model,
+            "messages": _messages(request, start),
+            "options": sent,
+            "think": options.think,
+            "format": request.schema,
+            "keep_alive": options.keep_alive,
+            **dict.fromkeys(("stream", "truncate", "shift"), False),
+            **({"logprobs": True, "top_logprobs": TOP_LOGPROBS} if request.labels else {}),
+        }
         try:
-            with self._calling() as client:
-                reply = await client.chat(
-                    self._spec.model,
-                    _messages(request, start),
-                    think=options.think,
-                    format=request.schema,
-                    options=sent,  # a plain dict: `ollama.Options` drops min_p
-                    keep_alive=options.keep_alive,
-                    logprobs=True if request.labels else None,
-                    top_logprobs=TOP_LOGPROBS if request.labels else None,
-                )
+            reply = await self._call("chat", {k: v for k, v in body.items() if v is not None})
         except BackendError as error:
             if "token repeat limit" not in str(error):
                 raise
@@ -209,38 +178,34 @@ class OllamaBackend:
         return [_draw(reply, request, start, sent | {"think": options.think})]
 
     async def aclose(self) -> None:
-        await self._clients.aclose()
+        await self._wire.aclose()
 
 
 def _messages(request: Request, start: str) -> list[dict[str, Any]]:
     turns = {"system": request.system, "user": request.prompt, "assistant": start}
+    images = {"images": [b64encode(image.data).decode() for image in request.images]}
     return [
         {
             "role": role,
             "content": _IMAGE_SLOT.sub("[ ", text),  # "[img-0]" would displace the images
-            "images": [image.data for image in request.images if role == "user"] or None,
+            **(images if role == "user" and request.images else {}),
         }
         for role, text in turns.items()
         if text or role == "user"
     ]
 
 
-def _draw(
-    reply: ollama.ChatResponse, request: Request, start: str, sent: dict[str, JsonValue]
-) -> Draw:
-    content = reply.message.content or ""
+def _draw(reply: dict[str, Any], request: Request, start: str, sent: dict[str, JsonValue]) -> Draw:
+    content = (reply.get("message") or {}).get("content") or ""
     fields: dict[str, Any] = {
-        "input_tokens": reply.prompt_eval_count or 0,
-        "output_tokens": reply.eval_count or 0,
+        "input_tokens": reply.get("prompt_eval_count") or 0,
+        "output_tokens": reply.get("eval_count") or 0,
         "sent": sent,
     }
-    if not reply.done:
+    if not reply.get("done"):
         return Draw(status="degenerate", text=content, error=_REPEATS, **fields)
     if request.labels:
-        places = (
-            (place.token, [(top.token, top.logprob) for top in place.top_logprobs or ()])
-            for place in reply.logprobs or ()
-        )
+        places = logprob_places({"content": reply.get("logprobs")})
         return label_draw(request.labels, places, **fields)
     text = start + content if content.strip() else ""
-    return reply_draw(text, cut_off=reply.done_reason == "length", **fields)
+    return reply_draw(text, cut_off=reply.get("done_reason") == "length", **fields)
