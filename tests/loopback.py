@@ -25,6 +25,8 @@ class Fault:
     content: object = ...
     finish: str | None = "stop"
     choices: int | None = None
+    usage: dict = field(default_factory=dict)
+    logprobs: object = ...
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -47,10 +49,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
+        if server.listing and self.path.endswith("/models"):
+            return self.send(server.listing.body, server.listing)
         tags = [{"model": f"{name}:latest", "digest": server.digest} for name in server.models]
         listed = [{"id": name, "owned_by": server.owner} for name in server.models]
         pages = {"version": {"version": server.version}, "tags": {"models": tags}}
-        self.send(pages.get(self.path.rpartition("/")[2], {"data": listed}))
+        return self.send(pages.get(self.path.rpartition("/")[2], {"data": listed}))
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -59,6 +63,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/api/show":
             abilities = ["completion"] + ["vision"] * (body["model"] not in server.blind)
             return self.send({"capabilities": abilities, "model_info": {}})
+        if body["messages"][-1] == {"role": "assistant", "content": "one, two, three"}:
+            server.trials += 1
+            return self.send(_ollama(body, Fault(content=", four" if server.continues else "One")))
         server.bodies.append(body)
         server.keys.add(self.headers.get("Authorization"))
         fault = (server.faults.popleft() if server.faults else server.always(body)) or Fault()
@@ -88,6 +95,7 @@ def _ollama(body, fault):
 
 def _openai(body, fault):
     logprobs = {"content": [{**LOGPROBS[0], "top_logprobs": LOGPROBS}]}
+    logprobs = logprobs if fault.logprobs is ... else fault.logprobs
     choices = [
         {
             "index": index,
@@ -102,7 +110,7 @@ def _openai(body, fault):
         for index in range(fault.choices or body.get("n", 1))
     ]
     usage = {"prompt_tokens": 7, "completion_tokens": 3 * len(choices), "total_tokens": 10}
-    return {"id": "1", "model": body["model"], "choices": choices, "usage": usage}
+    return {"id": "1", "model": body["model"], "choices": choices, "usage": usage | fault.usage}
 
 
 class Loopback(ThreadingHTTPServer):
@@ -117,6 +125,8 @@ class Loopback(ThreadingHTTPServer):
         self.blind = ["orchestrator"]
         self.version, self.digest, self.owner = "0.33.0", "d1", "someone"
         self.bodies, self.keys, self.faults = [], set(), deque()
+        self.continues, self.trials = True, 0  # of a forced opening
+        self.listing = None  # a `Fault` in place of /v1/models
         self.always = lambda body: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 

@@ -45,6 +45,9 @@ class Request:
     slot: Slot | None = None
 
 
+SMALLEST = Request(prompt="Say 1.", max_tokens=16)  # shows whether a model answers at all
+
+
 class Backend(Protocol):
     """A model. Its factory takes a `ModelSpec`, validates the options and does no I/O."""
 

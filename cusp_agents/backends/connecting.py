@@ -13,6 +13,9 @@ BACKENDS: Registry[Callable[[ModelSpec], Backend]] = Registry(
     {
         "ollama": "cusp_agents.backends.ollama:OllamaBackend",
         "openai": "cusp_agents.backends.openai:OpenAIBackend",
+        "anthropic": "cusp_agents.backends.openai:OpenAIBackend",
+        "gemini": "cusp_agents.backends.openai:OpenAIBackend",
+        "openrouter": "cusp_agents.backends.openai:OpenAIBackend",
         "langchain": "cusp_agents.backends.langchain:from_spec",
         "embedded": "cusp_agents.backends.embedded:EmbeddedBackend",
     },

@@ -1,16 +1,37 @@
 """What each kind of OpenAI-compatible server must be sent to sample as the method says."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
+from cusp_agents.backends.adapting import Adaptation
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.messages import LABEL_TOKENS, TOP_LOGPROBS
+from cusp_agents.replies.families import Family, Refusable
 from cusp_agents.support.validation import Settings
 
-Server = Literal["openai", "openrouter", "vllm", "llama-server", "other"]
+Server = Literal["openai", "anthropic", "gemini", "openrouter", "vllm", "llama-server", "other"]
 
-BY_HOST: dict[str, Server] = {"api.openai.com": "openai", "openrouter.ai": "openrouter"}
+
+class Service(NamedTuple):
+    """A hosted API, and the variable that usually holds its key."""
+
+    server: Server
+    url: str
+    key_variable: str
+
+
+SERVICES = {
+    service.server: service
+    for service in (
+        Service("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+        Service("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+        Service(
+            "gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"
+        ),
+        Service("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    )
+}
+BY_HOST: dict[str, Server] = {one.url.split("/")[2]: one.server for one in SERVICES.values()}
 BY_OWNER: dict[str, Server] = {"vllm": "vllm", "llamacpp": "llama-server"}
 
 # Left unsaid, these come from the model's own files or the server's flags, and narrow the samples.
@@ -25,27 +46,28 @@ class OpenAIOptions(Settings):
 
     server: Server | Literal["auto"] = "auto"
     n: int = Field(1, ge=1, le=128)  # the most choices to ask for in one request
-    omit: list[Literal["temperature", "seed", "response_format"]] = []  # what the model refuses
+    omit: list[Refusable] = []  # what the model refuses
     providers: list[str] = []  # on OpenRouter, the only ones to use
     extra_body: dict[str, JsonValue] = {}
 
 
-def settings_for(request: Request, server: Server, options: OpenAIOptions) -> dict[str, JsonValue]:
+def settings_for(
+    request: Request, server: Server, options: OpenAIOptions, model: Adaptation | None = None
+) -> dict[str, JsonValue]:
     """The body for the leading draws of `request` that share a temperature, less its messages."""
+    model = model or Adaptation(Family(), options.omit)
     first = request.draws[0]
     alike = (i for i, draw in enumerate(request.draws) if draw.temperature != first.temperature)
     count = min(next(alike, len(request.draws)), options.n)
-    length = "max_completion_tokens" if server == "openai" else "max_tokens"
+    usual = "max_completion_tokens" if server == "openai" else "max_tokens"
+    length = usual if server == "openrouter" else model.token_field or usual  # it translates
     body: dict[str, Any] = {
-        "temperature": first.temperature,
-        "seed": first.seed,
-        length: LABEL_TOKENS if request.labels else request.max_tokens,
+        **model.settings(request),
+        length: model.limit(request),
         **_NEUTRAL.get(server, {}),
     }
     if count > 1:
         body["n"] = count
-    if request.labels:
-        body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
     if request.schema:
         schema = {"name": "reply", "schema": request.schema, "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -53,4 +75,4 @@ def settings_for(request: Request, server: Server, options: OpenAIOptions) -> di
         body |= {"transforms": [], "provider": {"require_parameters": True}}
         if options.providers:
             body["provider"] |= {"order": options.providers, "allow_fallbacks": False}
-    return {k: v for k, v in body.items() if k not in options.omit} | options.extra_body
+    return {k: v for k, v in body.items() if k not in model.omitted} | options.extra_body

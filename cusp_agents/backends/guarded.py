@@ -10,10 +10,11 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from cusp_agents import limits, telemetry
-from cusp_agents.backends.base import Backend, Request
+from cusp_agents.backends.base import SMALLEST, Backend, Request, Sampling
 from cusp_agents.backends.endpoints import Endpoint, choose
 from cusp_agents.backends.messages import ALL_REASONING
 from cusp_agents.backends.secrets import safe_message
+from cusp_agents.backends.statuses import Refused
 from cusp_agents.errors import (
     BackendError,
     BackendUnavailable,
@@ -27,15 +28,16 @@ from cusp_agents.errors import (
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.reasoning import spoken
 from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.support.sync import gather
 from cusp_agents.support.text import encodable
 
 T = TypeVar("T")
+Arrived = Callable[[Sequence[Sampling], list[Draw]], None]
 
 FIRST_WAIT = 0.5  # seconds before the first retry; it doubles with each
 LONGEST_WAIT = 60.0  # also the cap on a wait that a server asks for
 BREAKER_ATTEMPTS = 12  # failed attempts in a row after which a server counts as down
 BREAKER_QUESTIONS = 5  # questions failing in a row on a server that answers the smallest request
-_SMALLEST = Request(prompt="1", max_tokens=1)
 
 
 class _Stalled(TransientError):
@@ -55,6 +57,7 @@ class GuardedBackend:
         self._failed_attempts = 0  # since the last answer
         self._failed_questions: set[str] = set()
         self._outage: BackendUnavailable | None = None  # the latest
+        self._particular: Refused | None = None  # the latest that was about its request alone
 
     @property
     def batch_size(self) -> int:
@@ -66,29 +69,26 @@ class GuardedBackend:
         """How many requests may be in flight over all endpoints."""
         return sum(self._spec.concurrency or one.backend.concurrency for one in self._endpoints)
 
-    async def draw(self, request: Request) -> list[Draw]:
-        """Exactly one draw for each of `request.draws`. A fault is a draw that is not "ok"."""
+    async def draw(self, request: Request, arrived: Arrived = lambda *_: None) -> list[Draw]:
+        """Exactly one draw for each of `request.draws`. A fault is a draw that is not "ok".
+
+        `arrived` gets each reply's draws at once, so that a later outage does not lose them.
+        """
         attributes = telemetry.chat_attributes(
             self._spec, len(request.draws), request.max_tokens, json=request.schema is not None
         )
         with telemetry.span(f"chat {self._spec.model}", attributes, client=True) as span:
-            if draws := await self._in_batches(request):
+            if draws := await self._in_batches(request, arrived):
                 span.drew(draws)
             return draws
 
-    async def _in_batches(self, request: Request) -> list[Draw]:
+    async def _in_batches(self, request: Request, arrived: Arrived) -> list[Draw]:
         size, wanted = self.batch_size, request.draws
         if len(wanted) <= size:
-            return await self._fill(request)
-        tasks = [
-            asyncio.ensure_future(self._fill(replace(request, draws=wanted[start : start + size])))
-            for start in range(0, len(wanted), size)
-        ]
-        try:
-            return [draw for batch in await asyncio.gather(*tasks) for draw in batch]
-        finally:
-            for task in tasks:
-                task.cancel()
+            return await self._fill(request, arrived)
+        parts = [replace(request, draws=wanted[i : i + size]) for i in range(0, len(wanted), size)]
+        batches = await gather(*(self._fill(part, arrived) for part in parts))
+        return [draw for batch in batches for draw in batch]
 
     async def describe(self) -> ModelInfo:
         """What the first usable endpoint says, with a warning for each that is not or differs."""
@@ -108,19 +108,21 @@ class GuardedBackend:
         for endpoint in self._endpoints:
             await endpoint.backend.aclose()
 
-    async def _fill(self, request: Request) -> list[Draw]:
+    async def _fill(self, request: Request, arrived: Arrived) -> list[Draw]:
         """Ask until every draw is there: a server may give fewer than were asked for."""
         draws: list[Draw] = []
         while missing := request.draws[len(draws) :]:
             started = time.perf_counter()
             try:
-                draws += await self._ask(replace(request, draws=missing) if draws else request)
+                new = await self._ask(replace(request, draws=missing) if draws else request)
             except BackendUnavailable as error:
                 self._outage = error
                 raise
             except BackendError as error:
                 seconds = (time.perf_counter() - started) / len(missing)
-                draws += [Draw(status="failed", error=str(error), seconds=seconds)] * len(missing)
+                new = [Draw(status="failed", error=str(error), seconds=seconds)] * len(missing)
+            arrived(missing[: len(new)], new)
+            draws += new
         return draws
 
     async def _ask(self, request: Request) -> list[Draw]:
@@ -128,6 +130,9 @@ class GuardedBackend:
         known = self._outage
         try:
             return await self._retrying(tried)(self._attempt, request, tried, known)
+        except Refused as error:
+            await self._break_if_refused(tried[-1], error)
+            raise
         except (TransientError, BackendUnavailable) as error:
             if all(endpoint.down for endpoint in self._endpoints):
                 raise self._as_outage(error) from None
@@ -217,6 +222,24 @@ class GuardedBackend:
         except Exception as error:
             raise RequestRejected(self._safe(f"{type(error).__name__}: {error}")) from None
 
+    async def _break_if_refused(self, endpoint: Endpoint, error: Refused) -> None:
+        """A refusal that the smallest request gets too is about the key, account or settings."""
+        if self._particular and error.same_as(self._particular):
+            return
+        try:
+            async with endpoint.turn(), endpoint.slots.get():
+                await self._timed(lambda: endpoint.backend.draw(SMALLEST))
+        except BackendUnavailable:
+            raise
+        except BackendError as again:
+            if error.same_as(again):
+                raise BackendUnavailable(
+                    f"{self._name} refuses every request ({error}): "
+                    "mend that, then run the command again"
+                ) from None
+        else:
+            self._particular = error
+
     async def _break_if_down(self, request: Request, error: BackendError) -> None:
         """Tell a broken server from a request that breaks it, which must not stop a run."""
         if await self._answers_at_all():
@@ -232,7 +255,7 @@ class GuardedBackend:
         backend = choose(self._endpoints, ()).backend
         while True:
             try:
-                await self._timed(lambda: backend.draw(_SMALLEST))
+                await self._timed(lambda: backend.draw(SMALLEST))
             except (TransientError, BackendUnavailable) as error:
                 self._failed_attempts += 1
                 if self._failed_attempts >= BREAKER_ATTEMPTS or isinstance(error, _Stalled):

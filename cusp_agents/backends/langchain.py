@@ -1,21 +1,17 @@
 """Any LangChain chat model."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from pydantic import JsonValue
 
+from cusp_agents.backends.adapting import Adaptation
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.messages import (
-    LABEL_TOKENS,
-    TOP_LOGPROBS,
-    chat_messages,
-    label_draw,
-    logprob_places,
-    reply_draw,
-)
+from cusp_agents.backends.completions import AT_THE_LIMIT, UNFINISHED, unfinished
+from cusp_agents.backends.messages import chat_messages, read_reply
 from cusp_agents.backends.secrets import read_key, safe_message
 from cusp_agents.backends.statuses import asked_wait, status_error
 from cusp_agents.errors import (
@@ -27,12 +23,18 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
+from cusp_agents.replies.families import Refusable, family_of
 from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sync import detached
+from cusp_agents.support.validation import Settings, validate
 
 _LENGTHS = ("max_tokens", "num_predict", "max_output_tokens")
 _REASONS = ("finish_reason", "done_reason", "stop_reason")
+
+
+class _Omissions(Settings):
+    omit: list[Refusable] = []
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -48,20 +50,34 @@ class LangChainBackend:
     batch_size = 1
     concurrency = 4
 
-    def __init__(self, model: BaseChatModel) -> None:
+    def __init__(self, model: BaseChatModel, spec: ModelSpec | None = None) -> None:
         self._model = model
         names = (getattr(model, key, None) for key in ("model_name", "model"))
         self._name = next((name for name in names if isinstance(name, str)), type(model).__name__)
+        spec = spec or ModelSpec()
+        given = {"omit": spec.options.get("omit", [])}
+        omit = validate(_Omissions, given, f"options of '{self._name}'").omit
+        self._adapted = Adaptation(family_of(self._name, spec.family), omit)
 
     async def draw(self, request: Request) -> list[Draw]:
-        sampling = request.draws[0]
-        wanted: dict[str, JsonValue] = {"temperature": sampling.temperature, "seed": sampling.seed}
-        wanted |= dict.fromkeys(_LENGTHS, LABEL_TOKENS if request.labels else request.max_tokens)
-        if request.labels:
-            wanted |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
-        settings = {k: v for k, v in wanted.items() if k in type(self._model).model_fields}
+        settings, send = partial(self._settings, request), partial(self._send, request)
+        return await self._adapted.draw(request, settings, send)
+
+    def _settings(self, request: Request) -> dict[str, JsonValue]:
+        wanted = self._adapted.settings(request)
+        wanted |= dict.fromkeys(_LENGTHS, self._adapted.limit(request))
+        if getattr(self._model, "reasoning_effort", None) or getattr(
+            self._model, "reasoning", None
+        ):
+            wanted.pop("reasoning_effort", None)  # its owner has chosen
+        elif "ollama" in self._model._llm_type:
+            wanted["reasoning"] = False
+        return {k: v for k, v in wanted.items() if k in type(self._model).model_fields}
+
+    async def _send(self, request: Request, settings: dict[str, JsonValue]) -> list[Draw]:
+        unset = dict.fromkeys(self._adapted.omitted & set(type(self._model).model_fields))
         # The global cache would make all draws one, and its key can omit the model's name.
-        model = self._model.model_copy(update={**settings, "cache": False})
+        model = self._model.model_copy(update={**unset, **settings, "cache": False})
         try:
             # Its async client would be tied to the first event loop that used it.
             reply = await detached(lambda: model.invoke(chat_messages(request)))
@@ -73,16 +89,20 @@ class LangChainBackend:
         usage: Any = reply.usage_metadata or {}
         fields: dict[str, Any] = {n: usage.get(n, 0) for n in ("input_tokens", "output_tokens")}
         fields["sent"], about, text = sent, reply.response_metadata, str(reply.text)
-        reason = next((str(about[key]).lower() for key in _REASONS if about.get(key)), None)
+        reason = next((str(about[key]).lower() for key in _REASONS if about.get(key)), "")
         if "ollama" in self._model._llm_type and not about.get("done"):
             return Draw(status="degenerate", text=text, error="the reply never ended", **fields)
-        if reason in ("content_filter", "refusal", "safety", "error"):
-            return Draw(status="failed", error=f"the reply was refused: {reason}", **fields)
-        if request.labels:
-            found = about.get("logprobs")
-            places = logprob_places({"content": found} if isinstance(found, list) else found)
-            return label_draw(request.labels, places, **fields)
-        return reply_draw(text, cut_off=reason in ("length", "max_tokens"), **fields)
+        if reason in UNFINISHED:
+            return unfinished(reason, **fields)
+        return read_reply(
+            request,
+            text,
+            about.get("logprobs"),
+            cut_off=reason in AT_THE_LIMIT,
+            reasoned=not text or bool(usage.get("output_token_details", {}).get("reasoning")),
+            wrappers=self._adapted.wrappers,
+            **fields,
+        )
 
     def _mapped(self, error: Exception) -> BackendError:
         """Providers share no exceptions, but they do share the names and attributes of them."""
@@ -108,7 +128,8 @@ class LangChainBackend:
 
     async def describe(self) -> ModelInfo:
         warning = f"'{self._name}' is called through LangChain, so its sampling is unverified"
-        return ModelInfo(backend="langchain", model=self._name, warnings=[warning])
+        warnings = [warning, *self._adapted.warnings(self._name)]
+        return ModelInfo(backend="langchain", model=self._name, warnings=warnings)
 
     async def aclose(self) -> None:
         """The model's connections are its owner's."""
@@ -116,7 +137,7 @@ class LangChainBackend:
 
 def from_spec(spec: ModelSpec) -> LangChainBackend:
     """The chat model whose class or factory `options.class` names; other options are its own."""
-    arguments: dict[str, Any] = dict(spec.options)
+    arguments: dict[str, Any] = {k: v for k, v in spec.options.items() if k != "omit"}
     if not isinstance(reference := arguments.pop("class", None), str):
         raise ScenarioError(
             f"'{spec.model}' needs options.class, as in \"langchain_anthropic:ChatAnthropic\""
@@ -135,4 +156,4 @@ def from_spec(spec: ModelSpec) -> LangChainBackend:
         raise ScenarioError(f"cannot make '{spec.model}' with {reference} ({cause})") from None
     if not isinstance(model, BaseChatModel):
         raise ScenarioError(f"{reference} gives a {type(model).__name__}: name a chat model")
-    return LangChainBackend(model)
+    return LangChainBackend(model, spec)

@@ -4,20 +4,16 @@ import os
 import re
 from base64 import b64encode
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import httpx
 from pydantic import Field, JsonValue
 
-from cusp_agents.backends.base import Request
-from cusp_agents.backends.messages import (
-    LABEL_TOKENS,
-    TOP_LOGPROBS,
-    label_draw,
-    logprob_places,
-    reply_draw,
-)
+from cusp_agents.backends.adapting import FOUND_ROOM, Adaptation
+from cusp_agents.backends.base import Request, Sampling
+from cusp_agents.backends.messages import TOP_LOGPROBS, read_reply
 from cusp_agents.backends.secrets import read_key
 from cusp_agents.backends.statuses import status_error
 from cusp_agents.backends.turns import turns_at
@@ -34,8 +30,16 @@ from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.validation import Settings, validate
 
 _FORMAT_HONOURED_FROM = (0, 31, 2)
+_LEVELS = ("low", "medium", "high")
 _IMAGE_SLOT = re.compile(r"\[(?=img)", re.IGNORECASE)
 _REPEATS = "the reply repeats one token until the server stops it"
+# Only a model that continues the opening, and does not answer it, goes on with a comma.
+_TRIAL = Request(
+    "Count from one to six in words, with commas between them.",
+    reply_start="one, two, three",
+    draws=(Sampling(temperature=0),),
+    max_tokens=4,
+)
 
 
 class OllamaOptions(Settings):
@@ -45,16 +49,16 @@ class OllamaOptions(Settings):
     top_k: int = Field(0, ge=0)
     top_p: float = Field(1.0, gt=0, le=1)
     min_p: float = Field(0.0, ge=0, le=1)
-    typical_p: float = Field(1.0, gt=0, le=1)
+    typical_p: float | None = Field(None, gt=0, le=1)  # 0.34 refuses any value of it
     repeat_penalty: float = Field(1.0, gt=0)
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     num_thread: int | None = Field(None, ge=1)
     num_gpu: int | None = Field(None, ge=0)
-    think: bool | Literal["low", "medium", "high"] = False
+    think: bool | Literal["low", "medium", "high"] | None = None  # by default, the least
     keep_alive: str | float | None = None
     loaded_models: int = Field(3, ge=1)  # as OLLAMA_MAX_LOADED_MODELS
-    prefill: bool = False  # the model's template continues a last message from the assistant
+    prefill: bool = False  # begin replies for the model, if it continues them
 
     def for_the_model(self) -> dict[str, JsonValue]:
         """Those that go into a request's `options`."""
@@ -92,6 +96,13 @@ class OllamaBackend:
         self._options = validate(OllamaOptions, spec.options, f"options of '{spec.model}'")
         self._url = server_url(next(iter(spec.url), None))
         self._info: ModelInfo | None = None
+        family = spec.quirks()
+        self._model = Adaptation(family)
+        least = family.least_reasoning if family.least_reasoning in _LEVELS else False
+        self._think = least if self._options.think is None else self._options.think
+        if self._think and self._model.room is None:
+            self._model.room = FOUND_ROOM
+        self._continues = family.prefill  # None until the trial
         absent = (
             f"no Ollama server answers at {self._url}: start one with `ollama serve`, "
             "or set OLLAMA_HOST"
@@ -136,6 +147,8 @@ class OllamaBackend:
                 f"Ollama {version} ignores the JSON schema for some thinking models, whose "
                 "replies are then unreadable: upgrade it to 0.31.2 or later"
             )
+        if self._options.prefill and not await self._can_prefill():
+            warnings.append(f"'{model}' does not continue a forced opening, so prefill is off")
         self._info = ModelInfo(
             backend="ollama",
             model=model,
@@ -150,32 +163,48 @@ class OllamaBackend:
         # The chat route lets a text-only model answer blind.
         if request.images and (self._info or await self.describe()).vision is False:
             raise NoVision(f"'{self._spec.model}' cannot see images: choose a vision model")
-        sampling, options = request.draws[0], self._options
-        sent = options.for_the_model() | {
+        wanted = self._options.prefill and request.reply_start and not request.schema
+        start = request.reply_start if wanted and await self._can_prefill() else ""
+        settings = partial(self._settings, request, start)
+        return await self._model.draw(request, settings, partial(self._send, request, start))
+
+    async def _can_prefill(self) -> bool:
+        if self._continues is None:
+            start = _TRIAL.reply_start
+            (draw,) = await self._send(_TRIAL, start, self._settings(_TRIAL, start))
+            self._continues = draw.text.startswith(f"{start},")
+        return self._continues
+
+    def _settings(self, request: Request, start: str) -> dict[str, JsonValue]:
+        sampling = request.draws[0]
+        settings = self._options.for_the_model() | {
             "temperature": sampling.temperature,
             "seed": sampling.seed,
-            "num_predict": LABEL_TOKENS if request.labels else request.max_tokens,
+            "num_predict": self._model.limit(request),
         }
-        start = request.reply_start if options.prefill and not request.schema else ""
         if start and request.one_sentence:  # a small model would go on to invent the next turns
-            sent["stop"] = ["\n"]
+            settings["stop"] = ["\n"]
+        return {name: value for name, value in settings.items() if name not in self._model.omitted}
+
+    async def _send(self, request: Request, start: str, settings: dict[str, Any]) -> list[Draw]:
         body: dict[str, Any] = {
             "model": self._spec.model,
             "messages": _messages(request, start),
-            "options": sent,
-            "think": options.think,
-            "format": request.schema,
-            "keep_alive": options.keep_alive,
+            "options": settings,
+            "think": self._think,
+            "format": None if "response_format" in self._model.omitted else request.schema,
+            "keep_alive": self._options.keep_alive,
             **dict.fromkeys(("stream", "truncate", "shift"), False),
             **({"logprobs": True, "top_logprobs": TOP_LOGPROBS} if request.labels else {}),
         }
+        sent = settings | {"think": self._think}
         try:
             reply = await self._call("chat", {k: v for k, v in body.items() if v is not None})
         except BackendError as error:
             if "token repeat limit" not in str(error):
                 raise
             return [Draw(status="degenerate", error=_REPEATS, sent=sent)]
-        return [_draw(reply, request, start, sent | {"think": options.think})]
+        return [_draw(reply, request, start, self._model, sent)]
 
     async def aclose(self) -> None:
         await self._wire.aclose()
@@ -195,8 +224,11 @@ def _messages(request: Request, start: str) -> list[dict[str, Any]]:
     ]
 
 
-def _draw(reply: dict[str, Any], request: Request, start: str, sent: dict[str, JsonValue]) -> Draw:
-    content = (reply.get("message") or {}).get("content") or ""
+def _draw(
+    reply: dict[str, Any], request: Request, start: str, model: Adaptation, sent: dict[str, Any]
+) -> Draw:
+    message = reply.get("message") or {}
+    content = message.get("content") or ""
     fields: dict[str, Any] = {
         "input_tokens": reply.get("prompt_eval_count") or 0,
         "output_tokens": reply.get("eval_count") or 0,
@@ -204,8 +236,12 @@ def _draw(reply: dict[str, Any], request: Request, start: str, sent: dict[str, J
     }
     if not reply.get("done"):
         return Draw(status="degenerate", text=content, error=_REPEATS, **fields)
-    if request.labels:
-        places = logprob_places({"content": reply.get("logprobs")})
-        return label_draw(request.labels, places, **fields)
-    text = start + content if content.strip() else ""
-    return reply_draw(text, cut_off=reply.get("done_reason") == "length", **fields)
+    return read_reply(
+        request,
+        start + content if content.strip() else "",
+        reply.get("logprobs"),
+        cut_off=reply.get("done_reason") == "length",
+        reasoned=bool(message.get("thinking")) and not content,
+        wrappers=model.wrappers,
+        **fields,
+    )

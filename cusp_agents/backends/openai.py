@@ -1,28 +1,32 @@
-"""Models behind an OpenAI-compatible API: vLLM, llama-server, OpenAI, OpenRouter and others."""
+"""Models behind an OpenAI-compatible API: vLLM, llama-server, and the hosted services."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import JsonValue
-
-from cusp_agents.backends.base import Request
-from cusp_agents.backends.dialects import BY_HOST, BY_OWNER, OpenAIOptions, Server, settings_for
-from cusp_agents.backends.loops import Clients
-from cusp_agents.backends.messages import chat_messages, label_draw, logprob_places, reply_draw
+from cusp_agents.backends.adapting import Adaptation
+from cusp_agents.backends.base import SMALLEST, Request
+from cusp_agents.backends.completions import completion_draws
+from cusp_agents.backends.dialects import (
+    BY_HOST,
+    BY_OWNER,
+    SERVICES,
+    OpenAIOptions,
+    Server,
+    settings_for,
+)
+from cusp_agents.backends.messages import chat_messages
 from cusp_agents.backends.secrets import read_key
-from cusp_agents.backends.statuses import asked_wait, status_error, tls_context
+from cusp_agents.backends.statuses import Refused, status_error
+from cusp_agents.backends.wire import Wire
 from cusp_agents.errors import (
     BackendError,
     BackendUnavailable,
-    MissingExtra,
     ModelMissing,
     NoVision,
-    RequestRejected,
     ScenarioError,
     TransientError,
     Unreachable,
@@ -31,168 +35,144 @@ from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.validation import suggest, validate
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
-
-_OPENAI = "https://api.openai.com/v1"
-_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "openrouter": "OPENROUTER_API_KEY"}
-_REFUSED = re.compile(r"\b(temperature|seed|response_format)\b")
-_BLIND = re.compile(r"image input is not supported|not a multimodal model|support image input")
+_BLIND = re.compile(
+    r"image input is not supported|not a multimodal model|support image input"
+    r"|image_url is only supported by certain models"
+)
 _NAMED_CODES = {"invalid_api_key": 401, "context_length_exceeded": 400, "model_not_found": 404}
+_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+
+
+def _entries(listed: object) -> list[dict[str, Any]]:
+    return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
 
 
 class OpenAIBackend:
-    """One request a draw, unless the option `n` allows more."""
+    """One request a draw, unless the option `n` allows more. `spec.backend` names the service."""
 
     concurrency = 8
 
     def __init__(self, spec: ModelSpec) -> None:
-        if not find_spec("openai"):
-            raise MissingExtra("openai", "the openai backend")
+        service = next((s for s in SERVICES.values() if s.server == spec.backend), None)
+        service = service or SERVICES["openai"]
+        self._kind = service.server
         if not spec.model:
-            raise ScenarioError("the openai backend needs a model: give its name")
+            raise ScenarioError(f"the {self._kind} backend needs a model: give its name")
         self._spec = spec
         self._options = options = validate(
             OpenAIOptions, spec.options, f"options of '{spec.model}'"
         )
-        self._url = next(iter(spec.url), _OPENAI).rstrip("/")
+        self._url = next(iter(spec.url), service.url).rstrip("/")
         if not re.match(r"https?://[^/]", self._url):
             raise ScenarioError(f"'{self._url}' is no address: write it as http://HOST:PORT/v1")
-        hosted = BY_HOST.get(urlsplit(self._url).hostname or "")
-        self._server: Server | None = hosted if options.server == "auto" else options.server
-        # A service's key goes to that service alone, unless the scenario names the variable.
-        self._key_variable = spec.api_key_env or _KEY_VARIABLES.get(hosted or "")
-        self._clients = Clients(self._client, lambda client: client.close())
+        self._host = BY_HOST.get(urlsplit(self._url).hostname or "")
+        implied = self._host or (None if self._kind == "openai" else self._kind)
+        self._server: Server | None = implied if options.server == "auto" else options.server
+        self._must_list = self._server in (None, "openrouter")
+        self._model = Adaptation(spec.quirks(), options.omit)
+        absent = f"no server answers at {self._url}: start it, or correct the model's url"
+        self._wire = Wire(self._url, spec.timeout, self._headers, self._refusal, absent)
         self.batch_size = options.n
 
-    def _client(self) -> "AsyncOpenAI":
-        import openai
-
-        return openai.AsyncOpenAI(
-            base_url=self._url,
-            api_key=read_key(self._key_variable) if self._key_variable else "none",
-            max_retries=0,
-            timeout=self._spec.timeout,
-            http_client=openai.DefaultAsyncHttpxClient(verify=tls_context()),
-        )
-
-    @contextmanager
-    def _calling(self) -> Iterator["AsyncOpenAI"]:
-        import openai
-
-        try:
-            with self._clients.lend() as client:
-                yield client
-        except openai.APITimeoutError:
-            raise TimeoutError from None
-        except openai.APIConnectionError as error:
-            if type(error.__cause__).__name__ == "ConnectError":
-                raise Unreachable(
-                    f"no server answers at {self._url}: start it, or correct the model's url"
-                ) from None
-            cause = repr(error.__cause__)
-            raise TransientError(f"the connection to {self._url} broke ({cause})") from None
-        except openai.APIStatusError as error:
-            response = error.response
-            wait = asked_wait(response.headers)
-            raise self._refusal(response.status_code, response.text, wait) from None
+    def _headers(self) -> dict[str, str]:
+        # A service's key goes to that service alone, unless the scenario names the variable.
+        variable = self._spec.api_key_env or (self._host and SERVICES[self._host].key_variable)
+        account = _ACCOUNT if self._host == "openai" else {}
+        headers = {header: os.environ[name] for header, name in account.items() if os.getenv(name)}
+        return headers | {"authorization": f"Bearer {read_key(variable) if variable else 'none'}"}
 
     def _refusal(self, status: int, message: str, wait: float | None = None) -> BackendError:
         said = f"{self._url} answered {status}: {message}"
         if _BLIND.search(message):
             return NoVision(f"'{self._spec.model}' cannot see images: choose a vision model")
+        if status in (403, 404) and re.search(r"requested parameters|logprobs", message):
+            return Refused(said)
         if status == 404:
-            return ModelMissing(f"{said}; check the model's name and options, and the url's /v1")
-        if status == 400 and (refused := _REFUSED.search(message)):
-            return BackendUnavailable(
-                f'{said}; set options.omit = ["{refused[1]}"] to leave it out'
-            )
-        if status == 400 and re.search(r"\bn_cmpl\b|'n'", message):
+            return ModelMissing(f"{said}; check the name '{self._spec.model}', and the url's /v1")
+        if status == 400 and self.batch_size > 1 and re.search(r"\bn_cmpl\b|'n'", message):
             return BackendUnavailable(f"{said}; lower options.n")
         return status_error(self._url, status, message, wait)
 
-    def _parsed(self, content: bytes, key: str) -> dict[str, Any]:
-        """The body of a 200, which may hold an error or nothing in place of `key`."""
+    async def _listing(self) -> dict[str, Any]:
+        """What /models says, if anything. Working servers refuse it, or send a page or a list."""
         try:
-            body = json.loads(content)
-        except ValueError:
-            body = None
-        if isinstance(body, dict) and (error := body.get("error")):
-            code = error.get("code") if isinstance(error, dict) else None
-            status = int(str(code)) if str(code).isdecimal() else _NAMED_CODES.get(str(code), 500)
-            raise self._refusal(status, json.dumps(error))
-        if not (isinstance(body, dict) and isinstance(body.get(key), list) and body[key]):
-            raise TransientError(f"{self._url} answered 200 with no {key} in it")
-        return body
+            body = await self._wire.call("/models")
+            self._must_list = False
+        except Unreachable:
+            raise
+        except BackendError as error:
+            body, self._must_list = None, self._must_list and isinstance(error, TransientError)
+        body = body if isinstance(body, dict) else {"data": body}
+        served = {str(entry.get("id")): entry for entry in _entries(body.get("data"))}
+        name = self._spec.model
+        names = (name, name.partition(":")[0], f"{name}:latest", f"models/{name}")
+        own = next((served[one] for one in names if one in served), {})
+        owner = str((own or next(iter(served.values()), {})).get("owned_by"))
+        if served:
+            by_layout: Server = "openrouter" if "canonical_slug" in own else "other"
+            self._server = self._server or BY_OWNER.get(owner, by_layout)
+        if self._server == "openrouter" and (taken := own.get("supported_parameters")):
+            optional = {"temperature", "seed", "logprobs", "response_format"}
+            self._model.omitted |= optional - set(taken)
+        abilities = [entry.get("capabilities") for entry in _entries(body.get("models"))]
+        vision = "multimodal" in abilities[0] if len(abilities) == 1 and abilities[0] else None
+        return {"names": list(served), "listed": bool(own), "owner": owner, "vision": vision}
 
     async def describe(self) -> ModelInfo:
-        model, warnings = self._spec.model, []
-        try:
-            with self._calling() as client:
-                content = await client.get("/models", cast_to=bytes)
-            body = self._parsed(content, "data")
-        except (ModelMissing, RequestRejected):  # some gateways list nothing
-            body = {"data": []}
-        served = {entry.get("id"): entry for entry in body["data"]}
-        owner = str(served.get(model, next(iter(served.values()), {})).get("owned_by"))
-        self._server = self._server or BY_OWNER.get(owner, "other")
-        # llama-server answers to any name, and OpenRouter lists no variants such as ":nitro".
-        known = {model, model.partition(":")[0], f"{model}:latest", f"models/{model}"}
-        if served and not known & set(served) and self._server != "llama-server":
-            remedy = suggest(model, map(str, list(served)[:20]))
-            raise ModelMissing(f"{self._url} serves no model '{model}'; {remedy}")
-        if owner == "library":
+        model, listing = self._spec.model, await self._listing()
+        if not listing["listed"] and self._server != "llama-server":  # which takes any name
+            try:
+                await self.draw(SMALLEST)
+            except (ModelMissing, Refused) as error:
+                if not listing["names"]:
+                    raise
+                remedy = suggest(model, listing["names"][:20])
+                raise ModelMissing(
+                    f"{self._url} serves no model '{model}'"
+                    f"{f' ({error})' if isinstance(error, Refused) else ''}; {remedy}"
+                ) from None
+        warnings = self._model.warnings(model)
+        if listing["owner"] == "library":
             warnings.append(
                 f'{self._url} is Ollama, whose /v1 drops settings: use backend = "ollama"'
             )
-        if "temperature" in self._options.omit:
-            warnings.append(f"'{model}' is called without a temperature")
-        abilities = [entry.get("capabilities") for entry in body.get("models") or ()]
         return ModelInfo(
-            backend="openai",
+            backend=self._kind,
             model=model,
-            server_version=self._server,
-            vision="multimodal" in abilities[0] if len(abilities) == 1 and abilities[0] else None,
+            server_version=self._server or "other",
+            vision=listing["vision"],
             warnings=warnings,
         )
 
     async def draw(self, request: Request) -> list[Draw]:
-        if self._server is None:
-            await self.describe()
-        sent = settings_for(request, self._server or "other", self._options)
-        body = {"model": self._spec.model, "messages": chat_messages(request), **sent}
-        with self._calling() as client:
-            content = await client.post("/chat/completions", cast_to=bytes, body=body)
-        reply = self._parsed(content, "choices")
-        choices = reply["choices"][: int(str(sent.get("n", 1)))]
-        if failed := next((choice for choice in choices if choice.get("error")), None):
-            self._parsed(json.dumps(failed).encode(), "choices")
+        if self._must_list:
+            await self._listing()
+        server = self._server or "other"
+        settings = partial(settings_for, request, server, self._options, self._model)
+        return await self._model.draw(request, settings, partial(self._send, request))
+
+    async def _send(self, request: Request, settings: dict[str, Any]) -> list[Draw]:
+        body = {"model": self._spec.model, "messages": chat_messages(request), **settings}
+        reply = await self._wire.call("/chat/completions", body)
+        reply = reply if isinstance(reply, dict) else next(iter(_entries(reply)), {})
+        choices = _entries(reply.get("choices"))[: settings.get("n", 1)]
+        # The guard asks again for a choice in which the provider failed; the others are kept.
+        whole = [c for c in choices if not c.get("error") and c.get("finish_reason") != "error"]
+        if reply.get("error") or not whole:
+            raise self._inner_error([reply, *choices])
+        sent = {name: value for name, value in settings.items() if name != "response_format"}
+        if request.schema and "response_format" not in settings:
+            sent["response_format"] = None
         usage = reply.get("usage") or {}
-        inputs, outputs = (
-            _shared(usage.get(name) or 0, len(choices))
-            for name in ("prompt_tokens", "completion_tokens")
-        )
-        sent.pop("response_format", None)
-        return [
-            _draw(choice, request, input_tokens=read, output_tokens=written, sent=sent)
-            for choice, read, written in zip(choices, inputs, outputs, strict=True)
-        ]
+        return completion_draws(request, whole, usage, self._model.wrappers, sent)
+
+    def _inner_error(self, parts: list[dict[str, Any]]) -> BackendError:
+        """The error for a 200 with no usable choice in it."""
+        if not (error := next((part["error"] for part in parts if part.get("error")), None)):
+            return TransientError(f"{self._url} answered 200 with no finished choices in it")
+        code = str(error.get("code") if isinstance(error, dict) else None)
+        status = int(code) if code.isdecimal() else _NAMED_CODES.get(code, 500)
+        return self._refusal(status, json.dumps(error))
 
     async def aclose(self) -> None:
-        await self._clients.aclose()
-
-
-def _shared(tokens: int, draws: int) -> list[int]:
-    return [tokens // draws + (index < tokens % draws) for index in range(draws)]
-
-
-def _draw(choice: dict[str, Any], request: Request, **fields: JsonValue) -> Draw:
-    message, finish = choice.get("message") or {}, choice.get("finish_reason")
-    if finish == "error":
-        raise TransientError("the provider failed in the middle of the reply")
-    if finish == "content_filter" or message.get("refusal"):
-        error = f"the reply was refused: {message.get('refusal') or 'content filter'}"
-        return Draw.model_validate({"status": "failed", "error": error, **fields})
-    if request.labels:
-        return label_draw(request.labels, logprob_places(choice.get("logprobs")), **fields)
-    return reply_draw(message.get("content"), cut_off=finish == "length", **fields)
+        await self._wire.aclose()

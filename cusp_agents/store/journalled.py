@@ -1,8 +1,10 @@
 """The outermost wrapper of a backend: it stores draws as they arrive and never asks twice."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cusp_agents.backends.base import Backend, Request, Sampling
+from cusp_agents.backends.guarded import GuardedBackend
 from cusp_agents.records import Call, Draw, ModelInfo, Slot
 from cusp_agents.store.journal import Journal, current_journal
 from cusp_agents.support.seeds import fingerprint
@@ -58,19 +60,27 @@ class JournalledBackend:
     async def _ask(
         self, request: Request, batch: tuple[Sampling, ...], key: str, journal: Journal | None
     ) -> dict[int, Draw]:
-        replies = await self._inner.draw(replace(request, draws=batch))
-        draws = {sampling.number: draw for sampling, draw in zip(batch, replies, strict=True)}
-        if journal is not None and request.slot is not None:
-            journal.add(
-                Call(
-                    key=key,
-                    slot=request.slot,
-                    model=self._model,
-                    system=request.system,
-                    prompt=request.prompt,
-                    reply_start=request.reply_start,
-                    images=[image.sha256 for image in request.images],
-                    draws=draws,
+        draws: dict[int, Draw] = {}
+
+        def keep(samplings: Sequence[Sampling], replies: list[Draw]) -> None:
+            new = {one.number: draw for one, draw in zip(samplings, replies, strict=True)}
+            draws.update(new)
+            if journal is not None and request.slot is not None:
+                journal.add(
+                    Call(
+                        key=key,
+                        slot=request.slot,
+                        model=self._model,
+                        system=request.system,
+                        prompt=request.prompt,
+                        reply_start=request.reply_start,
+                        images=[image.sha256 for image in request.images],
+                        draws=new,
+                    )
                 )
-            )
+
+        if isinstance(self._inner, GuardedBackend):  # which may need several requests for a batch
+            await self._inner.draw(replace(request, draws=batch), keep)
+        else:
+            keep(batch, await self._inner.draw(replace(request, draws=batch)))
         return draws

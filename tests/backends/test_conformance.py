@@ -1,18 +1,21 @@
 """What every backend must do, once it is guarded."""
 
 import asyncio
+from dataclasses import fields
 
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect, guard
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ModelMissing
+from cusp_agents.records import Slot
 from cusp_agents.scenario import ModelSpec
 from cusp_agents.testing import ScriptedBackend
 from tests.loopback import KINDS
 from tests.teams import seeded
 
 DRAWS = tuple(Sampling(number, 1.0, seed=number) for number in range(8))
+SCHEMA = {"type": "object", "properties": {"claim": {"type": "string"}}, "required": ["claim"]}
 VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
@@ -40,6 +43,27 @@ async def test_labels_get_probabilities(backend):
     (draw,) = await backend.draw(Request(prompt, labels=("A", "B"), reply_start="Answer:"))
     assert sum(draw.probabilities.values()) == pytest.approx(1)
     assert draw.probabilities["B"] > draw.probabilities["A"] > 0
+    await backend.aclose()
+
+
+@pytest.mark.parametrize("form", [{"schema": SCHEMA}, {"labels": ("A", "B")}, {}], ids=str)
+async def test_every_field_of_a_request_is_taken(backend, picture, form):
+    given = {
+        "prompt": "Is it red?\nA. no\nB. yes\nAnswer with the letter.",
+        "system": "Be brief.",
+        "images": (prepare_image(picture),),
+        "draws": DRAWS[:2],
+        "max_tokens": 12,
+        "schema": None,
+        "reply_start": "Answer:",
+        "one_sentence": True,
+        "labels": (),
+        "slot": Slot(item="q", role="subagent"),
+    }
+    assert set(given) == {field.name for field in fields(Request)}
+    draws = await backend.draw(Request(**given | form))
+    assert [draw.status in ("ok", "cut_off") for draw in draws] == [True] * 2
+    assert all(draw.text for draw in draws)
     await backend.aclose()
 
 

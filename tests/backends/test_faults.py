@@ -7,8 +7,8 @@ from email.utils import format_datetime
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect, guarded
-from cusp_agents.backends.statuses import asked_wait
-from cusp_agents.errors import AccessDenied, ServerDown
+from cusp_agents.backends.statuses import asked_wait, status_error
+from cusp_agents.errors import AccessDenied, BackendUnavailable, ServerDown
 from cusp_agents.scenario import ModelSpec
 from tests.loopback import KEY, KINDS, Fault, Loopback
 
@@ -51,11 +51,9 @@ async def test_a_passing_fault_is_retried_once(server, kind, fault):
     [
         (Fault(content=""), "empty"),
         (Fault(content=None), "empty"),
-        (Fault(content=None, finish="length"), "empty"),
         (Fault(content="<think>It may be A"), "empty"),
         (Fault(content="<think>A</think>"), "empty"),
         (Fault(content="It is a", finish="length"), "cut_off"),
-        (Fault(400, {"error": "the input exceeds the context length"}), "failed"),
     ],
 )
 async def test_a_bad_reply_keeps_its_status_and_is_not_retried(server, kind, fault, status):
@@ -87,6 +85,44 @@ async def test_the_servers_wait_is_honoured_up_to_a_cap(server, monkeypatch, kin
     server.faults.append(Fault(429, {"error": "slow down"}, headers))
     assert (await backend_on(server, kind).draw(HELLO))[0].status == "ok"
     assert waits == [wait]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("content", [None, "[THINK]Let me see"])
+async def test_a_model_that_turns_out_to_reason_gets_room_once(server, kind, content):
+    spent = Fault(content=content, finish="length")
+    server.faults.extend([spent, Fault(content="B"), spent])
+    backend = backend_on(server, kind)
+    (first,), (second,) = await backend.draw(HELLO), await backend.draw(HELLO)
+    assert (first.text, first.output_tokens, 128 + 4096 in first.sent.values()) == ("B", 6, True)
+    assert (second.status, len(server.bodies)) == ("empty", 3)
+    assert "went on reasoning" in second.error
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_400_stops_the_work_only_if_every_request_gets_it(server, kind):
+    backend = backend_on(server, kind)
+    server.always = lambda body: Fault(400, {"error": "too long"}) if "Hello" in str(body) else None
+    assert [(await backend.draw(HELLO))[0].status for _ in range(3)] == ["failed"] * 3
+    assert len(server.bodies) == 4
+    server.always = lambda body: Fault(400, {"error": f"Suspended (req_{len(server.bodies)}x)"})
+    with pytest.raises(BackendUnavailable, match=r"refuses every request.*Suspended"):
+        await backend.draw(HELLO)
+
+
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [("API key not valid.", "check the key"), ("Your credit balance is too low", "add credit")],
+)
+async def test_a_key_or_credit_refused_with_400_names_its_remedy(server, message, remedy):
+    server.faults.append(Fault(400, [{"error": {"message": message}}]))
+    with pytest.raises(AccessDenied, match=remedy):
+        await backend_on(server, "openai").draw(HELLO)
+
+
+def test_a_wait_may_be_in_the_body():
+    body = '[{"error": {"details": [{"@type": "RetryInfo", "retryDelay": "12.5s"}]}}]'
+    assert status_error("url", 429, body).retry_after == 12.5
 
 
 def test_a_wait_may_be_a_date_or_nonsense():

@@ -25,7 +25,7 @@ async def test_the_wire_holds_every_setting_that_shapes_a_sample(server, picture
     body = min(server.bodies, key=lambda body: body["options"]["seed"])
     assert body["options"] == {
         **{"temperature": 0.9, "seed": 11, "num_predict": 20, "num_ctx": 8192},
-        **{"top_k": 0, "top_p": 1, "min_p": 0, "typical_p": 1, "repeat_penalty": 1},
+        **{"top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1},
         **{"presence_penalty": 0, "frequency_penalty": 0},
     }
     assert [body[key] for key in ("truncate", "shift", "think", "stream")] == [False] * 4
@@ -73,6 +73,23 @@ async def test_a_reply_can_be_begun_for_the_model(server):
     assert server.bodies[0]["messages"][-1] == {"role": "assistant", "content": "Answer:"}
 
 
+@pytest.mark.parametrize(("model", "trials"), [("m", 1), ("gemma4:12b", 0)])
+async def test_no_reply_is_begun_for_a_model_that_would_not_continue_it(server, model, trials):
+    server.models, server.continues = [model], False
+    backend = ollama(server, model, prefill=True)
+    assert "prefill is off" in (await backend.describe()).warnings[0]
+    await backend.draw(Request("Which?", reply_start="Answer:"))
+    assert (server.trials, server.bodies[0]["messages"][-1]["role"]) == (trials, "user")
+
+
+async def test_typical_p_is_an_option_and_reasoning_gets_room(server):
+    server.models = ["m", "gpt-oss:20b"]
+    (draw,) = await ollama(server, typical_p=0.9, think=True).draw(Request("Hi", max_tokens=4))
+    assert (draw.sent["typical_p"], draw.sent["num_predict"]) == (0.9, 4100)
+    (draw,) = await ollama(server, "gpt-oss:20b").draw(Request("Hi"))
+    assert draw.sent["think"] == server.bodies[1]["think"] == "low"
+
+
 def test_a_misspelt_option_and_a_second_context_size_are_refused(server):
     with pytest.raises(ScenarioError, match="did you mean 'num_ctx'"):
         ollama(server, num_cxt=1)
@@ -86,6 +103,7 @@ def test_a_misspelt_option_and_a_second_context_size_are_refused(server):
         ("box", "http://box:11434"),
         ("http://box", "http://box"),
         (":1234", "http://127.0.0.1:1234"),
+        ("[::]:80/llm/", "http://[::1]/llm"),
         ("0.0.0.0", "http://127.0.0.1:11434"),
     ],
 )

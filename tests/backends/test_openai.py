@@ -1,8 +1,11 @@
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect
-from cusp_agents.errors import BackendUnavailable
+from cusp_agents.backends.dialects import SERVICES
+from cusp_agents.errors import AccessDenied, BackendUnavailable, ModelMissing
 from cusp_agents.scenario import ModelSpec
+from cusp_agents.store.journal import Journal
+from cusp_agents.store.journalled import JournalledBackend
 from tests.loopback import Fault
 
 DRAWS = (Sampling(0, 0.1, 5), *(Sampling(number, 0.9, number) for number in range(1, 5)))
@@ -61,15 +64,68 @@ async def test_n_keeps_temperatures_apart_and_is_topped_up(server):
     assert sum(draw.input_tokens for draw in draws) == 3 * 7
 
 
-async def test_a_refused_temperature_stops_the_work_until_it_is_omitted(server):
-    refusal = Fault(400, {"error": {"message": "Unsupported parameter: 'temperature'"}})
-    server.always = lambda body: refusal if "temperature" in body else None
+@pytest.mark.parametrize("kind", ["openai", "chat-openai"])
+async def test_a_refused_temperature_is_left_out_and_a_refused_value_stops_the_work(server, kind):
+    def refusing(message):
+        refusal = Fault(400, {"error": {"message": message}})
+        server.always = lambda body: refusal if "temperature" in body else None
+        return connect(ModelSpec(model="m", **server.model(kind)))
+
+    backend = refusing("`temperature` is deprecated for this model.")
+    draws = await backend.draw(Request("Hi")) + await backend.draw(Request("Hi"))
+    assert [(draw.status, "temperature" in draw.sent) for draw in draws] == [("ok", False)] * 2
+    assert len(server.bodies) == 3
+    assert "without a temperature" in (await backend.describe()).warnings[-1]
     with pytest.raises(BackendUnavailable, match=r'omit = \["temperature"\]'):
-        await openai(server).draw(Request("Hi"))
-    backend = openai(server, omit=["temperature"])
-    (draw,) = await backend.draw(Request("Hi"))
-    assert (draw.status, "temperature" in draw.sent) == ("ok", False)
-    assert "without a temperature" in (await backend.describe()).warnings[0]
+        await refusing("temperature must be above 0.5").draw(Request("Hi"))
+    table = server.model(kind)
+    table["options"] = {**table.get("options", {}), "omit": ["temperature"]}
+    assert (await connect(ModelSpec(model="m", **table)).draw(Request("Hi")))[0].status == "ok"
+
+
+@pytest.mark.parametrize("kind", ["openai", "chat-openai"])
+async def test_an_aborted_reply_fails_and_chunks_are_joined(server, kind):
+    chunks = [{"type": "thinking", "thinking": "No."}] + [{"type": "text", "text": t} for t in "42"]
+    server.faults.extend([Fault(content="4", finish="abort"), Fault(content=chunks)])
+    backend = connect(ModelSpec(model="m", **server.model(kind)))
+    draws = await backend.draw(Request("Hi")) + await backend.draw(Request("Hi"))
+    assert [(draw.status, draw.text) for draw in draws] == [("failed", ""), ("ok", "42")]
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        Fault(body=[{"id": "m"}]),
+        Fault(body=b"<html>"),
+        Fault(body={"data": ["m"], "models": 3}),
+        Fault(body={"data": [{"id": "another-name"}]}),
+        Fault(401, {"error": "invalid bearer token"}),
+        Fault(501, {}),
+    ],
+)
+async def test_a_listing_never_refuses_a_working_server(server, listing):
+    server.listing = listing
+    assert (await openai(server).describe()).model == "m"
+    assert (await openai(server).draw(Request("Hi")))[0].status == "ok"
+    with pytest.raises(ModelMissing):
+        await connect(ModelSpec(model="absent", **server.model("openai"))).describe()
+
+
+async def test_choices_that_were_paid_for_are_stored_when_the_next_request_is_refused(server):
+    server.faults.extend([Fault(choices=2), Fault(402, {"error": "no credit"})])
+    backend, events = JournalledBackend(openai(server, n=8), "m"), []
+    with Journal("q", sink=events.append).opened():
+        with pytest.raises(BackendUnavailable):
+            await backend.draw(Request("Hi", draws=DRAWS[1:]))
+        await backend.draw(Request("Hi", draws=DRAWS[1:]))
+    assert [list(event.draws) for event in events] == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("service", SERVICES.values(), ids=SERVICES)
+async def test_a_service_needs_its_usual_key_and_no_url(monkeypatch, service):
+    monkeypatch.delenv(service.key_variable, raising=False)
+    with pytest.raises(AccessDenied, match=f"export {service.key_variable}="):
+        await connect(ModelSpec(backend=service.server, model="m")).describe()
 
 
 async def test_a_filtered_reply_and_a_final_error_in_a_200_are_failed_draws(server):
@@ -77,7 +133,7 @@ async def test_a_filtered_reply_and_a_final_error_in_a_200_are_failed_draws(serv
     server.faults.extend([Fault(content="Part", finish="content_filter"), inner])
     backend = openai(server)
     assert [(await backend.draw(Request("Hi")))[0].status for _ in range(2)] == ["failed"] * 2
-    assert len(server.bodies) == 2
+    assert len(server.bodies) == 3  # the last shows that the refusal was of one request alone
 
 
 async def test_a_schema_is_sent_and_missing_logprobs_are_a_failed_draw(server):
@@ -86,6 +142,7 @@ async def test_a_schema_is_sent_and_missing_logprobs_are_a_failed_draw(server):
     server.faults.append(Fault(body={"choices": [{"message": {"content": "A"}}]}))
     (draw,) = await openai(server).draw(Request("Hi", labels=("A", "B")))
     assert (draw.status, draw.probabilities) == ("failed", None)
+    assert "gives no probabilities" in draw.error
 
 
 async def test_ollamas_own_v1_gets_a_warning(server):
