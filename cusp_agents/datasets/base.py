@@ -69,6 +69,7 @@ class Source:
     image_folders: Sequence[str] = ("", "images")  # where in `folder` to look, in order
     answer_format: AnswerFormat = "auto"  # where the format fixes it
     notes: list[str] = field(default_factory=list)
+    identity: str = ""  # fingerprinted too: whatever else decides the questions
 
 
 Reader = Callable[[Path, DataSpec], Source]

@@ -7,6 +7,7 @@ import re
 import warnings
 from contextlib import suppress
 from decimal import Decimal
+from itertools import accumulate, pairwise
 
 from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
@@ -20,6 +21,20 @@ _ELEMENT = re.compile(
     )\s*+[,;]?\s*+""",
     re.VERBOSE | re.DOTALL,
 )
+# How R, pandas, databases and spreadsheets write a gap. "Na" and "None" may be answers.
+SPELT_MISSING = {"NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NAN", "NULL", "null", "\\N"}
+SPELT_MISSING |= {"#N/A", "#NA", "#NULL!", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!"}
+SPELT_MISSING |= {"#NV", "#N/D", "#N/B", "#Н/Д"}  # #N/A in other languages
+_BARS_OF_A_FORMULA = re.compile(
+    r"\\\||(?<![^\s=(])\|(?=[-\w(\\])[^|;\n]*+(?<=[\w)}])\|(?![\w(\[|])"
+)
+
+
+def is_blank(value: object) -> bool:
+    """Whether a cell is empty."""
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def as_text(value: object, what: str) -> str:
@@ -37,7 +52,7 @@ def as_text(value: object, what: str) -> str:
 def as_list(value: object, what: str, separators: str = "") -> list[object]:
     """A list; a list written out as text; text split at the first of `separators` that it holds.
 
-    Any other value is a list of one.
+    Any other value is a list of one. Nothing is split inside brackets, or at the bars of |x|.
     """
     if value is None:
         return []
@@ -46,16 +61,41 @@ def as_list(value: object, what: str, separators: str = "") -> list[object]:
     if not isinstance(value, str):
         return [value]
     text = value.strip()
-    if len(text) > limits.OPTIONS * limits.TEXT_CHARS:
-        raise LimitError(f"{what} are over {limits.OPTIONS * limits.TEXT_CHARS:,} characters")
     if text[:1] + text[-1:] in ("[]", "()") and (values := _written_list(text)) is not None:
         return values
     if re.match(r"""\[\s*["'“‘]""", text):
         raise DataError(f"{what} are a list with a quote or a bracket out of place: correct it")
-    for separator in separators:
-        if separator in text:
-            return list(text.split(separator))
-    return [value]
+    if len(text) > limits.OPTIONS * limits.TEXT_CHARS:
+        raise LimitError(f"{what} are over {limits.OPTIONS * limits.TEXT_CHARS:,} characters")
+    outline = _outline(text) if any(each in text for each in separators) else ""
+    separator = next((separator for separator in separators if separator in outline), None)
+    if separator is None:
+        return [value]
+    parts = re.split("[;\n]", outline)
+    paired = len(parts) > 1 and not any(part.count("|") % 2 for part in parts)
+    if separator == "|" and paired and re.search("[=+^<>]", text):
+        raise DataError(f'{what} may be split at "|" or not: write them as ["a", "b"]')
+    ends = list(accumulate(len(part) + 1 for part in outline.split(separator)))
+    return [text[start : end - 1] for start, end in pairwise([0, *ends])]
+
+
+def _outline(text: str) -> str:
+    """`text` with all that is in brackets or in the bars of a formula blanked out."""
+    text = _BARS_OF_A_FORMULA.sub(lambda found: " " * len(found[0]), text)
+    opened: list[int] = []
+    spans: list[tuple[int, int]] = []
+    for bracket in re.finditer(r"[(\[{]|([)\]}])", text):
+        if not bracket[1]:
+            opened.append(bracket.start())
+        elif opened:
+            start = opened.pop()
+            while spans and spans[-1][0] > start:
+                spans.pop()
+            spans.append((start, bracket.end()))
+    letters = list(text) if spans else []
+    for start, end in spans:
+        letters[start:end] = " " * (end - start)
+    return "".join(letters) or text
 
 
 def _written_list(text: str) -> list[object] | None:

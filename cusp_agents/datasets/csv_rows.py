@@ -7,14 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from cusp_agents import limits
+from cusp_agents.datasets import tables
 from cusp_agents.datasets.base import Row, Source
-from cusp_agents.datasets.fields import NAMES, is_known, plain_name
 from cusp_agents.datasets.text import TextLine, text_lines
+from cusp_agents.datasets.vlmevalkit import is_vlmevalkit, linked
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.scenario.specs import DataSpec
 
 _DELIMITERS = ",;\t|"
-_TITLE_ROWS = 50  # lines searched for the header
 _EXCEL_DELIMITER = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
@@ -22,27 +22,26 @@ def read_csv(path: Path, spec: DataSpec) -> Source:
     """One question a record, under a header that has a column for the question."""
     notes: list[str] = []
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-    head = list(islice(text_lines(path, spec.encoding, notes), _TITLE_ROWS))
-    number, delimiter, names = _header(path, head)
+    head = list(islice(text_lines(path, spec.encoding, notes), tables.TITLE_ROWS))
+    number, delimiter, names = _header(path, head, spec)
 
     def rows() -> Iterator[Row]:
         lines = islice(text_lines(path, spec.encoding), number, None)
         for first, cells, problem in _records(path, lines, delimiter):
-            place = f"{path}, line {first}"
-            fields = {name: cell for name, cell in zip(names, cells, strict=False) if name}
             if any(cell.strip() for cell in cells[len(names) :]):
                 problem = problem or (
                     f"the row has {len(cells)} cells and the header {len(names)}: "
                     f"put quotes round a cell that holds {delimiter!r}"
                 )
-            repeats_header = [plain_name(cell) for cell in cells[: len(names)]] == names
-            if problem or (any(cell.strip() for cell in cells) and not repeats_header):
-                yield Row(place, fields, problem)
+            if row := tables.table_row(f"{path}, line {first}", names, cells, problem):
+                yield row
 
+    if "index" in names and is_vlmevalkit(rows):
+        return Source([path], lambda: linked(rows), path.parent, notes=notes)
     return Source([path], rows, path.parent, notes=notes)
 
 
-def _header(path: Path, head: list[TextLine]) -> tuple[int, str, list[str]]:
+def _header(path: Path, head: list[TextLine], spec: DataSpec) -> tuple[int, str, list[str]]:
     """The header's line, the delimiter and the columns' names: the line with most known names."""
     stated = _EXCEL_DELIMITER.fullmatch(head[0].text) if head else None
     found = []
@@ -51,17 +50,13 @@ def _header(path: Path, head: list[TextLine]) -> tuple[int, str, list[str]]:
             raise LimitError(f"{path}, line {line.number}: {line.problem}")
         for delimiter in stated[1] if stated else _DELIMITERS:
             cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True), [])
-            names = [plain_name(cell) for cell in cells[: limits.COLUMNS + 1]]
-            if any(name in NAMES["question"] for name in names):
-                known = len({name for name in names if is_known(name)})
-                found.append((known, -line.number, delimiter, names))
+            names = tables.header_names(cells)
+            if score := tables.header_score(names, spec):
+                found.append((score, -line.number, delimiter, names))
     if not found:
-        raise DataError(f"{path} has no header with a column 'question': add one")
+        raise tables.no_header(path)
     _, number, delimiter, names = max(found, key=lambda option: option[:2])
-    if len(names) > limits.COLUMNS:
-        raise LimitError(f"{path} has over {limits.COLUMNS:,} columns: remove those not needed")
-    if twice := next((name for name in names if is_known(name) and names.count(name) > 1), None):
-        raise DataError(f"{path} has two columns named {twice!r}: keep one")
+    tables.check_header(path, names, spec)
     return -number, delimiter, names
 
 

@@ -1,16 +1,18 @@
 """From a row's fields, under the names that people give them, to the parts of a question."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from hashlib import sha256
 
+from PIL import Image as Pillow
 from pydantic import JsonValue
 
 from cusp_agents import limits
+from cusp_agents.backends.image_sources import is_inline
 from cusp_agents.datasets.base import Row
-from cusp_agents.datasets.cells import as_list, as_text
+from cusp_agents.datasets.cells import SPELT_MISSING, as_list, as_text, is_blank
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.support.text import encodable
 
@@ -23,11 +25,15 @@ NAMES = {
     "answer": ("answer", "correct_answer", "gold", "label", "ground_truth", "target"),
     "image": ("images", "image", "image_path", "image_paths", "image_file", "file_name"),
 }
+NAMES["image"] += ("decoded_image", "image_bytes", "image_base64", "image_b64")
 IMAGE_MARKER = re.compile(r"<image[ _]?([0-9]{1,4})>")
 _CHOICE_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d\d?)")
 _IMAGE_COLUMN = re.compile(r"image_?(\d\d?)")
 _GIVES_AWAY = re.compile("lecture|solution|explanation|rationale")
 _METADATA_CHARS = 200
+_GAPS = SPELT_MISSING - {"N/A", "n/a", "NaN", "NULL", "null"}  # which people write as options
+
+ImageReference = str | bytes | Pillow.Image
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,10 @@ class Draft:
     choices: list[str] = field(default_factory=list)
     hint: str = ""
     answer: object = None
-    images: list[str | bytes] = field(default_factory=list)
+    images: list[ImageReference] = field(default_factory=list)
     metadata: dict[str, JsonValue] = field(default_factory=dict)
     group: str | None = None
+    remarks: list[str] = field(default_factory=list)  # what had to be assumed
 
 
 @lru_cache(maxsize=limits.COLUMNS)
@@ -54,10 +61,18 @@ def plain_name(name: str) -> str:
     return _plain(name[:_METADATA_CHARS])
 
 
+def part_of(name: str) -> str | None:
+    """The part of a question that a column of this plain name gives, if any."""
+    if _CHOICE_COLUMN.fullmatch(name):
+        return "choices"
+    if _IMAGE_COLUMN.fullmatch(name):
+        return "image"
+    return next((part for part, names in NAMES.items() if name in names), None)
+
+
 def is_known(name: str) -> bool:
     """Whether a column of this plain name is part of a question, rather than metadata."""
-    numbered = _CHOICE_COLUMN.fullmatch(name) or _IMAGE_COLUMN.fullmatch(name)
-    return bool(numbered) or any(name in names for names in NAMES.values())
+    return part_of(name) is not None
 
 
 def is_withheld(name: str) -> bool:
@@ -80,13 +95,21 @@ def draft(row: Row) -> Draft:
     """Check `row` and sort its fields. The message of a `DataError` leaves out the place."""
     if row.problem:
         raise DataError(row.problem)
-    fields = _plain_fields(row.fields)
+    fields = plain_fields(row.fields)
     _id(_take(fields, "id"))
     text = as_text(_take(fields, "question"), "the question")
     if not text and not row.text_in_image:
-        raise DataError("the row has no question: give its text in a field named 'question'")
+        raise DataError(
+            "the row has no question: give it in a field named 'question', "
+            "or name its field in data.columns.question"
+        )
     hint = as_text(_take(fields, "hint"), "the hint")
-    choices = _choices(fields)
+    remarks: list[str] = []
+    if hint in SPELT_MISSING:
+        remarks.append(f"the hint {hint} was read as no hint")
+        hint = ""
+    given = _take(fields, "choices")
+    choices = listed_choices(_choice_columns(fields, remarks) if is_blank(given) else given)
     images = _images(fields)
     bound = images and not row.text_in_image  # a screenshot holds all of a question's images
     for number in IMAGE_MARKER.findall("\n".join([text, hint, *choices])) if bound else ():
@@ -94,10 +117,11 @@ def draft(row: Row) -> Draft:
             raise DataError(f"<image {number}> is mentioned, but the row has {len(images)} images")
     answer = _take(fields, "answer")
     group = _group(fields.get("group"))  # it stays in the metadata too, as a filter
-    return Draft(text, choices, hint, answer, images, _metadata(fields), group)
+    return Draft(text, choices, hint, answer, images, _metadata(fields), group, remarks)
 
 
-def _plain_fields(given: Mapping[str, object]) -> dict[str, object]:
+def plain_fields(given: Mapping[str, object]) -> dict[str, object]:
+    """A row's fields by their plain names."""
     if len(given) > limits.COLUMNS:
         raise LimitError(f"the row has over {limits.COLUMNS:,} fields: remove those not needed")
     fields: dict[str, object] = {}
@@ -126,16 +150,15 @@ def _id(value: object) -> str:
 
 
 def _group(value: object) -> str | None:
-    return None if _blank(value) else encodable(str(_whole(value)).strip())
+    """A picture can stand for its group, so a long value is replaced by its hash."""
+    if is_blank(value):
+        return None
+    text = str(value.tobytes() if isinstance(value, Pillow.Image) else _whole(value))
+    text = encodable(text.strip())
+    return text if len(text) <= limits.ID_CHARS else sha256(text.encode()).hexdigest()
 
 
-def _blank(value: object) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _in_order(columns: Mapping[str, object]) -> list[object] | None:
+def in_order(columns: Mapping[str, object]) -> list[object] | None:
     """The values of columns labelled A, B, C or 1, 2, 3 (or from 0), as far as those run."""
     for labels in ("abcdefghijklmnopqrstuvwxyz", map(str, range(100)), map(str, range(1, 100))):
         values = []
@@ -148,25 +171,32 @@ def _in_order(columns: Mapping[str, object]) -> list[object] | None:
     return None
 
 
-def _choice_columns(fields: dict[str, object]) -> list[object]:
+def _choice_columns(fields: dict[str, object], remarks: list[str]) -> list[object]:
+    """A question with fewer options than columns has gaps at the end, perhaps spelt out."""
     matches = filter(None, map(_CHOICE_COLUMN.fullmatch, fields))
-    names = _in_order({found[1] or str(int(found[2])): found[0] for found in matches}) or []
-    return [fields.pop(str(name)) for name in names]
+    names = in_order({found[1] or str(int(found[2])): found[0] for found in matches}) or []
+    values = [fields.pop(str(name)) for name in names]
+    gold = str(next((fields[name] for name in NAMES["answer"] if name in fields), "")).strip()
+    while values and (is_blank(values[-1]) or str(values[-1]) in _GAPS):
+        if not is_blank(values[-1]):
+            if gold in (values[-1], chr(ord("A") + len(values) - 1)):
+                break
+            remarks[:] = [f"a last option of {values[-1]} was read as no option"]
+        values.pop()
+    return values
 
 
-def _choices(fields: dict[str, object]) -> list[str]:
-    given = _take(fields, "choices")
-    if _blank(given):
-        given = _choice_columns(fields)
-    elif isinstance(given, Mapping) and isinstance(given.get("text"), list):
+def listed_choices(given: object) -> list[str]:
+    """The options in a list, a list written out, or an object of them by label."""
+    if isinstance(given, Mapping) and isinstance(given.get("text"), list):
         given = given["text"]  # with a list of labels beside it
     elif isinstance(given, Mapping):
-        labelled = _in_order({plain_name(str(label)): text for label, text in given.items()})
+        labelled = in_order({plain_name(str(label)): text for label, text in given.items()})
         given = labelled if labelled and len(labelled) == len(given) else given
     values = as_list(given, "the choices", separators="|\n;")
     if values == [given]:
         raise DataError('the choices are not a list: write ["cat", "dog"] or cat|dog')
-    while values and _blank(values[-1]):
+    while values and is_blank(values[-1]):
         values.pop()
     if len(values) > limits.OPTIONS:
         raise LimitError(f"{len(values):,} options are over the limit of {limits.OPTIONS}")
@@ -176,31 +206,51 @@ def _choices(fields: dict[str, object]) -> list[str]:
     return choices
 
 
-def _images(fields: dict[str, object]) -> list[str | bytes]:
+def _images(fields: dict[str, object]) -> list[ImageReference]:
     given = [fields.pop(name) for name in NAMES["image"] if name in fields]
-    first = next((value for value in given if not _blank(value) and value != []), None)
-    inline = isinstance(first, str) and first.startswith("data:")
-    values = [first] if inline else as_list(first, "the images", separators="|\n;")
+    given = [
+        value
+        for value in given
+        if not is_blank(value) and not (isinstance(value, list) and not value)
+    ]
+    if not given and not any(map(_IMAGE_COLUMN.fullmatch, fields)):
+        given = [value for value in fields.values() if _is_picture(value)]  # under any name
+        if len(given) > 1:
+            raise DataError("several fields hold pictures: name yours in data.columns.image")
+    # A picture that is in the row needs no file, so it goes before its path.
+    first = next(filter(_is_picture, given), given[0] if given else None)
+    values = [first] if _is_picture(first) else as_list(first, "the images", separators="|\n;")
     columns = sorted(
         (int(found[1]), found[0]) for found in map(_IMAGE_COLUMN.fullmatch, fields) if found
     )
     values += [fields.pop(name) for _, name in columns]
     if len(values) > limits.IMAGES_PER_QUESTION:
-        values = [value for value in values[: limits.COLUMNS] if not _blank(value)]
+        values = [value for value in values[: limits.COLUMNS] if not is_blank(value)]
     if len(values) > limits.IMAGES_PER_QUESTION:
         raise LimitError(f"the row has over {limits.IMAGES_PER_QUESTION} images: use fewer")
     return [image for value in values if (image := image_reference(value)) is not None]
 
 
-def image_reference(value: object) -> str | bytes | None:
+def _is_picture(value: object) -> bool:
+    """Whether `value` is a picture itself, rather than a path."""
+    if isinstance(value, Mapping):
+        return isinstance(value.get("bytes"), bytes)
+    if isinstance(value, str):
+        return is_inline(value.lstrip()) and (
+            value[:5].lower() != "data:" or ";base64," in value[:99]
+        )
+    return isinstance(value, Pillow.Image)
+
+
+def image_reference(value: object) -> ImageReference | None:
     """The path or the bytes in an image field, which Hugging Face writes as {bytes, path}."""
     if isinstance(value, Mapping) and ("bytes" in value or "path" in value):
         value = value.get("bytes") or value.get("path")
-    if _blank(value):
+    if is_blank(value):
         return None
     if isinstance(value, str):
         return value.strip()
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | Pillow.Image):
         return value
     raise DataError("an image is not a path: give the name of its file")
 
@@ -208,7 +258,7 @@ def image_reference(value: object) -> str | bytes | None:
 def _metadata(fields: Mapping[str, object]) -> dict[str, JsonValue]:
     kept: dict[str, JsonValue] = {}
     for name, value in fields.items():
-        if not name or is_withheld(name) or _blank(value):
+        if not name or is_withheld(name) or is_blank(value):
             continue
         if isinstance(value, str):
             if len(value) <= _METADATA_CHARS:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cusp_agents.backends.image_sources import image_bytes, is_inline
+from cusp_agents.backends.images import ImageSource
 from cusp_agents.errors import DataError, ImageError
 
 _OUTSIDE = "is outside the data's folder: move it there, or set data.allow_outside = true"
@@ -38,9 +39,9 @@ class Folder:
             raise DataError(f"{path} is missing or is not a file")
         return path
 
-    def image(self, reference: str | bytes, within: Sequence[str] = ("",)) -> Path | bytes:
+    def image(self, reference: ImageSource, within: Sequence[str] = ("",)) -> ImageSource:
         """The file that `reference` names in the first subfolder that has it, or its own bytes."""
-        if isinstance(reference, bytes):
+        if not isinstance(reference, str):
             return reference
         if is_inline(reference):
             return image_bytes(reference)

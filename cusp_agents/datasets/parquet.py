@@ -9,6 +9,7 @@ from cusp_agents import limits
 from cusp_agents.datasets.base import Row, Source
 from cusp_agents.datasets.fields import NAMES, is_withheld, plain_name
 from cusp_agents.datasets.folders import Folder
+from cusp_agents.datasets.tables import is_read
 from cusp_agents.errors import DataError, LimitError, MissingExtra
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.text import one_line
@@ -26,7 +27,7 @@ def read_parquet(path: Path, spec: DataSpec) -> Source:
     def rows() -> Iterator[Row]:
         index = 0
         for file in files:
-            for number, fields in enumerate(_records(file), 1):
+            for number, fields in enumerate(_records(file, spec), 1):
                 names = set(map(plain_name, fields))
                 if names.isdisjoint(NAMES["id"]):
                     fields["id"] = index  # before any filter, as other tools number ScienceQA
@@ -70,9 +71,10 @@ def _opened(path: Path) -> Iterator[Any]:
         raise DataError(f"cannot read {path} as Parquet ({cause}): fetch it again") from None
 
 
-def _records(path: Path) -> Iterator[dict[str, object]]:
+def _records(path: Path, spec: DataSpec) -> Iterator[dict[str, object]]:
     with _opened(path) as file:
-        names = [name for name in file.schema_arrow.names if not is_withheld(plain_name(name))]
+        plain = {name: plain_name(name) for name in file.schema_arrow.names}
+        names = [name for name, p in plain.items() if is_read(p, spec) or not is_withheld(p)]
         if len(names) > limits.COLUMNS:
             raise LimitError(f"{path} has over {limits.COLUMNS:,} columns: remove those not needed")
         for group in range(file.num_row_groups):

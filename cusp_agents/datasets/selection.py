@@ -1,19 +1,27 @@
 """From a format's rows to a data set: one pass to count and choose, and one to stream."""
 
 import hashlib
+import json
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cusp_agents import limits
+from cusp_agents.backends.images import ImageSource
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
 from cusp_agents.datasets.base import Item, Row, Source
-from cusp_agents.datasets.fields import Draft, draft, row_id
+from cusp_agents.datasets.cells import is_blank
+from cusp_agents.datasets.columns import mapped, refuse_missing
+from cusp_agents.datasets.fields import Draft, draft, listed_choices, plain_name, row_id
 from cusp_agents.datasets.folders import Folder
+from cusp_agents.datasets.options import OptionSurvey, gold_letter
+from cusp_agents.datasets.remarks import Remarks, reviewed, unused_parts
 from cusp_agents.errors import DataError
 from cusp_agents.records import DataInfo, Question
 from cusp_agents.scenario.specs import DataSpec
@@ -41,11 +49,12 @@ class FileDataset:
         self._spec = spec
         self._folder = Folder(source.folder, spec.allow_outside)
         self._stamps = _stamps(source.files)
-        self._counts: Counter[str] = Counter()
-        self._first_problem = ""
-        stated = source.answer_format if spec.answer_format == "auto" else spec.answer_format
-        self._key = AnswerKey(stated)
-        ranks = np.frombuffer(self._survey(), dtype=np.uint64)
+        self._columns = dict(spec.columns)
+        self._stated = source.answer_format if spec.answer_format == "auto" else spec.answer_format
+        self._options_note = ""
+        ranks = self._survey()
+        if self._find_options():
+            ranks = self._survey()
         self._refuse_if_empty()
         ranks.sort()
         self._repeated = set(ranks[1:][ranks[1:] == ranks[:-1]].tolist())
@@ -55,7 +64,7 @@ class FileDataset:
         self.info = DataInfo(
             source=spec.path or "",
             format=spec.format,
-            fingerprint=_fingerprint(source.files),
+            fingerprint=_fingerprint(source, spec),
             total=min(size, limit or size),
             skipped={NO_IMAGE: self._counts[NO_IMAGE]} if self._counts[NO_IMAGE] else {},
             seed=spec.seed if spec.sample else None,
@@ -69,9 +78,19 @@ class FileDataset:
     def __iter__(self) -> Iterator[Item]:
         return islice(self._items(), len(self))
 
-    def _entries(self) -> Iterator[_Drafted]:
-        for number, row in enumerate(self._source.rows(), 1):
-            yield _entry(row, f"row-{number}")
+    def _mapped(self, row: Row) -> Row:
+        return mapped(row, self._columns, self._spec.question)
+
+    def _entry(self, row: Row, fallback_id: str) -> _Drafted:
+        id = row_id(row) or fallback_id
+        try:
+            parts = draft(row)
+            if self._spec.choices and not parts.choices:
+                parts = replace(parts, choices=listed_choices(self._spec.choices))
+        except DataError as error:
+            return _Drafted(id, row.place, Draft(), str(error))
+        find_options = self._columns.get("choices") != []
+        return _Drafted(id, row.place, reviewed(parts, self._spec.answer_format, find_options))
 
     def _left_out(self, entry: _Drafted) -> bool:
         return self._spec.text_only == "skip" and not entry.draft.images and not entry.problem
@@ -81,10 +100,16 @@ class FileDataset:
         digest = hashlib.blake2b(f"{self._spec.seed}:{id}".encode(), digest_size=8).digest()
         return int.from_bytes(digest)
 
-    def _survey(self) -> "array[int]":
+    def _survey(self) -> NDArray[np.uint64]:
         """Count the rows, settle the format of the answers and give each kept row's rank."""
-        survey, ranks = AnswerSurvey(), array("Q")
-        for entry in self._entries():
+        self._counts: Counter[str] = Counter()
+        self._key, self._first_problem = AnswerKey(self._stated), ""
+        self._options, self._remarks = OptionSurvey(), Remarks()
+        survey, ranks, names = AnswerSurvey(), array("Q"), set[str]()
+        for number, row in enumerate(self._source.rows(), 1):
+            if self._columns and len(names) < limits.COLUMNS:
+                names.update(map(plain_name, row.fields))
+            entry = self._entry(row := self._mapped(row), f"row-{number}")
             if self._key.format == "auto":
                 survey.add(entry.draft.answer, entry.draft.choices)
             if self._left_out(entry):
@@ -95,11 +120,41 @@ class FileDataset:
             if entry.problem:
                 self._counts["bad"] += 1
                 self._first_problem = self._first_problem or f"{entry.place}: {entry.problem}"
-            elif entry.draft.answer in (None, ""):
-                self._counts["unlabelled"] += 1
+            else:
+                self._count(entry, row)
         if self._key.format == "auto":
             self._key = survey.key()
-        return ranks
+        if names:
+            refuse_missing(self._columns, names, str(self._spec.path))
+        return np.frombuffer(ranks, dtype=np.uint64)
+
+    def _count(self, entry: _Drafted, row: Row) -> None:
+        parts = entry.draft
+        self._remarks.add([*parts.remarks, *unused_parts(parts)], entry.place)
+        self._counts["unlabelled"] += is_blank(parts.answer)
+        self._counts["with options"] += bool(parts.choices)
+        if not parts.choices and "choices" not in self._columns:
+            self._options.add(row.fields, parts.answer)
+            self._counts["lettered"] += gold_letter(parts.answer) is not None
+
+    def _find_options(self) -> bool:
+        """Whether options turned out to be in other columns, which are then added to the map."""
+        names, sure = self._options.verdict()
+        shown = json.dumps(names[0] if len(names) == 1 else names, ensure_ascii=False)
+        setting = "set data.columns.choices ="
+        if sure and not self._counts["with options"]:
+            self._columns["choices"] = names
+            self._options_note = f"Options were read from {shown}; if these are none, {setting} []"
+        elif names:
+            self._options_note = (
+                f"{shown} was not read as options; if it should be, {setting} {shown}"
+            )
+        elif 2 * self._counts["lettered"] > self._counts["kept"] - self._counts["with options"]:
+            self._options_note = (
+                f"{self._counts['lettered']:,} questions have a letter for an answer but no "
+                f"options, and are graded as text; if a column has them, {setting} its name"
+            )
+        return self._columns != self._spec.columns
 
     def _refuse_if_empty(self) -> None:
         if self._counts["kept"] > self._counts["bad"]:
@@ -107,15 +162,16 @@ class FileDataset:
         if self._counts[NO_IMAGE]:
             raise DataError(
                 f"no question in {self._spec.path} has an image: name each one's file in a field "
-                "called 'image', or run them as they are with data.text_only = \"keep\""
+                "called 'image' or in the one that data.columns.image names, "
+                'or run them as they are with data.text_only = "keep"'
             )
         raise DataError(printable(self._first_problem) or f"{self._spec.path} holds no questions")
 
     def _notes(self) -> Iterator[str]:
         counts, kept = self._counts, self._counts["kept"]
         yield from self._source.notes
-        if self._key.note:
-            yield self._key.note
+        yield from filter(None, [self._key.note, self._options_note])
+        yield from self._remarks.notes()
         if counts["bad"]:
             yield f"{counts['bad']:,} of {kept:,} rows cannot be read, first {self._first_problem}"
         if repeats := kept - counts["distinct"]:
@@ -124,6 +180,8 @@ class FileDataset:
             yield (
                 f"{counts['unlabelled']:,} of {kept:,} questions have no answer, "
                 "so they get scores but no metrics"
+                + "; if a column has them, set data.columns.answer"
+                * (counts["unlabelled"] == kept)
             )
         if self._spec.sample and self._spec.sample > kept:
             yield f"A sample of {self._spec.sample:,} was asked for, but there are only {kept:,}"
@@ -132,9 +190,9 @@ class FileDataset:
         if _stamps(self._source.files) != self._stamps:
             raise DataError(f"{self._spec.path} has changed since it was loaded: load it again")
         first_places: dict[str, str] = {}
-        for number, row in enumerate(self._source.rows(), 1):
+        for number, row in enumerate(map(self._mapped, self._source.rows()), 1):
             rank = self._rank(row_id(row) or f"row-{number}")
-            if rank > self._cutoff or self._left_out(entry := _entry(row, f"row-{number}")):
+            if rank > self._cutoff or self._left_out(entry := self._entry(row, f"row-{number}")):
                 continue
             if entry.id in first_places:
                 problem = f"the id {entry.id!r} was used at {first_places[entry.id]}: change one"
@@ -147,7 +205,7 @@ class FileDataset:
         """A question that fails only for its image keeps its answer, and so counts as wrong."""
         parts, problem = entry.draft, entry.problem
         answer = None
-        images: tuple[Path | bytes, ...] = ()
+        images: tuple[ImageSource, ...] = ()
         try:
             answer = self._key.resolve(parts.answer, parts.choices)
             within = self._source.image_folders
@@ -166,14 +224,6 @@ class FileDataset:
         return Item(question, images, problem and printable(f"{entry.place}: {problem}"))
 
 
-def _entry(row: Row, fallback_id: str) -> _Drafted:
-    id = row_id(row) or fallback_id
-    try:
-        return _Drafted(id, row.place, draft(row))
-    except DataError as error:
-        return _Drafted(id, row.place, Draft(), str(error))
-
-
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int]]:
     try:
         return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
@@ -181,12 +231,17 @@ def _stamps(files: Sequence[Path]) -> list[tuple[int, int]]:
         raise DataError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _fingerprint(files: Sequence[Path]) -> str:
-    """One file's SHA-256; for several, the SHA-256 of theirs."""
+def _fingerprint(source: Source, spec: DataSpec) -> str:
+    """One file's SHA-256; for several, the SHA-256 of theirs and of what else makes questions."""
     digests = []
-    for path in files:
+    for path in source.files:
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    shaping = spec.model_dump(
+        include={"sheet", "columns", "question", "choices"}, exclude_defaults=True
+    )
+    if shaping or source.identity:
+        digests.append(json.dumps([shaping, source.identity], sort_keys=True))
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(digests).encode()).hexdigest()

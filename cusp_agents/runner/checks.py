@@ -3,6 +3,7 @@
 from typing import Literal
 
 from cusp_agents.datasets import load_dataset
+from cusp_agents.datasets.preview import first_question
 from cusp_agents.errors import (
     AccessDenied,
     CuspError,
@@ -46,9 +47,10 @@ async def _check_model(team: Team, table: str) -> Check:
 def _check_data(team: Team) -> Check:
     try:
         dataset = load_dataset(team.scenario.data)
+        first = first_question(dataset)
     except CuspError as error:
         return Check(part="data", status="failed", detail=str(error))
-    detail = f"{dataset.info.total:,} questions ({dataset.info.format})"
+    detail = f"{dataset.info.total:,} questions ({dataset.info.format}){first}"
     return Check(part="data", detail=detail, warnings=dataset.notes)
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from cusp_agents.datasets import Dataset, load_dataset
+from cusp_agents.datasets import Dataset
+from cusp_agents.datasets.loading import Data, dataset_of
 from cusp_agents.errors import InputError
 from cusp_agents.graph import Team
 from cusp_agents.runner.observer import Observer
@@ -36,7 +37,7 @@ def local_solver(team: Team, observer: Observer) -> LocalSolver:
 async def arun(
     scenario: TeamSource,
     *,
-    data: str | Path | Dataset | None = None,
+    data: Data | Dataset | None = None,
     limit: int | None = None,
     out: str | Path | None = None,
     overrides: Overrides = None,
@@ -49,12 +50,7 @@ async def arun(
     if (limit is not None and limit < 1) or (workers is not None and workers < 1):
         raise InputError("limit and workers must be at least 1")
     team, observer = as_team(scenario, overrides), observer or Observer()
-    if data is None or isinstance(data, str | Path):
-        dataset = load_dataset(team.scenario.data.at(data), limit)
-    elif limit is None:
-        dataset = data
-    else:
-        raise InputError("a loaded data set has its own limit: pass that to load_dataset")
+    dataset = dataset_of(data, team.scenario.data, limit)
     for note in dataset.notes:
         observer.note(note)
     for reason, count in dataset.info.skipped.items():
@@ -76,7 +72,7 @@ async def arun(
 def run(
     scenario: TeamSource,
     *,
-    data: str | Path | Dataset | None = None,
+    data: Data | Dataset | None = None,
     limit: int | None = None,
     out: str | Path | None = None,
     overrides: Overrides = None,
@@ -89,7 +85,8 @@ def run(
 
     Args:
         scenario: A shipped scenario's name, a TOML file, a `Scenario` or a `Team`.
-        data: The questions' path or a loaded data set, in place of the scenario's `data.path`.
+        data: In place of the scenario's `data.path`: a path, a list of dicts, a data frame,
+            a Hugging Face data set, or what `load_dataset` gave.
         limit: Only the first so many questions. Raising it later extends the run.
         out: The run's folder; by default runs/ and the scenario's name.
         overrides: Settings to change, by dotted key.

@@ -11,6 +11,7 @@ from cusp_agents.replies.families import Family, family_of, matching, merged
 from cusp_agents.support.validation import Settings
 
 View = Literal["whole", "centre", "padded", "grey"]
+Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
 Temperature = Annotated[float, Field(ge=0, le=5)]
 Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
@@ -113,6 +114,10 @@ class DataSpec(Settings):
     format: str = "auto"
     split: str = "test"
     config: str | None = None  # of a Hugging Face data set that has several
+    sheet: str | None = None  # of a workbook
+    columns: dict[Part, str | list[str]] = {}  # the data's own names for the parts of a question
+    question: str | None = Field(None, min_length=1, max_length=limits.TEXT_CHARS)  # and `choices`,
+    choices: list[str] | None = Field(None, min_length=2)  # for the rows that have none
     text_only: Literal["skip", "keep"] = "skip"
     sample: int | None = Field(None, ge=1)  # a random subset of this size
     seed: int = 0
@@ -120,6 +125,14 @@ class DataSpec(Settings):
     encoding: str | None = None
     allow_outside: bool = False  # let image paths leave the data file's folder
     max_image_side: int = Field(1536, ge=16, le=8192)
+
+    @field_validator("columns")
+    @classmethod
+    def _one_column_each(cls, columns: dict[Part, str | list[str]]) -> dict[Part, str | list[str]]:
+        for part, names in columns.items():
+            if part not in ("choices", "image") and isinstance(names, list) and len(names) > 1:
+                raise ValueError(f"{part} takes one column; only choices and image take several")
+        return columns
 
     def at(self, path: str | Path | None) -> Self:
         """These settings for the data in `path`, if one is given."""

@@ -4,15 +4,17 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
 from cusp_agents import limits
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
 from cusp_agents.datasets.json_values import JsonLine, json_lines
+from cusp_agents.datasets.remarks import reviewed
 from cusp_agents.datasets.text import display_name
 from cusp_agents.errors import DataError, InputError, LimitError
-from cusp_agents.scoring.rows import Entry, Malformed, read_row, split_row
+from cusp_agents.scoring.rows import Entry, Malformed, Parts, read_row, split_row
 from cusp_agents.scoring.settings import ScoreSettings
 
 _PIPE_ROWS = 200  # a pipe cannot be read twice, so this many are held to see how it gives answers
@@ -32,6 +34,7 @@ class SamplesFile:
         self.settings = settings or ScoreSettings()
         self.agents: list[str] = []
         self.notes: list[str] = []
+        self._remarked: set[str] = set()
         self._is_file = str(path) != "-" and Path(path).is_file()
 
     def fingerprint(self) -> str:
@@ -56,6 +59,10 @@ class SamplesFile:
     def _lines(self) -> Iterator[JsonLine]:
         return json_lines(self.path, self.settings.encoding, self.notes)
 
+    def _split(self, line: JsonLine) -> Parts:
+        parts = split_row(line.value)
+        return replace(parts, draft=reviewed(parts.draft, self.settings.answer_format))
+
     def _refuse_other_layouts(self, head: list[JsonLine]) -> None:
         """Indented JSON would give an error for each of its lines, and none would say why."""
         if not head:
@@ -74,7 +81,7 @@ class SamplesFile:
         survey = AnswerSurvey()
         for line in lines:
             with suppress(DataError):  # reported when the row's turn comes
-                given = split_row(line.value).draft
+                given = self._split(line).draft
                 survey.add(given.answer, given.choices)
         key = survey.key()
         if key.note and key.note not in self.notes:
@@ -87,7 +94,7 @@ class SamplesFile:
         if line.error:
             return Malformed(line.line, line.error)
         try:
-            parts = split_row(line.value)
+            parts = self._split(line)
             new = [agent for agent in parts.samples if agent not in self.agents]
             if len(self.agents) + len(new) > limits.SUBAGENTS:
                 raise LimitError(
@@ -98,6 +105,9 @@ class SamplesFile:
             ids.claim(parts.id, line.line)
         except InputError as error:
             return Malformed(line.line, f"{self.name}, line {line.line}: {error}")
+        for remark in set(parts.draft.remarks) - self._remarked:
+            self._remarked.add(remark)
+            self.notes.append(f"{self.name}, first on line {line.line}: {remark}")
         self.agents += new
         return entry
 
