@@ -14,7 +14,7 @@ from cusp_agents.scenario import ModelSpec
 from tests.backends.tiny import TEXT, write_checkpoints
 
 MARKS = ["<think>", "</think>", "<|channel>", "<channel|>", "[THINK]", "[/THINK]", "<<", ">>"]
-THOUGHT = "It may be night.\nOr not! Let me see. "
+THOUGHT = "Dark.\nNo! "
 ROOMY = {"reasoning_room": 100, "prefill": False, "wrappers": [["<<", ">>"]]}
 
 
@@ -47,7 +47,7 @@ def ask(models, monkeypatch):
         prompts, render = [], Chat.render
         monkeypatch.setattr(Chat, "render", lambda *a: prompts.append(render(*a)) or prompts[-1])
         spec = ModelSpec(backend="embedded", model=str(folders[model]), family=family)
-        (found,) = await connect(spec).draw(Request("Day?", **{"max_tokens": 20} | fields))
+        (found,) = await connect(spec).draw(Request("Day?", **{"max_tokens": 8} | fields))
         return found, prompts[0]
 
     return draw
@@ -75,6 +75,13 @@ async def test_reasoning_that_never_ends_is_no_answer(ask, model, opening):
     draw, _ = await ask(model, opening + THOUGHT, {"reasoning_room": 0}, **fields)
     assert (draw.status, draw.text) == ("empty", "")
     assert "reasoning_room" in draw.error
+
+
+async def test_only_a_reply_that_reasons_passes_the_limit(ask):
+    reasoned, _ = await ask("plain", f"[THINK]{THOUGHT}[/THINK]Day.")
+    assert (reasoned.status, reasoned.text) == ("ok", "Day.")
+    plain, _ = await ask("plain", THOUGHT)
+    assert (plain.status, plain.output_tokens, plain.sent["max_tokens"]) == ("cut_off", 8, 8)
 
 
 async def test_an_opening_that_only_servers_cannot_force_is_forced(ask):

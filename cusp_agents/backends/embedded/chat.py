@@ -79,7 +79,7 @@ class Chat:
         return (start.rstrip(" ") if rest.startswith(" ") else start) + rest
 
     def room(self, prompt_tokens: int, request: Request) -> int:
-        """How many tokens a reply to a prompt of this length may have."""
+        """How many tokens a reply to a prompt of this length may have, reasoning included."""
         wanted = request.max_tokens + self.thinking.room
         if self._context is None:
             return wanted

@@ -19,8 +19,9 @@ _GREEDY = 1e-4  # below this temperature, dividing by it can overflow
 class Reply:
     """One draw. It has a random stream of its own, so the rest of the batch cannot move it."""
 
-    def __init__(self, sampling: Sampling) -> None:
+    def __init__(self, sampling: Sampling, limit: int) -> None:
         self.sampling = sampling
+        self.limit = limit  # on its tokens, and raised if it reasons
         self.random = random.Random(sampling.seed)
         self.tokens: list[int] = []
         self.text = ""
@@ -53,7 +54,8 @@ class Replies:
         self._labels = chat.label_tokens(request.labels)
         self._probabilities: dict[str, float] | None = None
         self.room = chat.room(prompt_tokens, request)
-        self.all = [Reply(sampling) for sampling in request.draws]
+        limit = min(self.room, request.max_tokens)
+        self.all = [Reply(sampling, limit) for sampling in request.draws]
 
     @property
     def growing(self) -> list[Reply]:
@@ -91,10 +93,12 @@ class Replies:
     def _extend(self, reply: Reply, token: int) -> None:
         request = self._request
         reply.tokens.append(token)
-        ended, full = token in self._chat.end_tokens, len(reply.tokens) >= self.room
+        ended, full = token in self._chat.end_tokens, len(reply.tokens) >= reply.limit
         if not (ended or full or request.one_sentence):
             return
         text = self._chat.reply(self._start, reply.tokens[: -1 if ended else None])
+        if self._chat.thinking.found_in(text):
+            reply.limit, full = self.room, len(reply.tokens) >= self.room
         text, forced = self._chat.thinking.without(text), self._start.rstrip(" ")
         start = len(forced) if text.startswith(forced) else 0
         if request.one_sentence:
@@ -117,12 +121,12 @@ class Replies:
                 input_tokens=each + (index < left_over),
                 output_tokens=len(reply.tokens),
                 seconds=seconds / len(self.all),
-                sent=self._sent(reply.sampling),
+                sent=self._sent(reply.sampling, reply.limit),
             )
             for index, reply in enumerate(self.all)
         ]
 
-    def _sent(self, sampling: Sampling) -> dict[str, JsonValue]:
+    def _sent(self, sampling: Sampling, limit: int) -> dict[str, JsonValue]:
         if self._labels:
             return {"max_tokens": 1}
-        return {"temperature": sampling.temperature, "seed": sampling.seed, "max_tokens": self.room}
+        return {"temperature": sampling.temperature, "seed": sampling.seed, "max_tokens": limit}

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from cusp_agents.backends.adapting import FOUND_ROOM
 from cusp_agents.replies.families import Family, shipped_families
 from cusp_agents.replies.reasoning import outside_reasoning
-
-_USUAL_ROOM = 4096  # for a model that no table names, but whose template shows that it reasons
 
 
 class Thinking:
@@ -14,7 +13,7 @@ class Thinking:
     Attributes:
         opened: The mark with which the template begins the model's reasoning, if it does.
         closing: The text that ends such reasoning before it has begun.
-        room: Tokens that each reply gets beyond its limit.
+        room: Tokens that a reply with reasoning gets beyond its limit.
         hidden: The special tokens that are no part of a mark, and so no part of a reply's text.
         openers: The tokens with which the model itself begins to reason.
     """
@@ -25,8 +24,7 @@ class Thinking:
         left_open = (pair for pair in pairs if prompt.rstrip().endswith(pair[0]))
         self.opened, closing = next(left_open, ("", ""))
         self.closing = closing and f"\n{closing}\n\n"
-        usual = _USUAL_ROOM if self.opened else 0
-        self.room = usual if family.reasoning_room is None else family.reasoning_room
+        self.room = FOUND_ROOM if family.reasoning_room is None else family.reasoning_room
         added, special = tokenizer.added_tokens_decoder, set(tokenizer.all_special_ids)
         self.hidden = frozenset(
             token
@@ -39,6 +37,10 @@ class Thinking:
             for token, each in added.items()
             if any(opening.startswith(each.content) for opening, _ in pairs)
         )
+
+    def found_in(self, reply: str) -> bool:
+        """Whether `reply` has reasoning, finished or not."""
+        return bool(self.opened) or self.without(reply) != reply
 
     def without(self, reply: str) -> str:
         """`reply` less its reasoning, with the white space at its end that can close a sentence."""
