@@ -124,7 +124,7 @@ class Team:
         if isinstance(given := self._given.get(table), BaseChatModel):
             from cusp_agents.backends.langchain import LangChainBackend
 
-            return guard(LangChainBackend(given), spec)
+            return guard(LangChainBackend(given, spec), spec)
         if given is not None:
             return guard(given, spec)
         key = spec.connection().model_dump_json()
