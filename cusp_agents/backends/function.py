@@ -2,8 +2,9 @@
 
 import asyncio
 import inspect
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -54,6 +55,7 @@ class FunctionBackend:
         self._target = target
         self._spec = spec
         self._slots = PerLoop(lambda: asyncio.Semaphore(self.concurrency))
+        self._threads = threading.Semaphore(self.concurrency)
 
     async def draw(self, request: Request) -> list[Draw]:
         return await gather(*(self._draw(request, sampling) for sampling in request.draws))
@@ -86,8 +88,27 @@ class FunctionBackend:
                 var_child_runnable_config.reset(outer)
         wanted = inspect.signature(self._target).parameters
         extra = {name: given[name] for name in _OPTIONAL if name in list(wanted)[2:]}
-        result = await detached(lambda: self._target(given["image"], request.prompt, **extra))
+        result = await self._in_thread(
+            lambda: self._target(given["image"], request.prompt, **extra)
+        )
         return await result if inspect.isawaitable(result) else result
+
+    async def _in_thread(self, call: Callable[[], object]) -> object:
+        """A thread cannot be stopped, so one that is past its timeout still counts as running."""
+        abandoned = threading.Event()
+
+        def work() -> object:
+            if not self._threads.acquire(timeout=self._spec.timeout):
+                raise TimeoutError("earlier calls are still running")
+            try:
+                return None if abandoned.is_set() else call()
+            finally:
+                self._threads.release()
+
+        try:
+            return await detached(work)
+        finally:
+            abandoned.set()
 
     async def describe(self) -> ModelInfo:
         return ModelInfo(backend="function", model=self._spec.function or "")
