@@ -3,21 +3,30 @@
 Stored runs must open in every later release, so a field is only ever added, with a default.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, field_validator
+
+from cusp_agents.support.secrecy import scrubbed, storable
 
 DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
 SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
 GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
 Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
 Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
+# Settings that are written out with only the harmless values of their options.
+StoredSettings = Annotated[dict[str, JsonValue], PlainSerializer(lambda table: storable(table))]
 
 
 class Record(BaseModel):
     """An immutable record that round-trips through JSON."""
 
     model_config = ConfigDict(frozen=True)
+
+    @field_validator("error", check_fields=False)
+    @classmethod
+    def _without_secrets(cls, error: object) -> object:
+        return scrubbed(error) if isinstance(error, str) else error
 
 
 class Question(Record):
@@ -278,11 +287,11 @@ class Manifest(Record):
     name: str = ""
     kind: Literal["trajectory", "static"] = "trajectory"
     agents: list[str] = []
-    scenario: dict[str, JsonValue] = Field(default_factory=dict)  # resolved; empty for `cusp score`
-    scoring: dict[str, JsonValue] = {}  # the settings of `cusp score`; empty for `cusp run`
+    scenario: StoredSettings = Field(default_factory=dict)  # resolved; empty for `cusp score`
+    scoring: StoredSettings = {}  # the settings of `cusp score`; empty for `cusp run`
     prompts: dict[str, str] = {}  # SHA-256 of each template
     gate: str = ""  # hash of the gate file, if the scenario has one
-    replay: dict[str, JsonValue] = {}  # what `cusp replay` changed; empty for any other run
+    replay: StoredSettings = {}  # what `cusp replay` changed; empty for any other run
     models: list[ModelInfo] = []
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run

@@ -33,6 +33,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.support.secrecy import storable
 from cusp_agents.support.validation import suggest, validate
 
 _BLIND = re.compile(
@@ -161,6 +162,7 @@ class OpenAIBackend:
         if reply.get("error") or not whole:
             raise self._inner_error([reply, *choices])
         sent = {name: value for name, value in settings.items() if name != "response_format"}
+        sent |= storable(self._options.extra_body, ("options", "extra_body"))
         if request.schema and "response_format" not in settings:
             sent["response_format"] = None
         usage = reply.get("usage") or {}

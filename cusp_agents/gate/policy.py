@@ -8,7 +8,7 @@ from pydantic import ConfigDict, ValidationError
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
-from cusp_agents.records import Decision, Record, Trace
+from cusp_agents.records import Decision, Record, StoredSettings, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
@@ -60,7 +60,7 @@ class Gate(Record):
     delta: float
     adaptive: bool = False
     from_round: int = 0
-    scenario: Essentials = {}
+    scenario: StoredSettings = {}
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

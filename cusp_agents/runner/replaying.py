@@ -20,6 +20,7 @@ from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.store.journal import Journal
+from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest, validate
 
@@ -135,7 +136,8 @@ async def areplay(
     changes = _Replay(source, models, samples, overrides or {})
     try:
         with RunWriter(out) as writer:
-            if writer.existing is not None and writer.existing.manifest.replay != changes.changes:
+            found = writer.existing
+            if found is not None and storable(found.manifest.replay) != storable(changes.changes):
                 raise RunError(f"{out} holds another run: choose a new folder with --out")
             writer.write_manifest(changes.manifest())
             target = open_run(out)

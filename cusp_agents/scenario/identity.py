@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from cusp_agents.scenario.specs import Scenario
+from cusp_agents.support.secrecy import storable
 
 Essentials = dict[str, JsonValue]
 
@@ -45,6 +46,7 @@ def essentials(scenario: Scenario, prompts: Mapping[str, str]) -> Essentials:
 
 def differences(before: Essentials, now: Essentials) -> str:
     """The first few differences in words; empty if there are none."""
+    before, now = storable(before), storable(now)
     changes = [
         f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
         for key in {**before, **now}

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cusp_agents import limits
 from cusp_agents.replies.families import Family, family_of, matching, merged
+from cusp_agents.support.secrecy import remember_options
 from cusp_agents.support.validation import Settings
 
 View = Literal["whole", "centre", "padded", "grey"]
@@ -54,6 +55,7 @@ class ModelSpec(Settings):
             raise ValueError(f"a url may hold no credentials and no query: {remedy}")
         if keys := _secret_keys(self.options):
             raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
+        remember_options(self.options)
         return self
 
     def quirks(self) -> Family:

@@ -11,6 +11,7 @@ from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter, Summary
 from cusp_agents.store.journal import Journal
+from cusp_agents.support.secrecy import storable
 
 # How a judge is reached changes none of its verdicts.
 _REACH = {"url", "api_key_env", "timeout", "retries", "concurrency"}
@@ -50,7 +51,7 @@ class Recording:
             difference = "and samples from a pipe cannot be checked against it"
         elif found.data.fingerprint != ours.data.fingerprint:
             difference = f"of other samples ({found.data.source}, as it was then)"
-        elif changed := next(_changes(found.scoring, ours.scoring), None):
+        elif changed := next(_changes(storable(found.scoring), storable(ours.scoring)), None):
             difference = f"made with {changed}"
         else:
             return
