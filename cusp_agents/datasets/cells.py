@@ -5,6 +5,7 @@ import json
 import math
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import accumulate, pairwise
@@ -35,6 +36,16 @@ def is_blank(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def with_label_names(
+    record: dict[str, object], labels: Mapping[str, Sequence[str]]
+) -> dict[str, object]:
+    """`record` with Hugging Face's class labels by name, not by number. -1 is no label."""
+    for column, names in labels.items():
+        if isinstance(number := record.get(column), int):
+            record[column] = names[number] if 0 <= number < len(names) else None
+    return record
 
 
 def as_text(value: object, what: str) -> str:

@@ -61,6 +61,7 @@ def plain_name(name: str) -> str:
     return _plain(name[:_METADATA_CHARS])
 
 
+@lru_cache(maxsize=limits.COLUMNS)
 def part_of(name: str) -> str | None:
     """The part of a question that a column of this plain name gives, if any."""
     if _CHOICE_COLUMN.fullmatch(name):

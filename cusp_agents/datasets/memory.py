@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 
 from cusp_agents.backends.image_sources import image_bytes
 from cusp_agents.datasets.base import Row, Source
+from cusp_agents.datasets.cells import with_label_names
 from cusp_agents.errors import DataError
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.validation import suggest
@@ -43,9 +44,11 @@ def read_objects(data: Any, spec: DataSpec) -> Source:
 
 
 def _records(data: Any) -> Callable[[], Iterator[object]]:
-    if hasattr(data, "features") and hasattr(data, "__len__"):
-        return lambda: _hugging_face(data)
-    if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
+    if hasattr(data, "with_format"):
+        if hasattr(data, "__len__"):
+            return lambda: _hugging_face(data)
+        data = _hugging_face(data)  # a stream, which is fetched once
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
         if not data.columns.is_unique:
             raise DataError("two columns of the data frame have one name: keep one")
         if named := [name for name in data.index.names if name and name not in data.columns]:
@@ -63,12 +66,10 @@ def _records(data: Any) -> Callable[[], Iterator[object]]:
 
 def _hugging_face(data: Any) -> Iterator[object]:
     """Read as Arrow, so that no image is decoded, and with each class label's name."""
-    labels = {name: kind.names for name, kind in data.features.items() if hasattr(kind, "int2str")}
+    features = data.features or {}
+    labels = {name: kind.names for name, kind in features.items() if hasattr(kind, "int2str")}
     for batch in data.with_format("arrow").iter(batch_size=16):
-        for record in batch.to_pylist():
-            for name, names in labels.items():
-                record[name] = None if record[name] in (None, -1) else names[record[name]]
-            yield record
+        yield from (with_label_names(record, labels) for record in batch.to_pylist())
 
 
 def _plain(value: Any) -> object:

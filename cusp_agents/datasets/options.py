@@ -40,20 +40,20 @@ def gold_letter(answer: object) -> int | None:
 
 
 def split_options(text: str, answer: object) -> tuple[str, list[str]] | None:
-    """The question and the options that its text lists, if the gold answer is one's letter.
+    """The question and the options that its text lists, if the gold answer is one of them.
 
     With no gold answer, it takes capital letters at the start of lines to be sure.
     """
-    gold = gold_letter(answer)
-    if gold is None and not is_blank(answer):
-        return None
+    gold, labelled = gold_letter(answer), not is_blank(answer)
     styles: dict[tuple[object, ...], list[re.Match[str]]] = defaultdict(list)
     for label in _LABEL.finditer(text):
         style = (label["open"], label["close"], label["letter"].isupper())
         before = text[max(0, label.start() - 9) : label.start()].rstrip(" \t")
-        if before[-1:] in ("", "\n") and (gold is not None or label["letter"].isupper()):
+        if gold is None and label["letter"].islower():  # the parts of a question, more likely
+            continue
+        if before[-1:] in ("", "\n"):
             styles[(*style, "on lines")].append(label)
-        if gold is not None and (label["letter"] not in "Aa" or _may_open(label, before)):
+        if labelled and (label["letter"] not in "Aa" or _may_open(label, before)):
             styles[style].append(label)
     runs = [_run(labels) for _, labels in sorted(styles.items(), key=lambda pair: -len(pair[0]))]
     run = max(runs, key=len, default=[])
@@ -66,7 +66,9 @@ def split_options(text: str, answer: object) -> tuple[str, list[str]] | None:
     ]
     question = _HEADING.sub("", text[: run[0].start()].rstrip()).rstrip()
     question = f"{question}\n{_HOW_TO_ANSWER.sub('', after.strip())}".strip()
-    return (question, [option.strip() for option in options]) if all(options) else None
+    options = [option.strip() for option in options]
+    named = gold is not None or str(answer).strip().casefold() in map(str.casefold, options)
+    return (question, options) if all(options) and (named or not labelled) else None
 
 
 def _may_open(label: re.Match[str], before: str) -> bool:

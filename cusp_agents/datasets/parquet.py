@@ -1,12 +1,14 @@
 """Parquet files as Hugging Face keeps them: ScienceQA, MMMU-Pro, or a user's own."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cusp_agents import limits
 from cusp_agents.datasets.base import Row, Source
+from cusp_agents.datasets.cells import with_label_names
 from cusp_agents.datasets.fields import NAMES, is_withheld, plain_name
 from cusp_agents.datasets.folders import Folder
 from cusp_agents.datasets.tables import is_read
@@ -77,6 +79,7 @@ def _records(path: Path, spec: DataSpec) -> Iterator[dict[str, object]]:
         names = [name for name, p in plain.items() if is_read(p, spec) or not is_withheld(p)]
         if len(names) > limits.COLUMNS:
             raise LimitError(f"{path} has over {limits.COLUMNS:,} columns: remove those not needed")
+        labels = _class_labels(file.schema_arrow) if spec.question else {}  # images to classify
         for group in range(file.num_row_groups):
             if file.metadata.row_group(group).total_byte_size > limits.ROW_GROUP_BYTES:
                 raise LimitError(
@@ -84,4 +87,13 @@ def _records(path: Path, spec: DataSpec) -> Iterator[dict[str, object]]:
                     "write it with a smaller row_group_size"
                 )
             for batch in file.iter_batches(_BATCH_ROWS, [group], names, use_threads=False):
-                yield from batch.to_pylist()
+                yield from (with_label_names(record, labels) for record in batch.to_pylist())
+
+
+def _class_labels(schema: Any) -> dict[str, list[str]]:
+    """The names of each column's classes, which Hugging Face keeps beside the schema."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        kinds = {name: kind for name, kind in features.items() if isinstance(kind, dict)}
+        return {name: list(kind["names"]) for name, kind in kinds.items() if "names" in kind}
+    return {}

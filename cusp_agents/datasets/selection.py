@@ -241,7 +241,8 @@ def _fingerprint(source: Source, spec: DataSpec) -> str:
         include={"sheet", "columns", "question", "choices"}, exclude_defaults=True
     )
     if shaping or source.identity:
-        digests.append(json.dumps([shaping, source.identity], sort_keys=True))
+        text = json.dumps([shaping, source.identity], sort_keys=True)
+        digests.append(hashlib.sha256(text.encode()).hexdigest())
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(digests).encode()).hexdigest()

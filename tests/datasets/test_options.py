@@ -30,6 +30,12 @@ def test_options_are_read_out_of_a_questions_text(read, text):
     assert "out of the question's text" in read.notes[0]
 
 
+@pytest.mark.parametrize(("answer", "index"), [("Wren", 1), ("(B) wren", 1), (None, None)])
+def test_listed_options_are_read_however_the_answer_is_given(read, answer, index):
+    [item] = read([ROW | {"question": "Which?\nA. rook\nB. wren\nC. swift", "answer": answer}])
+    assert (item.question.choices, item.question.answer) == (BIRDS, index)
+
+
 def test_a_letter_that_ends_a_sentence_is_no_label(read):
     text = "Start at A. Which is nearest?\nA. point B. It is near\nB. point C.\nC. point A."
     [item] = read([ROW | {"question": text, "answer": "C"}])

@@ -139,6 +139,15 @@ def test_a_hugging_face_data_set_gives_its_labels_by_name(picture):
     assert [(item.question.answer, len(item.images)) for item in dataset] == [("dog", 1), (None, 1)]
 
 
+def test_class_labels_in_parquet_are_read_by_name(tmp_path, picture):
+    table = pyarrow.Table.from_pylist([{"image": {"bytes": picture.read_bytes()}, "label": 1}])
+    described = '{"info": {"features": {"label": {"names": ["cat", "dog"]}}}}'
+    table = table.replace_schema_metadata({"huggingface": described})
+    pyarrow.parquet.write_table(table, tmp_path / "pets.parquet")
+    [item] = load_dataset(tmp_path / "pets.parquet", question="Which pet?", choices=["dog", "cat"])
+    assert item.question.answer == 0
+
+
 def test_a_list_is_run_and_resumed_only_with_the_same_rows(tmp_path, picture):
     row = {"ask": "Which?", "choices": ["red", "blue"], "image": picture, "table": "secret"}
     team = scripted_team(kind="static", data={"columns": {"question": "ask"}})
