@@ -48,7 +48,7 @@ async def replayed(old: Round, scenario: Scenario) -> tuple[Round, float]:
     judge = create_judge(scenario.judge)
     await judge.entails([("It is red.", "It is so red.")])
     memory, started = Remembering(judge), time.perf_counter()
-    for size in wave_sizes(scenario):
+    for size in wave_sizes(scenario, scenario.plan.at(0)):
         drawn = [o.model_copy(update={"samples": o.samples[:size]}) for o in old.opinions]
         new = await form_round(drawn, judge=memory, policy=Policy.of(scenario))
         if settled(new):

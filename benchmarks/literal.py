@@ -43,7 +43,7 @@ class Literal:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.spent: dict[str, Counter[str]] = defaultdict(Counter)
-        self._prompts = Prompts()
+        self._prompts = Prompts(profile="small")
 
     @contextmanager
     def _call(self, stage: str) -> Iterator[Counter[str]]:

@@ -21,14 +21,13 @@ from cusp_agents import Team
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.gate.policy import gate_identity
-from cusp_agents.graph.orchestrator import answer_from
-from cusp_agents.graph.state import TeamState
+from cusp_agents.graph.nodes.answer import answer_from
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver
-from cusp_agents.scenario.identity import differences
+from cusp_agents.scenario.identity import differences, inherited
 from cusp_agents.signals import recommended, signal_values
 
 RESULTS = Path(__file__).with_name("results")
@@ -90,8 +89,7 @@ async def _trajectory(team: Team, data: OneQuestion) -> Line:
     separate = await _trace(Team("demo", overrides=ABLATION), data, "study-ablation")
     line = _rounds(team, trace) | _probes(separate, team.scenario.rounds, "separate_r")
     for name, caption in {"caption": trace.caption, "blind": None}.items():
-        state = TeamState(asked=trace.question.model_dump(), caption=caption)
-        answer = await answer_from(team, state, [], "answer")
+        answer = await answer_from(team, Trace(question=trace.question, caption=caption))
         line[f"wrong_{name}"] = int(answer.choice != trace.question.answer)
     return line
 
@@ -122,7 +120,7 @@ def _finished(name: str, team: Team) -> set[str]:
         RESULTS.mkdir(exist_ok=True)
         stamp.write_text(json.dumps(settings, indent=2) + "\n")
         return set()
-    if changed := differences(json.loads(stamp.read_text()), settings):
+    if changed := differences(json.loads(stamp.read_text()), settings, team.scenario):
         raise SystemExit(f"{table} was made with other settings ({changed}): remove it and runs/")
     with table.open(newline="") as file:
         return {row["id"] for row in csv.DictReader(file)}
@@ -146,6 +144,8 @@ def study(name: str, path: str, limit: int | None = None) -> None:
     plan = STUDIES[name]
     team, questions = Team(plan.scenario, overrides=plan.overrides), plan.questions[:limit]
     dataset = load_dataset(team.scenario.data.at(path), plan.questions.stop)
+    if (stamp := RESULTS / f"{name}.settings.json").exists():
+        team = team.changed(inherited(json.loads(stamp.read_text()), team.scenario))
     finished = _finished(name, team)
     for item in islice(dataset, questions.start, questions.stop):
         if item.question.id in finished:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cusp_agents import _moved
+from cusp_agents.support import display as _display
 
 if TYPE_CHECKING:
     from cusp_agents.consensus import PoolResult, apool, pool
@@ -22,17 +23,21 @@ if TYPE_CHECKING:
         route_on,
         trace_of,
     )
+    from cusp_agents.plans import Plan, RoundPlan
     from cusp_agents.records import Trace
     from cusp_agents.replies import read_choice
     from cusp_agents.runner import aask, adoctor, areplay, arun, ask, doctor, replay, run
     from cusp_agents.scenario import Scenario, load_scenario
+    from cusp_agents.signals import signal
     from cusp_agents.store import Run, open_run
 
 __all__ = [
     "CuspError",
     "CuspState",
     "Gate",
+    "Plan",
     "PoolResult",
+    "RoundPlan",
     "Run",
     "Scenario",
     "Subagent",
@@ -57,6 +62,7 @@ __all__ = [
     "replay",
     "route_on",
     "run",
+    "signal",
     "trace_of",
 ]
 
@@ -67,6 +73,8 @@ _HOMES = {
     "evaluation": ("compare", "evaluate"),
     "gate": ("Gate", "calibrate"),
     "graph": ("CuspState", "Subagent", "Team", "build_graph", "cusp_node", "route_on", "trace_of"),
+    "plans": ("Plan", "RoundPlan"),
+    "signals": ("signal",),
     "records": ("Trace",),
     "runner": ("aask", "adoctor", "areplay", "arun", "ask", "doctor", "replay", "run"),
     "scenario": ("Scenario", "load_scenario"),
@@ -74,6 +82,9 @@ _HOMES = {
 }
 
 _moved.install()
+_display.renderers["html"] = lambda trace: import_module(f"{__name__}.viewer.notebook").trace_html(
+    trace
+)
 
 
 def __getattr__(name: str) -> Any:

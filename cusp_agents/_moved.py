@@ -1,6 +1,7 @@
 """Modules that have moved since a release. Importing one gives its names from their new homes."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -17,6 +18,12 @@ MOVED = {
     "choices.replies": "replies.markup replies.reasoning",
     "evidence": "replies.evidence",
     "grading": "replies.grading",
+    "graph.asking": "protocol.speaking",
+    "graph.cusp": "graph.nodes.cusp graph.routing",
+    "graph.gating": "graph",
+    "graph.intake": "graph.nodes.intake graph.pictures",
+    "graph.orchestrator": "graph.nodes.answer",
+    "graph.subagents": "graph",
     "images": "backends.images",
     "journal": "store.journal",
     "plugins": "support.plugins",
@@ -53,6 +60,17 @@ class _OldPaths(MetaPathFinder, Loader):
     def exec_module(self, module: ModuleType) -> None:
         old = module.__name__.partition(".")[2]
         vars(module)["__getattr__"] = lambda name: _find(old, name)
+
+
+def renamed(module: str, **names: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module in which a class has a new name, given as Old="New"."""
+
+    def find(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(sys.modules[module], names[name])
+
+    return find
 
 
 def install() -> None:

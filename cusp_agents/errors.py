@@ -85,3 +85,7 @@ class NoVision(BackendUnavailable):
 
 class AccessDenied(BackendUnavailable):
     """The key is missing or refused, or its quota is spent."""
+
+
+class NothingUsable(BackendUnavailable):
+    """A role's model answers, but never with anything that can be read."""

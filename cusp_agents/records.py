@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, field_validator
 
+from cusp_agents.plans import Plan
+from cusp_agents.support import display
 from cusp_agents.support.secrecy import scrubbed, storable
 
 DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
@@ -65,6 +67,12 @@ class Slot(Record):
     agent: str = ""
     round: int | None = None
 
+    @property
+    def table(self) -> str:
+        """The name of the scenario's table whose model fills it."""
+        own = {"subagent": f"subagents.{self.agent}", "escalation": "gate.escalation"}
+        return "orchestrator" if self.role in ("probe", "answer") else own.get(self.role, self.role)
+
 
 class Call(Record):
     """A request and the draws that arrived for it together, by draw number (0 is the main one)."""
@@ -119,6 +127,7 @@ class Opinion(Record):
     """What one subagent gave in one round."""
 
     agent: str
+    instruction: str | None = None  # its own, where that is not the round's
     main: Sample | None = None
     samples: list[Sample] = []
     counts: list[int] = []  # valid samples in each class
@@ -186,7 +195,9 @@ class Round(Record):
     """One instruction, its evidence and its scores. A static ensemble has one round."""
 
     index: int = 0
+    step: int | None = None  # its place in the trace's plan, where that has one for it
     instruction: str = ""
+    crop: list[float] | None = None  # the part of the pictures that it saw, as in `TeamState`
     multiple_choice: bool = False  # the subagents chose among the question's options
     classes: list[str] = []  # each class's representative; for multiple choice, every option
     opinions: list[Opinion] = []
@@ -233,6 +244,7 @@ class Trace(Record):
 
     question: Question
     position: int = 0  # in the data set's order
+    plan: Plan | None = None  # a run supplies it for the traces that were stored without one
     caption: str | None = None
     rounds: list[Round] = []
     answer: Answer | None = None
@@ -250,9 +262,7 @@ class Trace(Record):
 
     def _repr_html_(self) -> str:
         """Show the trace in a notebook."""
-        from cusp_agents.viewer.notebook import trace_html
-
-        return trace_html(self)
+        return display.renderers["html"](self)
 
 
 class ModelInfo(Record):
@@ -295,6 +305,7 @@ class Manifest(Record):
     models: list[ModelInfo] = []
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run
+    unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
 
     def setting(self, key: str) -> JsonValue:
         """A top-level setting, from whichever command made the run; None if it has none."""

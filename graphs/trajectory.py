@@ -1,4 +1,7 @@
-"""The paper's trajectory. Input: {"question": ..., "images": [PATH], "choices": [...]}."""
+"""The demo's trajectory, which needs no server. `build_graph("paper")` gives the paper's.
+
+Input: {"question": ..., "images": [PATH], "choices": [...]}.
+"""
 
 from cusp_agents import build_graph
 

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from cusp_agents.backends import guarded
 from cusp_agents.cli import main
+from cusp_agents.signals import SIGNALS
 from tests.evaluation.runs import write_run
 from tests.loopback import KEY, Loopback
 from tests.teams import write_questions
@@ -24,6 +25,14 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _forget_own_signals():
+    before = dict(SIGNALS)
+    yield
+    SIGNALS.clear()
+    SIGNALS.update(before)
 
 
 @pytest.fixture

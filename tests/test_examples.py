@@ -36,7 +36,7 @@ def scripted(monkeypatch):
     def script(request, sampling):
         return {"A": 1, "B": 1, "C": 1} if request.labels else seeded(request, sampling)
 
-    monkeypatch.setitem(BACKENDS._registered, "embedded", lambda spec: ScriptedBackend(script))
+    monkeypatch.setattr(BACKENDS, "_registered", {"embedded": lambda _: ScriptedBackend(script)})
     monkeypatch.setitem(JUDGES._registered, "nli", lambda spec: ScriptedJudge(same_colour))
 
 

@@ -3,8 +3,10 @@
 import base64
 import io
 import logging
+import math
 import threading
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,6 +86,17 @@ def prepare_image(source: ImageSource, max_side: int = 1536) -> Image:
         raise ImageError(f"{name} is damaged or cut short ({error}): replace it") from error
     small = flat.resize(_fitted(flat.size, max_side), Pillow.Resampling.LANCZOS, reducing_gap=2)
     return _encode(_upright(small, picture))
+
+
+def cropped(image: Image, box: Sequence[float]) -> Image:
+    """The part of `image` within left, top, right and bottom, each a share of its size."""
+    if not (len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+        raise ImageError(f"{list(box)} is no crop: give left, top, right and bottom, from 0 to 1")
+    picture = image.open()
+    left, top, right, bottom = (
+        edge * side for edge, side in zip(box, picture.size * 2, strict=True)
+    )
+    return _encode(picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom))))
 
 
 def apply_view(image: Image, view: View) -> Image:

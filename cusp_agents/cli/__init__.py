@@ -11,6 +11,7 @@ import typer
 
 from cusp_agents.cli.output import fail
 from cusp_agents.errors import CuspError, InputError
+from cusp_agents.support.plugins import load_object
 
 COMMANDS = (
     "ask",
@@ -37,11 +38,16 @@ def build_app() -> typer.Typer:
         traceback: Annotated[
             bool, typer.Option("--traceback", help="Show the traceback of an error.")
         ] = False,
+        signals: Annotated[
+            list[str] | None, typer.Option(metavar="FILE", help="Python with signals of your own.")
+        ] = None,
     ) -> None:
         """Find out when a team of vision-language models should not be trusted, and why."""
         if show_version:
             print(version("cusp-agents"))
             raise typer.Exit
+        for source in signals or ():
+            load_object(f"{source}:__name__")
 
     for name in COMMANDS:
         app.command(name)(importlib.import_module(f"{__name__}.{name}").command)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, Overrides, parse_overrides
+from cusp_agents.cli.options import AsJson, Models, Overrides, chosen_scenario
 from cusp_agents.cli.output import console, print_json
 from cusp_agents.errors import CuspError
 
@@ -19,23 +19,26 @@ def command(
         list[str] | None, typer.Option(metavar="TEXT", help="An option. Repeat for each.")
     ] = None,
     hint: Annotated[str, typer.Option(metavar="TEXT", help="Context for the question.")] = "",
-    scenario: Annotated[str, typer.Option(metavar="S", help="A shipped name or a file.")] = "demo",
+    scenario: Annotated[
+        str | None, typer.Option(metavar="S", help="A shipped name or a file; by default demo.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Keep it as a run.")] = None,
     settings: Overrides = None,
     as_json: AsJson = False,
+    model: Models = None,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
     from cusp_agents.backends.images import prepare_image
-    from cusp_agents.scenario import load_scenario
 
     # Bad input is refused before the seconds that importing LangGraph takes.
-    chosen = load_scenario(scenario, parse_overrides(settings))
+    chosen = chosen_scenario(scenario, model, settings)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 
     from cusp_agents.cli.progress import Display, Watching
     from cusp_agents.runner import ask
+    from cusp_agents.viewer.wording import unanswered
 
-    with Display() if as_json else Watching(console(), probes=chosen.probe) as display:
+    with Display() if as_json else Watching(console()) as display:
         trace = ask(
             question,
             [*pictures],
@@ -49,5 +52,5 @@ def command(
         print_json(trace.model_dump(mode="json"))
     if trace.error:
         raise typer.Exit(1)  # the display has said why
-    if trace.answer and trace.answer.status == "failed":
-        raise CuspError(f"there is no answer: {trace.answer.error}")
+    if cause := unanswered(trace):
+        raise CuspError(f"there is no answer: {cause}")

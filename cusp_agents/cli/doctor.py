@@ -4,22 +4,23 @@ from typing import Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, Overrides, parse_overrides
+from cusp_agents.cli.options import AsJson, Models, Overrides, chosen_scenario
 from cusp_agents.cli.output import console, plain, print_json
 from cusp_agents.errors import CuspError
 
 
 def command(
     scenario: Annotated[
-        str, typer.Argument(metavar="[SCENARIO]", help="A shipped name or a file.")
-    ] = "demo",
+        str | None, typer.Argument(metavar="[SCENARIO]", help="A shipped name or a file.")
+    ] = None,
     settings: Overrides = None,
     as_json: AsJson = False,
+    model: Models = None,
 ) -> None:
     """Check a scenario's settings, servers, models and data."""
     from cusp_agents.runner import doctor
 
-    checks = doctor(scenario, overrides=parse_overrides(settings))
+    checks = doctor(chosen_scenario(scenario, model, settings))
     out, width = console(), max(len(check.part) for check in checks)
     for check in checks:
         if as_json:

@@ -31,11 +31,11 @@ def command(
 
     from cusp_agents.viewer.export import check_target, replacing, write_html
     from cusp_agents.viewer.page import HTML_START
-    from cusp_agents.viewer.source import Source
+    from cusp_agents.viewer.source import ShownRun
     from cusp_agents.viewer.spreadsheet import CSV_START, write_csv
 
     _check_arguments(other, html, csv)
-    sources = [Source(path) for path in (run, other) if path is not None]
+    sources = [ShownRun(path) for path in (run, other) if path is not None]
     starts = {html: HTML_START, csv: CSV_START}
     targets = [path for path in starts if path is not None and path != _STDOUT]
     for path in targets:

@@ -1,9 +1,12 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from cusp_agents.scenario import Scenario
 
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -11,6 +14,22 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario."),
 ]
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model", metavar="PROVIDER:NAME", help="A subagent, as ollama:gemma3:4b. Repeat for each."
+    ),
+]
+
+
+def chosen_scenario(
+    name: str | None, models: list[str] | None, settings: list[str] | None
+) -> "Scenario":
+    """The scenario with `models` as its subagents. Without a name they are a static ensemble."""
+    from cusp_agents.scenario import load_scenario
+
+    members = {"subagents": models} if models else {}
+    return load_scenario(name or models or "demo", members | parse_overrides(settings))
 
 
 def parse_overrides(settings: list[str] | None) -> dict[str, object]:

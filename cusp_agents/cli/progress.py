@@ -92,7 +92,8 @@ class Watching(Display):
             self._shown[question.id] = 0
             self._print(render_question(question, trace.caption))
         for round_ in trace.rounds[self._shown.get(question.id, 0) :]:
-            if self._probes and round_.probe is None and not finished:
+            due = self._probes and trace.plan and trace.plan.at(round_.step or 0).probe
+            if due and round_.probe is None and not finished:
                 break
             self._print(render_round(round_, question))
             self._shown[question.id] += 1

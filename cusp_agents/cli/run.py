@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cusp_agents.cli.options import AsJson, Overrides, parse_overrides
+from cusp_agents.cli.options import AsJson, Models, Overrides, chosen_scenario
 from cusp_agents.cli.output import console, note, plain, print_json
-from cusp_agents.errors import CuspError, DataError
+from cusp_agents.errors import CuspError, DataError, InputError
 
 if TYPE_CHECKING:
     from cusp_agents.store import Run
 
 
 def command(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped name or a file.")],
+    scenario: Annotated[
+        str | None, typer.Argument(metavar="[SCENARIO]", help="A shipped name or a file.")
+    ] = None,
     data: Annotated[str | None, typer.Option(metavar="PATH", help="The questions.")] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Only the first N usable questions.")
@@ -36,19 +38,21 @@ def command(
         int | None, typer.Option(metavar="N", min=1, help="How many Ray workers.")
     ] = None,
     as_json: AsJson = False,
+    model: Models = None,
 ) -> None:
     """Run a data set. The same command again resumes the run."""
     from cusp_agents.datasets import load_dataset
-    from cusp_agents.scenario import load_scenario
 
+    if scenario is None and not model:
+        raise InputError("name a scenario, such as demo, or give each model with --model")
     # Bad input is refused before the seconds that importing LangGraph takes.
-    chosen = load_scenario(scenario, parse_overrides(settings))
+    chosen = chosen_scenario(scenario, model, settings)
     dataset = load_dataset(chosen.data.at(data), limit)
 
     from cusp_agents.cli.progress import Display, Watching
     from cusp_agents.runner import run
 
-    with Watching(probes=chosen.probe) if watch else Display() as display:
+    with Watching() if watch else Display() as display:
         stored = run(
             chosen,
             data=dataset,
@@ -63,6 +67,8 @@ def command(
 
 def _totals(run: "Run") -> dict[str, Any]:
     """Counts over the whole run, in one streaming pass."""
+    from cusp_agents.viewer.wording import unanswered
+
     latest = {summary.id: summary.offset for summary in run.scan()}
     counts: Counter[str] = Counter()
     usage: dict[str, Counter[str]] = defaultdict(Counter)
@@ -75,6 +81,7 @@ def _totals(run: "Run") -> dict[str, Any]:
                 failed=int(summary.error is not None),
                 unstarted=int(summary.error is not None and not trace.usage),
                 retryable=int(summary.retryable and bool(trace.usage)),
+                unanswered=int(unanswered(trace) is not None),
                 unused_draws=summary.failed_draws,
             )
             for role, spent in trace.usage.items():
@@ -84,7 +91,7 @@ def _totals(run: "Run") -> dict[str, Any]:
 
 def report(run: "Run", as_json: bool) -> None:
     """Print what a run holds, and fail if that is nothing but failures."""
-    from cusp_agents.viewer.wording import counted
+    from cusp_agents.viewer.wording import counted, unanswered
 
     totals = _totals(run)
     questions = totals.get("questions", 0)
@@ -102,5 +109,7 @@ def report(run: "Run", as_json: bool) -> None:
     if questions and totals["failed"] == questions:
         kind = DataError if totals["unstarted"] == questions else CuspError
         raise kind(f"no question was finished: {next(run.scan()).error}")
+    if questions and totals["unanswered"] == questions:
+        raise CuspError(f"no question got a usable answer: {unanswered(next(iter(run)))}")
     place = shlex.quote(str(run.path))
     note(f"next: cusp view {place}, cusp show {place} or cusp eval {place}")

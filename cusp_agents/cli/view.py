@@ -40,9 +40,9 @@ def command(
     import webbrowser
 
     from cusp_agents.viewer.server import Viewer
-    from cusp_agents.viewer.source import Source
+    from cusp_agents.viewer.source import ShownRun
 
-    sources = [Source(path) for path in (run, other) if path is not None]
+    sources = [ShownRun(path) for path in (run, other) if path is not None]
     with Viewer(sources, port) as viewer, suppress(KeyboardInterrupt):
         print(viewer.url, flush=True)
         note("The viewer is at that address; Ctrl-C stops it.")

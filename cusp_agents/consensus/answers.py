@@ -9,7 +9,8 @@ def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
     """The round's winner. Its probabilities are the models' own where those were recorded."""
     if (value := round_.statement) is None:
         failed = any(o.main and o.main.status == "failed" for o in round_.opinions)
-        error = "no model gave a valid sample"
+        causes = [f"{o.agent}: {o.error}" for o in round_.opinions if o.error][:1]
+        error = "; ".join(["no model gave a valid sample", *causes])
         if {s.status for o in round_.opinions for s in o.samples} == {"refused"}:
             return Answer(status="refused", error="every model declined, or saw no image")
         return Answer(status="failed" if failed else "unreadable", error=error)

@@ -19,14 +19,14 @@ _HEAVIEST = sys.float_info.max / 2**32  # so that a sum of weights stays finite
 
 
 def read_option(text: str, choices: Sequence[str], numbered_from: First = None) -> Sample:
-    """The sample of a reply that should name one of `choices`."""
+    """The sample of a reply that should name one of `choices`. Equal options are one class."""
     choice = read_choice(text, choices, numbered_from=numbered_from)
     is_option = choice is not None and (abstains(choices[choice]) or text.strip() in choices)
     if not is_option and is_refusal(text):
         return refused(text)
     if choice is None:
         return Sample(status="unreadable", text=text, error="it names no single option")
-    return Sample(text=text, claim=choices[choice], class_index=choice)
+    return Sample(text=text, claim=choices[choice], class_index=choices.index(choices[choice]))
 
 
 def read_short_answer(text: str) -> Sample:
@@ -76,7 +76,7 @@ def _distribution(
             raise InputError(f"'{agent}' gives a probability to '{name}', which is no option")
         if not isinstance(weight, int | float) or not 0 <= weight < _HEAVIEST:
             raise InputError(f"'{agent}' gives '{name}' the weight {weight!r}: use a number from 0")
-        mass[choice] += weight
+        mass[choices.index(choices[choice])] += weight
     total = sum(mass) or 1.0
     return [weight / total for weight in mass]
 

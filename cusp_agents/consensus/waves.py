@@ -2,15 +2,16 @@
 
 from math import comb
 
+from cusp_agents.plans import RoundPlan
 from cusp_agents.records import Round
 from cusp_agents.scenario import Scenario
 
 CONFIDENCE = 0.85
 
 
-def wave_sizes(scenario: Scenario) -> list[int]:
+def wave_sizes(scenario: Scenario, plan: RoundPlan) -> list[int]:
     """How many samples each subagent has given after each wave. The last is `samples`."""
-    early = [size for size in scenario.waves if scenario.min_valid <= size < scenario.samples]
+    early = [size for size in plan.waves if scenario.min_valid <= size < scenario.samples]
     return [*early, scenario.samples]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cusp_agents.errors import InputError
 from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.items import Item, Items, traces_by_id
+from cusp_agents.evaluation.items import Items, Outcome, traces_by_id
 from cusp_agents.evaluation.report import Comparison, Flip, Table
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples
 from cusp_agents.evaluation.trajectories import accuracy_rows, paired_columns, paired_row
@@ -17,8 +17,8 @@ from cusp_agents.store import Run, as_run
 
 @dataclass
 class _Shared:
-    a: list[Item] = field(default_factory=list)
-    b: list[Item] = field(default_factory=list)
+    a: list[Outcome] = field(default_factory=list)
+    b: list[Outcome] = field(default_factory=list)
     flips: list[Flip] = field(default_factory=list)
     clashes: int = 0  # ids that stand for different questions
 
@@ -55,8 +55,8 @@ def _shared(a: Run, b: Run) -> _Shared:
         if not _same_question(first, second):
             shared.clashes += 1
             continue
-        shared.a.append(Item.of(first))
-        shared.b.append(Item.of(second))
+        shared.a.append(Outcome.of(first))
+        shared.b.append(Outcome.of(second))
         if flip := _flip(team_trace(first), team_trace(second)):
             shared.flips.append(flip)
     if not shared.a:

@@ -7,8 +7,8 @@ from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.curves import curve_plots
 from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.items import Item, Items, traces_by_id
-from cusp_agents.evaluation.report import Column, Plot, Report, Row, Table
+from cusp_agents.evaluation.items import Items, Outcome, traces_by_id
+from cusp_agents.evaluation.report import Column, Plot, Report, Table, TableRow
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate
 from cusp_agents.evaluation.static import StaticAnalysis
 from cusp_agents.evaluation.systems import Ballot, Systems
@@ -27,7 +27,7 @@ def _summary(items: Items, drawn: Resamples) -> Table:
         for name, label in zip(names, means, strict=True)
         if items.labelled or name != "accuracy"
     ]
-    row = Row(name="team", label="The whole team", cells={**cells})
+    row = TableRow(name="team", label="The whole team", cells={**cells})
     return Table(name="summary", title="Summary", columns=columns, rows=[row])
 
 
@@ -66,7 +66,7 @@ def evaluate(
     manifest, tallies, kept, ballots = run.manifest, Tallies(), [], []
     for trace in traces_by_id(run):
         tallies.add(trace)
-        kept.append(Item.of(trace))
+        kept.append(Outcome.of(trace))
         if manifest.kind == "static":
             ballots.append(Ballot.of(trace))
     if not kept:

@@ -7,6 +7,7 @@ from typing import Self, get_args
 
 import numpy as np
 
+from cusp_agents._moved import renamed
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.records import Round, Trace
 from cusp_agents.signals import SIGNALS, Over, signal_values, team_trace
@@ -31,7 +32,7 @@ def _probe(round_: Round, trace: Trace) -> bool | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class Outcome:
     """One question. In the arrays, NaN stands for no value, and signals are in `SIGNALS`' order."""
 
     id: str
@@ -66,7 +67,7 @@ class Item:
 class Items:
     """Questions as arrays of one value each: 1 is right, 0 is wrong, and NaN is no value."""
 
-    def __init__(self, items: Sequence[Item]) -> None:
+    def __init__(self, items: Sequence[Outcome]) -> None:
         self._items = items
         self._places = {name: place for place, name in enumerate(SIGNALS)}
         self.right: Floats = np.array([item.right for item in items], np.float64)
@@ -102,3 +103,6 @@ class Items:
     def probes(self, index: int) -> Floats:
         """The grades of one round's probe."""
         return np.array([item.probe(index) for item in self._items], np.float64)
+
+
+__getattr__ = renamed(__name__, Item="Outcome")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from cusp_agents._moved import renamed
 from cusp_agents.errors import InputError
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
@@ -30,7 +31,7 @@ class Column(Record):
     form: Form = "score"
 
 
-class Row(Record):
+class TableRow(Record):
     """A row. A cell that does not apply is absent or None."""
 
     name: str
@@ -45,7 +46,7 @@ class Table(Record):
     title: str
     heading: str = ""  # of the rows' labels
     columns: list[Column]
-    rows: list[Row]
+    rows: list[TableRow]
     notes: list[str] = []
 
     def __getitem__(self, place: tuple[str, str]) -> Cell:
@@ -145,7 +146,7 @@ class Comparison(Findings):
         columns = [Column(name=name, label=label, form="text") for name, label in texts.items()]
         columns += [Column(name=f"uncertainty_{run}", label=f"U in {run.upper()}") for run in "ab"]
         rows = [
-            Row(name=flip.id, label=flip.id, cells=flip.model_dump(exclude={"id", "text"}))
+            TableRow(name=flip.id, label=flip.id, cells=flip.model_dump(exclude={"id", "text"}))
             for flip in sorted(self.flips, key=lambda flip: flip.change)
         ]
         changes = Counter(flip.change for flip in self.flips)
@@ -157,3 +158,6 @@ class Comparison(Findings):
 def _check(kind: str, name: str, known: list[str]) -> None:
     if name not in known:
         raise InputError(f"there is no {kind} '{name}'; {suggest(name, known)}")
+
+
+__getattr__ = renamed(__name__, Row="TableRow")

@@ -9,7 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from cusp_agents.evaluation.report import Column, Line, Panel, Plot, Row, Table
+from cusp_agents.evaluation.report import Column, Line, Panel, Plot, Table, TableRow
 from cusp_agents.evaluation.resampling import Measure, Resamples, average, estimate, rank
 from cusp_agents.evaluation.systems import MOST_SYSTEMS, Systems
 from cusp_agents.evaluation.verdicts import Differences, best, too_few_flips, too_small
@@ -69,8 +69,10 @@ class _Size:
         return self._drawn.auroc(Ranking(scores[scored], split[scored], scored % self._drawn.size))
 
 
-def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | None) -> Row:
-    return Row(name=name, label=label, cells={k: estimate(m) for k, m in measures.items()} | cells)
+def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | None) -> TableRow:
+    return TableRow(
+        name=name, label=label, cells={k: estimate(m) for k, m in measures.items()} | cells
+    )
 
 
 class StaticAnalysis:
@@ -203,10 +205,12 @@ class StaticAnalysis:
             times = [t for s in size.members if timed and (t := self._systems.latency(s))]
             if times:
                 label = f"L_sec, K = {count} (s)"
-                rows.append(Row(name=f"l_sec.{count}", label=label, cells={"value": fmean(times)}))
+                rows.append(
+                    TableRow(name=f"l_sec.{count}", label=label, cells={"value": fmean(times)})
+                )
         micro = pooling_seconds and 1e6 * pooling_seconds
         label = "Aggregation, one question at a time (µs)"
-        rows.append(Row(name="aggregation", label=label, cells={"value": micro}))
+        rows.append(TableRow(name="aggregation", label=label, cells={"value": micro}))
         notes = ["No sampling times were recorded, so there is no L_sec."] * (len(rows) == 1)
         columns = [Column(name="value", label="Time", form="number")]
         return Table(name="cost", title="Cost", columns=columns, rows=rows, notes=notes)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from cusp_agents.evaluation.report import Cell, Column, Row, Table
+from cusp_agents.evaluation.report import Cell, Column, Table, TableRow
 from cusp_agents.records import Trace
 
 _LOSSES = ("failed", "empty", "cut_off", "degenerate", "refused", "unreadable", "unjudged")
@@ -49,7 +49,7 @@ class Tallies:
         groups.append(("answers", "Final answers", self._answers))
         met = [s for s in _LOSSES if s in ("failed", "unreadable") or any(g[2][s] for g in groups)]
         rows = [
-            Row(
+            TableRow(
                 name=name,
                 label=label,
                 cells={"total": found.total(), **{s: found[s] / (found.total() or 1) for s in met}},
@@ -76,7 +76,7 @@ class Tallies:
                 f"{low} or more" if high is None else str(low) if low == high else f"{low}–{high}"
             )
             cells: dict[str, Cell] = {"rounds": count, "share": count / (total or 1)}
-            rows.append(Row(name=str(low), label=label, cells=cells))
+            rows.append(TableRow(name=str(low), label=label, cells=cells))
         patterns = ", ".join(
             f"{n:,} {p.replace('_', ' ')}" for p, n in self._patterns.most_common()
         )
@@ -102,7 +102,9 @@ class Tallies:
             columns.append(Column(name="seconds", label="Seconds", form="number"))
             if any("cost" in spent for spent in self._usage.values()):
                 columns.append(Column(name="cost", label="Cost", form="number"))
-            rows = [Row(name=role, label=role, cells=dict(s)) for role, s in self._usage.items()]
+            rows = [
+                TableRow(name=role, label=role, cells=dict(s)) for role, s in self._usage.items()
+            ]
             yield Table(name="usage", title="Usage by role", columns=columns, rows=rows)
         if self._actions:
             names = {"questions": "Questions", "right": "Right", "wrong": "Wrong or withheld"}
@@ -110,7 +112,7 @@ class Tallies:
                 Column(name=name, label=label, form="count") for name, label in names.items()
             ]
             rows = [
-                Row(
+                TableRow(
                     name=a,
                     label=a,
                     cells={"questions": n.total(), "right": n[True], "wrong": n[False]},

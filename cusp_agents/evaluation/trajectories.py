@@ -6,7 +6,7 @@ import numpy as np
 
 from cusp_agents.evaluation.detection import detect
 from cusp_agents.evaluation.items import Items
-from cusp_agents.evaluation.report import Cell, Column, Line, Panel, Plot, Row, Table
+from cusp_agents.evaluation.report import Cell, Column, Line, Panel, Plot, Table, TableRow
 from cusp_agents.evaluation.resampling import Measure, Resamples, average, estimate, rank
 from cusp_agents.evaluation.verdicts import Differences, too_few_flips, too_small, verdict
 from cusp_agents.metrics.ranking import Floats
@@ -19,7 +19,7 @@ Measures = dict[str, dict[str, Measure]]  # by column, then by signal
 def signal_table(name: str, title: str, labels: dict[str, str], measures: Measures) -> Table:
     """A row for each signal, and a column for each of `labels`."""
     rows = [
-        Row(
+        TableRow(
             name=signal.name,
             label=signal.label,
             cells={k: estimate(m[signal.name]) for k, m in measures.items() if signal.name in m},
@@ -84,7 +84,7 @@ def rounds_table(items: Items, drawn: Resamples) -> Table:
         values = {name: items.round_scores(name, index) for name in signals}
         values |= {"probe": items.probes(index)} if index in items.probed_rounds else {}
         cells: dict[str, Cell] = {name: estimate(drawn.mean(v)) for name, v in values.items()}
-        rows.append(Row(name=str(index), label=f"R{index}", cells=cells))
+        rows.append(TableRow(name=str(index), label=f"R{index}", cells=cells))
     columns = [Column(name="probe", label="Probe accuracy", form="share")]
     columns += [Column(name=name, label=label) for name, label in signals.items()]
     return Table(name="rounds", title="Round by round", columns=columns, rows=rows)
@@ -102,16 +102,18 @@ def round_plot(items: Items, drawn: Resamples) -> Plot:
     return Plot(name="u_by_round", title="U by round", panels=[panel])
 
 
-def paired_accuracy(name: str, label: str, a: Floats, b: Floats, drawn: Resamples) -> Row:
+def paired_accuracy(name: str, label: str, a: Floats, b: Floats, drawn: Resamples) -> TableRow:
     """Two lists of grades on the questions that both have, and the second less the first."""
     both = np.where(np.isnan(a - b), np.nan, 1.0)
     return paired_row(name, label, drawn.mean(a * both), drawn.mean(b * both), too_few_flips(a, b))
 
 
-def paired_row(name: str, label: str, a: Measure, b: Measure, small: bool) -> Row:
+def paired_row(name: str, label: str, a: Measure, b: Measure, small: bool) -> TableRow:
     """A row for `paired_columns`."""
     figures = {"a": estimate(a), "b": estimate(b), "difference": estimate(b - a)}
-    return Row(name=name, label=label, cells={**figures, "verdict": verdict(b - a, small=small)})
+    return TableRow(
+        name=name, label=label, cells={**figures, "verdict": verdict(b - a, small=small)}
+    )
 
 
 def paired_columns(a: str, b: str) -> list[Column]:
@@ -124,7 +126,7 @@ def paired_columns(a: str, b: str) -> list[Column]:
     ]
 
 
-def accuracy_rows(a: Items, b: Items, drawn: Resamples) -> list[Row]:
+def accuracy_rows(a: Items, b: Items, drawn: Resamples) -> list[TableRow]:
     """The accuracy of the final answer and of each probe, in two runs of the same questions."""
     probes = [
         paired_accuracy(f"probe.{i}", f"Probe accuracy, R{i}", a.probes(i), b.probes(i), drawn)

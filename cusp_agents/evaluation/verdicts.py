@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cusp_agents.evaluation.report import Column, Row, Table
+from cusp_agents.evaluation.report import Column, Table, TableRow
 from cusp_agents.evaluation.resampling import Measure, estimate
 from cusp_agents.metrics.ranking import TIE, Floats
 from cusp_agents.signals import SIGNALS
@@ -75,11 +75,11 @@ class Differences:
 
     def __init__(self, name: str, title: str) -> None:
         self._name, self._title = name, title
-        self._rows: list[Row] = []
+        self._rows: list[TableRow] = []
 
     def add(self, name: str, label: str, against: str, gap: Measure, *, small: bool) -> None:
         found = {"difference": estimate(gap), "verdict": verdict(gap, small=small)}
-        self._rows.append(Row(name=name, label=label, cells={"against": against, **found}))
+        self._rows.append(TableRow(name=name, label=label, cells={"against": against, **found}))
 
     def against_best(
         self, metric: str, label: str, measures: Mapping[str, Measure], *, small: bool

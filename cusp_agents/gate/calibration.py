@@ -11,9 +11,10 @@ from cusp_agents.gate import thresholds
 from cusp_agents.gate.fitting import error_chances, fit_logistic
 from cusp_agents.gate.policy import COMBINED, Gate, gate_identity
 from cusp_agents.metrics.ranking import Flags, Floats
+from cusp_agents.plans import Plan
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
-from cusp_agents.signals import RECOMMENDED, Over, find_signal, team_trace
+from cusp_agents.signals import Over, find_signal, preferred, team_trace
 from cusp_agents.store import Run, as_run
 from cusp_agents.support.seeds import fingerprint
 
@@ -97,15 +98,15 @@ def _read(
     return np.array(values, np.float64), np.array(wrong, np.bool_)
 
 
-def _deciding_rounds(run: Run, from_round: int | None) -> range | None:
-    rounds = run.manifest.setting("rounds")
-    if run.manifest.gate and run.manifest.kind == "trajectory":
+def _deciding_rounds(run: Run, plan: Plan, from_round: int | None) -> range | None:
+    rounds = len(plan.rounds)
+    if run.manifest.gate and not plan.is_static:
         raise InputError(f"{run.path} was made under a gate: calibrate on a run without one")
     if from_round is None:
         return None
-    if run.manifest.kind != "trajectory" or not run.manifest.setting("probe"):
-        raise InputError("an adaptive gate needs a run of trajectories with probes")
-    if not isinstance(rounds, int) or not 0 <= from_round < rounds:
+    if not all(each.probe and not each.only_if for each in plan.rounds):
+        raise InputError("an adaptive gate needs a run with probes, in which no round is skipped")
+    if not 0 <= from_round < rounds:
         raise InputError(f"the run has {rounds} rounds, counted from 0, and no round {from_round}")
     return range(from_round, rounds)
 
@@ -133,8 +134,8 @@ def calibrate(
     if not (0 < risk < 1 and 0 < delta < 1) or over not in ("mean", "max"):
         raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
     run = as_run(run)
-    rounds = _deciding_rounds(run, from_round)
-    usual = [*RECOMMENDED[run.manifest.kind]]
+    plan = run.plan
+    rounds, usual = _deciding_rounds(run, plan, from_round), [*preferred(plan)]
     wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
     values, wrong = _read(run, wanted, over, rounds, seed)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
@@ -176,7 +177,7 @@ def calibrate(
         delta=delta,
         adaptive=rounds is not None,
         from_round=from_round or 0,
-        scenario=gate_identity(Scenario.model_validate(manifest.scenario), manifest.prompts)
+        scenario=gate_identity(Scenario.stored(manifest.scenario), manifest.prompts)
         if tied
         else {},
     )

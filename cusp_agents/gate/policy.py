@@ -21,7 +21,7 @@ COMBINED = "combined"
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> Essentials:
     """What a gate is tied to: all that shapes the scores, but not the questions or the seed."""
-    return {
+    return {"subagents": ""} | {
         key: value
         for key, value in essentials(scenario, prompts).items()
         if key == "data.max_image_side" or key.split(".")[0] not in ("data", "gate", "seed")
@@ -90,7 +90,7 @@ class Gate(Record):
             raise ScenarioError(
                 "the gate was fitted on samples made elsewhere: calibrate on a run of this scenario"
             )
-        if changed := differences(self.scenario, gate_identity(scenario, prompts)):
+        if changed := differences(self.scenario, gate_identity(scenario, prompts), scenario):
             raise ScenarioError(
                 f"the gate was fitted on another scenario ({changed}): calibrate again on this one"
             )

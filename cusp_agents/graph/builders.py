@@ -1,118 +1,134 @@
-"""The two graphs, a trajectory and a static ensemble, from the same nodes."""
+"""The graph that carries out a plan, wired from the public nodes."""
 
-from collections.abc import Callable, Coroutine, Hashable
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, cast
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
 from langgraph.types import Checkpointer
 
-from cusp_agents.consensus.answers import pooled_answer
-from cusp_agents.consensus.waves import wave_sizes
-from cusp_agents.graph import gating, orchestrator, subagents
-from cusp_agents.graph.intake import intake
-from cusp_agents.graph.nodes import Node, Route
-from cusp_agents.graph.state import TeamInput, TeamState, Update, question_of, rounds_of
-from cusp_agents.graph.team import Team
-from cusp_agents.scenario import Scenario
+from cusp_agents.errors import ScenarioError
+from cusp_agents.graph.nodes.answer import answer_node
+from cusp_agents.graph.nodes.base import Route
+from cusp_agents.graph.nodes.captioner import captioner_node
+from cusp_agents.graph.nodes.cusp import cusp_node
+from cusp_agents.graph.nodes.escalation import escalation_node
+from cusp_agents.graph.nodes.gate import gate_node
+from cusp_agents.graph.nodes.intake import intake_node
+from cusp_agents.graph.nodes.orchestrator import orchestrator_node
+from cusp_agents.graph.nodes.person import person_node
+from cusp_agents.graph.nodes.probe import probe_node
+from cusp_agents.graph.nodes.subagent import subagent_node
+from cusp_agents.graph.state import TeamInput, TeamState
+from cusp_agents.graph.team import Team, TeamSource
+from cusp_agents.plans import Plan
 
 Graph = CompiledStateGraph[TeamState, None, TeamInput, TeamState]
-Router = Callable[[TeamState], list[str]]
 
 
-async def _winner(team: Team, state: TeamState) -> Update:
-    found = pooled_answer(rounds_of(state)[0], bool(question_of(state).choices))
-    return {"answer": found.model_dump(mode="json")}
+class _Wiring:
+    """The nodes that a plan needs, and the routes between them."""
 
+    def __init__(self, team: Team, plan: Plan, given: Mapping[str, Any]) -> None:
+        self.plan, self.gate = plan, team.gate
+        own = [subagent_node(team, name) for name in team.scenario.subagents]
+        made = [intake_node(team, plan), *own, cusp_node(team), answer_node(team)]
+        made += [captioner_node(team)] * any(each.needs_caption for each in plan.rounds)
+        made += [orchestrator_node(team)] * any(each.asks == "instruction" for each in plan.rounds)
+        made += [probe_node(team)] * any(each.probe for each in plan.rounds)
+        if spec := team.scenario.gate:
+            others = {"ask": [person_node()], "escalate": [escalation_node(team)], "abstain": []}
+            made += [gate_node(team), *others[spec.otherwise]]
+        self.nodes = {str(node.name): node for node in made}
+        for name in given:
+            if name not in self.nodes and not name.startswith("subagent_"):
+                raise ScenarioError(
+                    f"the graph has no node '{name}': name a new subagent subagent_NAME, "
+                    f"or replace one of: {', '.join(self.nodes)}"
+                )
+        self.nodes |= given
+        self.agents = [name for name in self.nodes if name.startswith("subagent_")]
 
-class _Builder:
-    def __init__(self, team: Team) -> None:
-        self.team = team
-        self.graph = StateGraph(TeamState, input_schema=TeamInput)
-        self.agents = [f"subagent_{name}" for name in team.scenario.subagents]
-        self.node("intake", intake)
-        for node, name in zip(self.agents, team.scenario.subagents, strict=True):
-            self.graph.add_node(node, Node(partial(subagents.subagent, team, name), node))
-            self.graph.add_edge(node, "cusp")
-        self.node("cusp", subagents.cusp)
-        self.graph.add_edge(START, "intake")
+    def to_subagents(self, state: TeamState) -> list[str]:
+        chosen = [f"subagent_{name}" for name in self.plan.at(state["step"]).members]
+        return [END] if state["error"] else chosen or self.agents
 
-    def node(
-        self, name: str, step: Callable[[Team, TeamState], Coroutine[Any, Any, Update]]
-    ) -> None:
-        self.graph.add_node(name, Node(partial(step, self.team), name))
+    def after_caption(self, state: TeamState) -> list[str]:
+        instructed = self.plan.at(state["step"]).asks == "instruction" and not state["error"]
+        return ["orchestrator"] if instructed else self.to_subagents(state)
 
-    def branch(self, source: str, router: Router, *targets: str) -> None:
-        ends: dict[Hashable, str] = {target: target for target in targets}
-        self.graph.add_conditional_edges(source, Route(router), ends)
+    def to_round(self, state: TeamState) -> list[str]:
+        so_far = (self.plan.at(round_["step"]) for round_ in state["rounds"])
+        first = self.plan.at(state["step"]).needs_caption > any(r.needs_caption for r in so_far)
+        return ["captioner"] if first else self.after_caption(state)
 
-    def unless_failed(self, source: str, *targets: str) -> None:
-        self.branch(source, lambda s: [END] if s["error"] else [*targets], *targets, END)
+    def after_cusp(self, state: TeamState) -> list[str]:
+        if state["wave"]:
+            return self.to_subagents(state)
+        deciding = self.gate and self.gate.adaptive and len(state["rounds"]) > self.gate.from_round
+        if deciding or state["step"] >= len(self.plan.rounds):
+            return ["answer"]
+        return self.to_round(state) + ["probe"] * self.plan.at(state["rounds"][-1]["step"]).probe
 
-    def after_cusp(self, router: Router, *targets: str) -> None:
-        waves = self.agents if len(wave_sizes(self.team.scenario)) > 1 else []
-        self.branch("cusp", lambda s: self.agents if s["wave"] else router(s), *targets, *waves)
+    def after_gate(self, state: TeamState) -> list[str]:
+        if state["decision"] is None:
+            return self.to_round(state)
+        return [action if (action := state["decision"]["action"]) in ("ask", "escalate") else END]
 
-    def static(self) -> None:
-        self.node("answer", _winner)
+    def graph(self) -> StateGraph[TeamState, None, TeamInput, TeamState]:
+        graph = StateGraph(TeamState, input_schema=TeamInput)
+        for name, node in self.nodes.items():
+            graph.add_node(name, node)
+        graph.add_edge(START, "intake").add_edge("answer", "gate" if self.gate else END)
         for agent in self.agents:
-            self.graph.add_edge("intake", agent)
-        self.after_cusp(lambda _: ["answer"], "answer")
-
-    def trajectory(self) -> None:
-        scenario, gate = self.team.scenario, self.team.gate
-        self.node("captioner", orchestrator.caption)
-        self.node("orchestrator", orchestrator.instruct)
-        self.node("answer", orchestrator.answer)
-        self.graph.add_edge("intake", "captioner")
-        self.unless_failed("captioner", "orchestrator")
-        self.unless_failed("orchestrator", *self.agents)
-        onward = ["orchestrator"]
-        if scenario.probe:
-            self.node("probe", orchestrator.probe)
-            onward.append("probe")
-        enough = gate.from_round + 1 if gate and gate.adaptive else scenario.rounds
-        self.after_cusp(
-            lambda s: onward if len(s["rounds"]) < enough else ["answer"], *onward, "answer"
-        )
-
-    def ending(self) -> None:
-        spec, gate = self.team.scenario.gate, self.team.gate
-        if spec is None or gate is None:
-            self.graph.add_edge("answer", END)
-            return
-        self.node("gate", gating.gate)
-        self.graph.add_edge("answer", "gate")
-        steps = {"ask": gating.ask_person, "escalate": gating.escalate}
-        targets = ["orchestrator"] * gate.adaptive
-        if spec.otherwise in steps:
-            self.node(spec.otherwise, steps[spec.otherwise])
-            self.graph.add_edge(spec.otherwise, END)
-            targets.append(spec.otherwise)
-
-        def route(state: TeamState) -> list[str]:
-            action = state["decision"]["action"] if state["decision"] else "orchestrator"
-            return [action if action in targets else END]
-
-        self.branch("gate", route, *targets, END)
+            graph.add_edge(agent, "cusp")
+        starts = ["captioner", "orchestrator", *self.agents]
+        again = starts if self.gate and self.gate.adaptive else []
+        for source, router, targets in (
+            ("intake", self.to_round, starts),
+            ("captioner", self.after_caption, [*starts[1:], END]),
+            ("orchestrator", self.to_subagents, [*self.agents, END]),
+            ("cusp", self.after_cusp, [*starts, "probe", "answer"]),
+            ("gate", self.after_gate, [*again, "ask", "escalate", END]),
+        ):
+            ends: dict[Hashable, str] = {t: t for t in targets if t in self.nodes or t == END}
+            if source in self.nodes:
+                graph.add_conditional_edges(source, Route(router), ends)
+        return graph
 
 
 def build_graph(
-    team: Team | Scenario | str | Path = "demo", *, checkpointer: Checkpointer = None
+    team: TeamSource = "demo",
+    plan: Plan | None = None,
+    *,
+    nodes: Mapping[str, Any] | None = None,
+    checkpointer: Checkpointer = None,
 ) -> Graph:
-    """The compiled graph of a team or a scenario: a trajectory or a static ensemble.
+    """The compiled graph that carries out a team's protocol, or a scenario's own `graph`.
 
     It takes `question`, `images` (paths), `choices` and `hint`. `trace_of` types its result.
+
+    Args:
+        plan: A protocol in place of the scenario's.
+        nodes: Nodes of your own, in place of those of the same name. One called subagent_NAME
+            may be new: it is a further subagent, which reads the state and adds to `evidence`.
     """
-    team = team if isinstance(team, Team) else Team(team)
-    scenario, builder = team.scenario, _Builder(team)
-    if scenario.kind == "static":
-        builder.static()
-    else:
-        builder.trajectory()
-    builder.ending()
-    steps = 8 + scenario.rounds * (3 + 2 * len(wave_sizes(scenario)))
-    graph = builder.graph.compile(checkpointer=checkpointer, name=scenario.name)
-    return graph.with_config(recursion_limit=steps)
+    if not isinstance(team, Team) and (team := Team(team)).builder:
+        return cast(Graph, graph_of(team).copy({"checkpointer": checkpointer}))
+    plan = plan or team.plan
+    graph = _Wiring(team, plan, nodes or {}).graph()
+    steps = 8 + sum(6 + 2 * len(each.waves) for each in plan.rounds)
+    compiled = graph.compile(checkpointer=checkpointer, name=team.scenario.name)
+    return compiled.with_config(recursion_limit=steps)
+
+
+def graph_of(team: Team) -> Pregel[Any, Any, Any, Any]:
+    """The graph that `run` and `ask` use: the team's own if it has a builder, or else ours."""
+    builder = team.builder or build_graph
+    graph = builder if isinstance(builder, Pregel) else builder(team)
+    if not isinstance(graph, Pregel):
+        raise ScenarioError(
+            f"{team.scenario.graph} gives a {type(graph).__name__}: return graph.compile()"
+        )
+    return graph

@@ -1,113 +1,163 @@
 """A scenario brought to life: its backends, its judge and its prompts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 
 from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
+from cusp_agents.backends.images import Image
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.gate import Gate
+from cusp_agents.graph.members import Model, member_table
+from cusp_agents.graph.members import Subagent as Subagent
 from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
-from cusp_agents.records import ModelInfo
-from cusp_agents.scenario import ModelSpec, Scenario, load_scenario
-from cusp_agents.scenario.prompts import Prompts
+from cusp_agents.plans import Plan
+from cusp_agents.protocol.speaking import Speaker
+from cusp_agents.protocol.templates import RolePrompts
+from cusp_agents.records import ModelInfo, Slot
+from cusp_agents.scenario import ModelSpec, Scenario, SubagentSpec, load_scenario
+from cusp_agents.scenario.identity import inherited
+from cusp_agents.scenario.loading import ScenarioSource
+from cusp_agents.scenario.model_names import name_of, named
+from cusp_agents.signals import find_signal
 from cusp_agents.store.journal import Prices
 from cusp_agents.store.journalled import JournalledBackend
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.validation import suggest
 
-Model = Backend | BaseChatModel
-
-
-@dataclass(frozen=True)
-class Subagent:
-    """A function, runnable or compiled graph, with settings for its part as a subagent.
-
-    Attributes:
-        deterministic: Call it once a round. Its one draw still weighs 1/K.
-        timeout: Seconds after which a call counts as failed.
-    """
-
-    target: Any
-    deterministic: bool = False
-    timeout: float = 300
-
-
-def _is_model(given: object) -> bool:
-    return isinstance(given, BaseChatModel) or hasattr(given, "draw")
-
-
-def _name_of(given: object) -> str:
-    names = (getattr(given, key, None) for key in ("model", "model_name", "__qualname__", "name"))
-    return next((name for name in names if name and isinstance(name, str)), type(given).__name__)
-
-
-def _table(given: object) -> dict[str, object]:
-    """The scenario's table for a subagent given in Python, so that a run records it."""
-    if _is_model(given):
-        return {"backend": "python", "model": _name_of(given), "form": "text"}
-    wrapped = given if isinstance(given, Subagent) else Subagent(given)
-    settings = {"deterministic": wrapped.deterministic, "timeout": wrapped.timeout}
-    return {"function": _name_of(wrapped.target), **settings}
+Builder = Callable[["Team"], Any]
+Overrides = Mapping[str, object] | None
 
 
 class Team:
     """The models of a scenario, ready to be built into a graph. Nothing is contacted yet.
 
     Args:
-        scenario: A shipped scenario's name, a TOML file or a `Scenario`.
-        subagents: More subagents by name: functions, runnables, graphs, chat models or backends.
-        models: Chat models or backends in place of the scenario's, by the name of their table,
-            such as "orchestrator" or "subagents.small".
+        scenario: A shipped scenario's name, a TOML file or a `Scenario`; or a list of
+            "PROVIDER:NAME" strings, for an ensemble of just those models.
+        subagents: More subagents by name: such strings, functions, runnables, graphs, chat models
+            or backends.
+        models: Such strings, chat models or backends in place of the scenario's, by the name of
+            their table, such as "orchestrator" or "subagents.small".
         judge: A judge in place of the scenario's.
         overrides: Settings to change, by dotted key.
+        graph: A function from the team to a compiled graph, for `run` and `ask` to use.
     """
 
     def __init__(
         self,
-        scenario: str | Path | Scenario = "demo",
+        scenario: ScenarioSource = "demo",
         *,
         subagents: Mapping[str, object] | None = None,
         models: Mapping[str, Model] | None = None,
         judge: Judge | None = None,
-        overrides: Mapping[str, object] | None = None,
+        overrides: Overrides = None,
+        graph: Builder | None = None,
     ) -> None:
-        self._given: dict[str, Any] = {f"subagents.{n}": s for n, s in (subagents or {}).items()}
-        added = {table: _table(given) for table, given in self._given.items()}
+        given: dict[str, Any] = {f"subagents.{n}": s for n, s in (subagents or {}).items()}
+        added = {table: member_table(member) for table, member in given.items()}
         base = load_scenario(scenario, {**(overrides or {}), **added})
-        named: dict[str, object] = {"judge": {"kind": judge.name}} if judge else {}
+        changes: dict[str, object] = {"judge": {"kind": judge.name}} if judge else {}
         for table, model in (models or {}).items():
             if table not in base.model_specs():
                 remedy = suggest(table, base.model_specs())
                 raise ScenarioError(f"the scenario has no model '{table}'; {remedy}")
-            self._given[table] = model
-            named |= {f"{table}.backend": "python", f"{table}.model": _name_of(model)}
-        self.scenario = load_scenario(base, named)
-        if not self.scenario.subagents:
+            given[table] = model
+            provider = model.partition(":")[0] if isinstance(model, str) else "python"
+            changes |= {f"{table}.backend": provider, f"{table}.model": name_of(model)}
+        self._given = {table: part for table, part in given.items() if not isinstance(part, str)}
+        self._given_judge, self.given_builder = judge, graph
+        self.portable = not self._given and judge is None  # another process can rebuild it
+        self._assemble(load_scenario(base, changes | ({"graph": name_of(graph)} if graph else {})))
+        telemetry.enable_if_asked()
+
+    @classmethod
+    def of(cls, members: Sequence[object] | Mapping[str, object], **options: Any) -> Self:
+        """An ensemble of just these members. `options` are the other arguments of `Team`."""
+        by_name = members if isinstance(members, Mapping) else named(members)
+        return cls([], subagents=by_name, **options)
+
+    def _assemble(self, scenario: Scenario) -> None:
+        if not (scenario.subagents or scenario.graph):
             raise ScenarioError("the scenario has no subagent: add a [subagents.NAME] table")
-        self.portable = not self._given and judge is None  # the scenario alone can rebuild it
-        self.prompts = Prompts(self.scenario.prompts)
+        self.gate = Gate.load(scenario.gate.file) if scenario.gate else None
+        if self.gate is not None and self.gate.scenario:
+            scenario = load_scenario(scenario, inherited(self.gate.scenario, scenario))
+        self.scenario, self.plan = scenario, scenario.plan
+        self.prompts = RolePrompts(scenario)
+        self._specs = scenario.model_specs()
         self._shared: dict[str, Backend] = {}
         self.backends = self._connect_all()
-        self._judge = judge or self._create_judge()
+        self._judge = self._given_judge or self._create_judge()
         self.judge = remembering(self._judge)
-        self.gate = Gate.load(self.scenario.gate.file) if self.scenario.gate else None
         if self.gate is not None:
-            self.gate.check(self.scenario, self.prompts.hashes)
-        telemetry.enable_if_asked()
+            self.gate.check(scenario, self.prompts.hashes)
+
+    def changed(self, overrides: Mapping[str, object]) -> Self:
+        """The same team under other settings, by dotted key."""
+        if not overrides:
+            return self
+        (team := copy(self))._assemble(load_scenario(self.scenario, overrides))
+        return team
+
+    @property
+    def builder(self) -> Builder | None:
+        """What makes the team's own graph, if it has one."""
+        return (
+            self.given_builder or (self.scenario.graph and load_object(self.scenario.graph)) or None
+        )
+
+    @property
+    def answers_exactly(self) -> bool:
+        """Whether the orchestrator's answer is its likeliest option letter."""
+        return getattr(self.scenario.orchestrator, "answers", None) == "exact"
+
+    def member(self, name: str) -> SubagentSpec:
+        """The settings of a subagent."""
+        if name not in self.scenario.subagents:
+            remedy = suggest(name, self.scenario.subagents)
+            raise ScenarioError(f"the team has no subagent '{name}'; {remedy}")
+        return self.scenario.subagents[name]
+
+    def checked(self, plan: Plan) -> Plan:
+        """`plan`, or an error that names what the team lacks for it."""
+        for each in plan.rounds:
+            for name in each.members:
+                self.member(name)
+            if each.only_if:
+                find_signal(each.only_if.signal)
+        if plan.needs_orchestrator and "orchestrator" not in self.backends:
+            raise ScenarioError("this protocol needs an [orchestrator] table")
+        return plan
+
+    def speaker(self, slot: Slot, images: tuple[Image, ...] = ()) -> Speaker:
+        """The model whose role fills `slot`. In a run, its draws are stored under that slot."""
+        if slot.table not in self.backends:
+            raise ScenarioError(f"the team has no {slot.table}: add a [{slot.table}] table")
+        spec: Any = self._specs.get(slot.table) or self.member(slot.agent)
+        return Speaker(
+            self.backends[slot.table],
+            self.prompts.of(slot.table),
+            slot,
+            spec.max_tokens,
+            getattr(spec, "temperature", self.scenario.main_temperature),
+            images,
+            self.scenario.seed,
+            self.scenario.run_on == "read",
+        )
 
     def _connect_all(self) -> dict[str, Backend]:
         backends: dict[str, Backend] = {
             table: JournalledBackend(self._connect(table, spec), spec.model)
-            for table, spec in self.scenario.model_specs().items()
+            for table, spec in self._specs.items()
         }
         for name, spec in self.scenario.subagents.items():
             if spec.function:
@@ -135,7 +185,9 @@ class Team:
     def _create_judge(self) -> Judge:
         spec = self.scenario.judge
         if spec.kind == "llm":
-            return prefiltered(LlmJudge(spec, self.backends["judge"], self.prompts), spec)
+            backend, run_on = self.backends["judge"], self.scenario.run_on == "read"
+            judge = LlmJudge(spec, backend, self.prompts.of("judge"), run_on=run_on)
+            return prefiltered(judge, spec)
         return create_judge(spec)
 
     @property
@@ -143,7 +195,7 @@ class Team:
         """The price of each model that has one."""
         return {
             spec.model: (spec.input_price or 0.0, spec.output_price or 0.0)
-            for spec in self.scenario.model_specs().values()
+            for spec in self._specs.values()
             if spec.input_price is not None or spec.output_price is not None
         }
 
@@ -175,3 +227,6 @@ class Team:
         for backend in self.backends.values():
             await backend.aclose()
         await close_judge(self._judge)
+
+
+TeamSource = Team | ScenarioSource

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import JsonValue
 
 from cusp_agents.backends import Backend, Request, Sampling, connect
 from cusp_agents.errors import ScenarioError
 from cusp_agents.judges.base import Pair
 from cusp_agents.records import Draw, ModelInfo, Slot, Verdict
-from cusp_agents.replies.evidence import json_object
+from cusp_agents.replies.fields import field_in
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.scenario.prompts import Prompts
 from cusp_agents.store.journalled import JournalledBackend
@@ -22,35 +22,36 @@ _SCHEMA: dict[str, JsonValue] = {
     "required": ["entails"],
     "additionalProperties": False,
 }
-_BARE_REPLY = re.compile(r"\W*(?:(yes|true)|no|false)\s*(?:[^\w\s]|$)", re.IGNORECASE)
+_BARE_REPLY = re.compile(r"\W*(?:(yes|true)|no|false) *(?:[^\w ]|$)", re.IGNORECASE)
 
 
-class _Reply(BaseModel):
-    entails: bool
-
-
-def _read(draw: Draw) -> bool | None:
-    if draw.status != "ok":
+def _read(draw: Draw, run_on: bool) -> bool | None:
+    if draw.status not in ("ok", "cut_off" if run_on else "ok"):
         return None
-    try:
-        return _Reply.model_validate_json(json_object(draw.text)).entails
-    except ValidationError:
-        bare = _BARE_REPLY.match(draw.text)
-        return bool(bare[1]) if bare else None
+    # Where the reply was cut, a last "No" may have been the start of "Not only".
+    text = draw.text if draw.status == "ok" else f"{draw.text}_"
+    bare = _BARE_REPLY.match(field_in(text, "entails") or text)
+    return bool(bare[1]) if bare else None
 
 
 class LlmJudge:
     """Asks a text-only model, one call for each pair and direction."""
 
     def __init__(
-        self, spec: JudgeSpec, backend: Backend | None = None, prompts: Prompts | None = None
+        self,
+        spec: JudgeSpec,
+        backend: Backend | None = None,
+        prompts: Prompts | None = None,
+        *,
+        run_on: bool = True,
     ) -> None:
         if not spec.model:
             raise ScenarioError("the llm judge needs a model: set judge.model")
         self.name = f"llm:{spec.model}"
         self._spec = spec
         self._backend = backend or JournalledBackend(connect(spec.connection()), spec.model)
-        self._prompts = prompts or Prompts()
+        self._prompts = prompts or Prompts(profile=spec.profile or "capable")
+        self._run_on = run_on
 
     async def entails(self, pairs: Sequence[Pair], context: str = "") -> list[Verdict]:
         return await gather(*(self._ask(*pair, context) for pair in pairs))
@@ -72,7 +73,7 @@ class LlmJudge:
                 slot=Slot(item="", role="judge"),
             )
         )
-        entails = _read(draw)
+        entails = _read(draw, self._run_on)
         error = draw.error or f"no yes or no in the reply ({draw.status}): {draw.text[:80]}"
         return Verdict(
             premise=premise,

@@ -5,12 +5,16 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
 
 from cusp_agents.records import Draw, Sample
+from cusp_agents.replies.fields import field_in
+from cusp_agents.replies.instructions import without_greeting
 from cusp_agents.replies.refusals import is_refusal, refused
-from cusp_agents.replies.sentences import first_sentence
+from cusp_agents.replies.sentences import finished_sentence, first_sentence
 from cusp_agents.support.text import one_line
 from cusp_agents.support.validation import describe
 
 CLAIM_CHARS = 500
+
+Form = Literal["json", "text", "whole"]
 
 
 class Evidence(BaseModel):
@@ -36,30 +40,33 @@ EVIDENCE_SCHEMA: dict[str, JsonValue] = {
 }
 
 
-def json_object(text: str) -> str:
-    """What lies between the outer braces: models wrap JSON in fences and remarks."""
-    start, end = text.find("{"), text.rfind("}")
-    return text[start : end + 1] if 0 <= start < end else text
-
-
 def unusable(draw: Draw) -> Sample:
     """The sample of a draw whose status is not "ok"."""
     return Sample(status=draw.status, text=draw.text, error=draw.error)
 
 
-def read_evidence(draw: Draw, form: Literal["json", "text", "whole"]) -> Sample:
-    """The claim in a draw: a JSON object's, the first sentence, or the whole reply."""
-    if draw.status != "ok":
+def _claim(draw: Draw, form: Form) -> str | None:
+    whole = draw.status == "ok"
+    if form == "json":
+        return field_in(draw.text, "claim")
+    if form == "whole":
+        return draw.text if whole else None
+    return (first_sentence if whole else finished_sentence)(without_greeting(draw.text))
+
+
+def read_evidence(draw: Draw, form: Form, *, run_on: bool = False) -> Sample:
+    """The claim in a draw: a JSON object's, the first sentence, or the whole reply.
+
+    With `run_on`, a claim counts that was whole before the draw was cut off.
+    """
+    claim = _claim(draw, form)
+    if draw.status != "ok" and not (run_on and draw.status == "cut_off" and claim):
         return unusable(draw)
-    if is_refusal(draw.text):
+    if is_refusal(draw.text) or is_refusal(claim or ""):
         return refused(draw.text)
+    if claim is None:
+        return Sample(status="unreadable", text=draw.text, error='it has no JSON with a "claim"')
     try:
-        if form == "json":
-            evidence = Evidence.model_validate_json(json_object(draw.text))
-        else:
-            evidence = Evidence(claim=first_sentence(draw.text) if form == "text" else draw.text)
+        return Sample(text=draw.text, claim=Evidence(claim=claim).claim)
     except ValidationError as error:
         return Sample(status="unreadable", text=draw.text, error=describe(error))
-    if is_refusal(evidence.claim):
-        return refused(draw.text)
-    return Sample(text=draw.text, claim=evidence.claim)

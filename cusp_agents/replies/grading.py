@@ -63,7 +63,7 @@ def grade(question: Question, *, choice: int | None, value: str | None) -> bool 
     if gold is None:
         return None
     if question.choices and isinstance(gold, int):
-        return choice == gold
+        return choice is not None and question.choices[choice:][:1] == question.choices[gold:][:1]
     if question.choices and choice is not None and 0 <= choice < len(question.choices):
         if gold in question.choices:
             return question.choices[choice] == gold

@@ -162,7 +162,7 @@ class Options:
             return indices[0]
         for spelling in (text[start : end + 1], text[start:end]):
             if exact := [index for index in indices if self.texts[index] == spelling]:
-                return exact[0] if len(exact) == 1 else None
+                return exact[0]
         return None
 
 

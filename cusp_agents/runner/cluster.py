@@ -10,6 +10,7 @@ from cusp_agents.errors import InputError, MissingExtra, ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo, Trace
 from cusp_agents.runner.solving import Sink, Work
+from cusp_agents.runner.trial import Shape
 from cusp_agents.runner.worker import Failure, Worker
 from cusp_agents.scenario import Scenario, load_scenario
 from cusp_agents.support.text import one_line
@@ -67,7 +68,7 @@ class RaySolver:
             scheduling_strategy="SPREAD",
         )
         given = shared_out(team, count, neighbours), team.prompts.hashes, neighbours
-        self._actors = [actor.remote(*given) for _ in range(count)]
+        self._actors = [actor.remote(*given, team.given_builder) for _ in range(count)]
         self._loads = [0] * count
         self.capacity = count * team.scenario.in_flight
 
@@ -87,8 +88,15 @@ class RaySolver:
             ) from None
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
+        found = await self._on_all([actor.check.remote(images) for actor in self._actors])
+        return list({info.model_dump_json(): info for info in found}.values())
+
+    async def rehearse(self, shape: Shape) -> list[str]:
+        return await self._on_all([actor.rehearse.remote(shape) for actor in self._actors])
+
+    async def _on_all(self, calls: list[Any]) -> list[Any]:
         try:
-            results = await asyncio.gather(*(actor.check.remote(images) for actor in self._actors))
+            results = await asyncio.gather(*calls)
         except self._ray.exceptions.RayError as error:
             raise ServerDown(
                 f"a Ray worker did not start ({one_line(str(error))[-200:]}): "
@@ -97,7 +105,7 @@ class RaySolver:
         for result in results:
             if isinstance(result, Failure):
                 raise result.error()
-        return list({info.model_dump_json(): info for found in results for info in found}.values())
+        return [each for found in results for each in found]
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         past, lost = list(work.past), list[int]()

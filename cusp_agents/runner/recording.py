@@ -7,12 +7,15 @@ from pathlib import Path
 
 from cusp_agents.backends.images import Image, prepare_image
 from cusp_agents.datasets import Dataset, Item
-from cusp_agents.errors import DataError
+from cusp_agents.datasets.base import OneQuestion
+from cusp_agents.errors import DataError, NothingUsable
 from cusp_agents.graph import Team
 from cusp_agents.records import Manifest, Trace
 from cusp_agents.runner import resuming
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.solving import Solver, Work
+from cusp_agents.runner.trial import Shape
+from cusp_agents.runner.vitals import Vitals
 from cusp_agents.store import Run, RunWriter, open_run
 from cusp_agents.support.sync import gather
 
@@ -21,6 +24,7 @@ class Recorder:
     """One pass over a data set. Only the questions in flight are held in memory."""
 
     def __init__(self, team: Team, solver: Solver, observer: Observer, retry_failed: bool) -> None:
+        self._vitals = Vitals(team.scenario.patience)
         self._team = team
         self._solver = solver
         self._observer = observer
@@ -48,13 +52,20 @@ class Recorder:
             if first:
                 queue, stored = chain([first], pending), open_run(out)
                 workers = range(max(1, min(self._solver.capacity, total - done)))
-                await gather(*(self._work(queue, writer, stored) for _ in workers))
+                try:
+                    await gather(*(self._work(queue, writer, stored) for _ in workers))
+                except NothingUsable:
+                    _amend(stored, writer, unusable=self._vitals.unusable)
+                    raise
+                _amend(stored, writer, unusable={})
         return open_run(out)
 
     async def _with_models(self, manifest: Manifest, dataset: Dataset) -> Manifest:
-        images = self._team.scenario.data.text_only == "skip" or any(i.images for i in dataset)
-        models = await self._solver.check(images=images)
-        for warning in dict.fromkeys(w for model in models for w in model.warnings):
+        shape = await asyncio.to_thread(Shape.of, dataset)
+        models = await self._solver.check(images=shape.images)
+        # A single question is its own trial.
+        tried = [] if isinstance(dataset, OneQuestion) else await self._solver.rehearse(shape)
+        for warning in dict.fromkeys([*(w for model in models for w in model.warnings), *tried]):
             self._observer.note(warning)
         return manifest.model_copy(update={"models": models})
 
@@ -62,7 +73,10 @@ class Recorder:
         for position, item in queue:
             trace = await self._trace(position, item, writer, run)
             writer.add_trace(trace)
+            agents = [opinion.agent for round_ in trace.rounds for opinion in round_.opinions]
+            _amend(run, writer, agents=list(dict.fromkeys(run.manifest.agents + agents)))
             self._observer.finished(trace)
+            self._vitals.add(trace)
 
     async def _trace(self, position: int, item: Item, writer: RunWriter, run: Run) -> Trace:
         try:
@@ -72,7 +86,9 @@ class Recorder:
         for image in images:
             writer.add_image(image)
         question = item.question.model_copy(update={"images": [i.sha256 for i in images]})
-        work = Work(question, images, position, run.events(question.id), self._retry_failed)
+        void = [table for table, ids in run.manifest.unusable.items() if question.id in ids]
+        past = [event for event in run.events(question.id) if event.slot.table not in void]
+        work = Work(question, images, position, past, self._retry_failed)
         return await self._solver.solve(work, writer.add_event)
 
     def _images(self, item: Item) -> tuple[Image, ...]:
@@ -82,12 +98,20 @@ class Recorder:
         return tuple(prepare_image(source, side) for source in item.images)
 
 
+def _amend(run: Run, writer: RunWriter, **changes: object) -> None:
+    if any(getattr(run.manifest, key) != value for key, value in changes.items()):
+        run.manifest = run.manifest.model_copy(update=changes)
+        writer.write_manifest(run.manifest)
+
+
 def _continued(run: Run, now: Manifest) -> Manifest:
     resuming.refuse_other_weights(run, now.models)
     total = max(run.manifest.data.total or 0, now.data.total or 0)
     return now.model_copy(
         update={
             "created": run.manifest.created,
+            "agents": run.manifest.agents,
+            "unusable": run.manifest.unusable,
             "data": now.data.model_copy(update={"total": total}),
         }
     )

@@ -9,20 +9,23 @@ from cusp_agents import limits
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.errors import InputError, RunError
-from cusp_agents.judges import create_judge
+from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.replies.grading import graded
 from cusp_agents.runner.observer import Observer
-from cusp_agents.scenario import JudgeSpec, load_scenario
+from cusp_agents.scenario import load_scenario
+from cusp_agents.scenario.identity import essentials
+from cusp_agents.scenario.prompts import Prompts
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.store.journal import Journal
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
-from cusp_agents.support.validation import suggest, validate
+from cusp_agents.support.validation import suggest
 
 ORIGINAL_EVIDENCE = (
     "This is a replay: classes and scores are new, but later instructions, the probes and the "
@@ -46,19 +49,23 @@ class _Replay:
                 raise InputError(f"a replay cannot set {key}: only judge.*, min_valid or normalize")
         if samples is not None and samples < 1:
             raise InputError("samples must be at least 1")
+        held = (len(o.samples) for trace in source for r in trace.rounds for o in r.opinions)
+        if samples is not None and not any(count >= samples for count in held):
+            raise InputError(f"no subagent of {source.path} has {samples} samples: ask for fewer")
         self.source = source
         self.models = [name for name in manifest.agents if name in models or not models]
         self.samples = samples
         earlier = manifest.replay.get("settings")
         stored = earlier if isinstance(earlier, dict) else manifest.scenario or manifest.scoring
-        table = {key: stored[key] for key in (*_POLICY_KEYS, "judge") if stored.get(key)}
-        self.settings = validate(
-            Scenario, {"kind": "static", "samples": limits.SAMPLES, **table}, str(source.path)
-        )
-        if "judge.kind" in changes:  # the old judge's model and options are not the new one's
-            self.settings = self.settings.model_copy(update={"judge": JudgeSpec()})
-        self.settings = load_scenario(self.settings, changes)
-        self.judge = create_judge(self.settings.judge)
+        shared = {**manifest.scenario, **stored}
+        keys = (*_POLICY_KEYS, "judge", "prompts", "profile", "run_on")
+        table = {key: shared[key] for key in keys if shared.get(key)}
+        before = Scenario.stored({"kind": "static", "samples": limits.SAMPLES, **table})
+        # The old judge's model and options are not those of another kind.
+        fresh = {"judge": {"profile": None}} if "judge.kind" in changes else {}
+        self.settings = load_scenario(before, {**fresh, **changes})
+        self.same_judge = essentials(before.judge, {}) == essentials(self.settings.judge, {})
+        self.judge = self._judge(manifest)
         self._memory = remembering(self.judge)
         self.changes: dict[str, JsonValue] = {
             "of": f"{manifest.name} {manifest.created}",
@@ -67,9 +74,20 @@ class _Replay:
             "settings": self.settings.model_dump(mode="json", include={*_POLICY_KEYS, "judge"}),
         }
 
+    def _judge(self, manifest: Manifest) -> Judge:
+        settings, spec = self.settings, self.settings.judge
+        if spec.kind != "llm":
+            return create_judge(spec)
+        prompts = Prompts(settings.prompts, spec.profile or settings.profile)
+        known = [
+            digest for name, digest in manifest.prompts.items() if name.endswith("judge.jinja")
+        ]
+        self.same_judge &= not known or prompts.hashes["judge.jinja"] in known
+        return prefiltered(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
+
     def manifest(self) -> Manifest:
         before = self.source.manifest
-        notes = [ORIGINAL_EVIDENCE] if before.kind == "trajectory" else []
+        notes = [ORIGINAL_EVIDENCE] if not self.source.plan.is_static else []
         return before.model_copy(
             update={
                 "name": f"{before.name}-replay",
@@ -86,27 +104,24 @@ class _Replay:
             update={"samples": samples, "error": None if samples else opinion.error}
         )
 
-    async def _round(self, old: Round, choices: Sequence[str]) -> Round:
+    async def _round(self, old: Round, choices: list[str]) -> Round:
         new = await form_round(
             [self._kept(opinion) for opinion in old.opinions if opinion.agent in self.models],
-            choices=choices,
+            choices=choices if old.multiple_choice else (),
             judge=self._memory and self._memory.in_round(old.index),
             context=old.instruction,
             policy=Policy.of(self.settings),
         )
-        kept = ("index", "instruction", "handed_back", "probe")
+        kept = ("index", "instruction", "step", "crop", "handed_back", "probe")
         return new.model_copy(update={name: getattr(old, name) for name in kept})
 
     async def trace(self, old: Trace) -> Trace:
-        static, question = self.source.manifest.kind == "static", old.question
-        choices = question.choices
-        rounds = [
-            await self._round(round_, choices if static or round_.multiple_choice else ())
-            for round_ in old.rounds
-        ]
+        plan, question = old.plan or self.source.plan, old.question
+        rounds = [await self._round(round_, question.choices) for round_ in old.rounds]
         new = team_trace(old).model_copy(update={"rounds": rounds, "decision": None})
-        if static and rounds:
-            new = new.model_copy(update={"answer": pooled_answer(rounds[0], bool(choices))})
+        if plan.answer_by == "pool" and rounds:
+            answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)
+            new = new.model_copy(update={"answer": answer})
         return graded(new, question)
 
 
@@ -116,7 +131,9 @@ async def _copy(replay: _Replay, old: Trace, writer: RunWriter, target: Run) -> 
         if image := source.image(digest):
             writer.add_image(image)
     stored = target.events(item)
-    for event in (copied := [event for event in source.events(item) if event not in stored]):
+    # Another judge, or the same under other settings, must not be served the old verdicts.
+    kept = (e for e in source.events(item) if replay.same_judge or e.slot.role != "judge")
+    for event in (copied := [event for event in kept if event not in stored]):
         writer.add_event(event)
     with Journal(item, [*stored, *copied], writer.add_event, retry_failed=True).opened():
         return await replay.trace(old)

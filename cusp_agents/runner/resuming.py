@@ -1,11 +1,15 @@
 """Deciding whether a stored run may be continued, and which of its questions are finished."""
 
+from pathlib import Path
+
 from cusp_agents.errors import RunError
 from cusp_agents.graph import Team
 from cusp_agents.records import DataInfo, Manifest, ModelInfo
+from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import differences, essentials
+from cusp_agents.scenario.identity import Essentials, differences, essentials, inherited
 from cusp_agents.store import Run
+from cusp_agents.store.reader import holds_a_run, open_run
 from cusp_agents.support.seeds import fingerprint
 
 _REMEDY = "undo the change, or start a new run with --out"
@@ -15,13 +19,27 @@ def manifest_of(team: Team, data: DataInfo) -> Manifest:
     """The manifest of a new run, but for its models."""
     return Manifest(
         name=team.scenario.name,
-        kind=team.scenario.kind,
+        kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
         agents=list(team.scenario.subagents),
         scenario=team.scenario.model_dump(mode="json"),
         prompts=team.prompts.hashes,
         gate=fingerprint(team.gate.model_dump(mode="json")) if team.gate else "",
         data=data,
     )
+
+
+def _essentials(manifest: Manifest) -> Essentials:
+    return essentials(Scenario.stored(manifest.scenario), manifest.prompts)
+
+
+def as_it_began(team: Team, folder: Path, observer: Observer) -> Team:
+    """`team`, with the defaults that held when the run in `folder` was made."""
+    if not holds_a_run(folder) or not (before := open_run(folder).manifest).scenario:
+        return team
+    if changes := inherited(_essentials(before), team.scenario):
+        kept = ", ".join(f"{key} = {value}" for key, value in changes.items())
+        observer.note(f"{folder} goes on as it began, with {kept}")
+    return team.changed(changes)
 
 
 def refuse_changes(run: Run, now: Manifest) -> None:
@@ -31,8 +49,13 @@ def refuse_changes(run: Run, now: Manifest) -> None:
         raise RunError(f"cannot resume {run.path}: {run.problems[0]}; start a new run with --out")
     if not before.scenario or before.replay:
         raise RunError(f"{run.path} was not made by `cusp run`: choose another --out")
-    settings = (essentials(Scenario.model_validate(m.scenario), m.prompts) for m in (before, now))
-    if changed := differences(*settings):
+    # A role that has given nothing at all may be mended, as none of its replies is kept.
+    mended = tuple(f"{table}." for table, ids in before.unusable.items() if len(ids) == len(run))
+    then, is_now = (
+        {key: value for key, value in _essentials(each).items() if not key.startswith(mended)}
+        for each in (before, now)
+    )
+    if changed := differences(then, is_now, Scenario.stored(now.scenario)):
         raise RunError(f"{run.path} was made with other settings ({changed}): {_REMEDY}")
     if before.gate != now.gate:
         raise RunError(f"{run.path} was made with another gate file: {_REMEDY}")
@@ -68,4 +91,4 @@ def finished_ids(run: Run, *, retry_failed: bool) -> set[str]:
             finished.add(summary.id)
         else:
             finished.discard(summary.id)
-    return finished
+    return finished.difference(*run.manifest.unusable.values())

@@ -6,11 +6,13 @@ from pathlib import Path
 from cusp_agents.backends.images import ImageSource, prepare_image
 from cusp_agents.datasets import Item
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.graph.intake import checked_question
+from cusp_agents.graph.nodes.intake import checked_question
+from cusp_agents.graph.team import Builder, Overrides, TeamSource
 from cusp_agents.records import DataInfo, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.recording import Recorder
-from cusp_agents.runner.running import Overrides, TeamSource, as_team, local_solver
+from cusp_agents.runner.resuming import as_it_began
+from cusp_agents.runner.running import as_team, local_solver
 from cusp_agents.runner.solving import Work
 from cusp_agents.support.sync import run_sync
 
@@ -27,9 +29,11 @@ async def aask(
     overrides: Overrides = None,
     out: str | Path | None = None,
     observer: Observer | None = None,
+    graph: Builder | None = None,
 ) -> Trace:
     """`ask`, for async code."""
-    team, observer = as_team(scenario, overrides), observer or Observer()
+    team, observer = as_team(scenario, overrides, graph), observer or Observer()
+    team = team if out is None else as_it_began(team, Path(out), observer)
     sources = image if isinstance(image, list) else [] if image is None else [image]
     checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image
     images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
@@ -61,6 +65,7 @@ def ask(
     overrides: Overrides = None,
     out: str | Path | None = None,
     observer: Observer | None = None,
+    graph: Builder | None = None,
 ) -> Trace:
     """Put one question to a team.
 
@@ -71,6 +76,7 @@ def ask(
         overrides: Settings to change, by dotted key.
         out: A folder in which to keep the question as a run. Without one, nothing is stored.
         observer: Told of the progress.
+        graph: A function from the team to a compiled graph, in place of the built one.
     """
     return run_sync(
         aask(
@@ -82,5 +88,6 @@ def ask(
             overrides=overrides,
             out=out,
             observer=observer,
+            graph=graph,
         )
     )

@@ -2,19 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 from langsmith import tracing_context
 
 from cusp_agents import telemetry
 from cusp_agents.backends.images import Image
-from cusp_agents.graph import Team, build_graph, trace_of
-from cusp_agents.graph.state import TeamInput
+from cusp_agents.errors import ScenarioError
+from cusp_agents.graph import Team, graph_of, trace_of
+from cusp_agents.graph.state import fields_of
 from cusp_agents.records import Event, ModelInfo, Question, Trace
 from cusp_agents.replies.grading import graded
+from cusp_agents.runner.trial import Shape, try_models
 from cusp_agents.store.journal import Journal
 
 Sink = Callable[[Event], None]
@@ -41,6 +45,9 @@ class Solver(Protocol):
     async def check(self, *, images: bool) -> list[ModelInfo]:
         """Check the models before any work."""
 
+    async def rehearse(self, shape: Shape) -> list[str]:
+        """Send each model one trial request, and give the warnings."""
+
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         """The question's trace. Each call goes to `sink` as it arrives."""
 
@@ -60,30 +67,56 @@ class LocalSolver:
     def __init__(self, team: Team, advanced: Callable[[Trace], None] | None = None) -> None:
         self.capacity = team.scenario.in_flight
         self._team = team
-        self._graph = build_graph(team)
+        self._graph = graph_of(team)
         self._advanced = advanced
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
         return await self._team.check(images=images)
 
+    async def rehearse(self, shape: Shape) -> list[str]:
+        with _private():
+            return await try_models(self._team, shape)
+
+    @contextmanager
+    def _references(self, images: tuple[Image, ...]) -> Iterator[list[str]]:
+        """What stands for the images in state. A user's graph is promised paths."""
+        if self._team.scenario.graph is None:
+            yield [image.sha256 for image in images]
+            return
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder, f"{image.sha256}.png") for image in images]
+            for path, image in zip(paths, images, strict=True):
+                path.write_bytes(image.data)
+            yield [*map(str, paths)]
+
+    async def _invoke(self, question: Question, images: list[str]) -> Trace:
+        given = {"id": question.id, "question": question.text, "images": images}
+        given |= {"choices": question.choices, "hint": question.hint}
+        asked = question.model_dump(include={"id", "text", "choices"})
+        state: Mapping[str, Any] = {}
+        async for values in self._graph.astream(given, stream_mode="values"):
+            state = {**fields_of(values), "asked": asked}
+            if self._advanced:
+                self._advanced(graded(trace_of({"answer": None, **state}), question))
+        trace, gate = trace_of(state or {"asked": asked}), self._team.gate
+        if not (trace.rounds or trace.error or trace.answer):
+            raise ScenarioError("the graph logged no round: its output needs CuspState's keys")
+        if gate and not (trace.decision or trace.error):  # a user's graph without a gate node
+            decision = gate.decide(trace)
+            kept = trace.answer if decision.action == "answer" else None
+            trace = trace.model_copy(update={"decision": decision, "answer": kept})
+        return trace
+
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         question, started = work.question, time.perf_counter()
         journal = Journal(question.id, work.past, sink, retry_failed=work.retry_failed)
-        journal.images = {image.sha256: image for image in work.images}
-        given = TeamInput(
-            id=question.id,
-            question=question.text,
-            choices=question.choices,
-            hint=question.hint,
-            images=question.images,
-        )
         name = self._team.scenario.name
         attributes = telemetry.workflow_attributes(name, question.id)
-        with journal.opened(), _private(), telemetry.span(f"invoke_workflow {name}", attributes):
-            async for state in self._graph.astream(given, stream_mode="values"):
-                if self._advanced and state.get("asked"):
-                    self._advanced(graded(trace_of(state), question))
-        return graded(trace_of(state), question).model_copy(
+        span = telemetry.span(f"invoke_workflow {name}", attributes)
+        with journal.opened(), _private(), span, self._references(work.images) as images:
+            journal.images = dict(zip(images, work.images, strict=True))
+            trace = await self._invoke(question, images)
+        return graded(trace, question).model_copy(
             update={
                 "position": work.position,
                 "usage": journal.usage(self._team.prices),

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from cusp_agents import errors
 from cusp_agents.graph import Team
+from cusp_agents.graph.team import Builder
 from cusp_agents.records import Event, ModelInfo, Trace
 from cusp_agents.runner.solving import LocalSolver, Work
+from cusp_agents.runner.trial import Shape
 from cusp_agents.scenario import Scenario
 
 
@@ -33,16 +35,23 @@ class Failure:
 class Worker:
     """Works on the questions that it is sent, with a team of its own."""
 
-    def __init__(self, scenario: Scenario, prompts: dict[str, str], neighbours: int) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        prompts: dict[str, str],
+        neighbours: int,
+        graph: Builder | None = None,
+    ) -> None:
         # Ray gives an actor that reserves no CPU a single thread.
         os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // neighbours))
         self._scenario = scenario
         self._prompts = prompts
+        self._graph = graph
         self._made: LocalSolver | None = None
 
     def _solver(self) -> LocalSolver:
         if self._made is None:
-            team = Team(self._scenario)
+            team = Team(self._scenario, graph=self._graph)
             if team.prompts.hashes != self._prompts:
                 raise errors.ScenarioError(
                     "the prompts differ: install one version on all machines"
@@ -54,6 +63,13 @@ class Worker:
         """Check this worker's models."""
         try:
             return await self._solver().check(images=images)
+        except errors.CuspError as error:
+            return Failure.of(error)
+
+    async def rehearse(self, shape: Shape) -> list[str] | Failure:
+        """Send each of its models one trial request."""
+        try:
+            return await self._solver().rehearse(shape)
         except errors.CuspError as error:
             return Failure.of(error)
 

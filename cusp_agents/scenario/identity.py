@@ -1,56 +1,87 @@
-"""Which settings decide a run's results, and how two sets of them differ."""
+"""Which settings decide a run's results, and how two sets of them differ.
+
+A setting is part of an identity only where it departs from what a release without it did: its
+default, or its `Before` value. So a new setting voids no run and no gate.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
-from cusp_agents.scenario.specs import Scenario
 from cusp_agents.support.secrecy import storable
+from cusp_agents.support.validation import Incidental, Settings
 
 Essentials = dict[str, JsonValue]
 
-# Where a model is served, how patiently it is asked and what it costs change no reply.
-_OF_A_MODEL = {
-    *("url", "api_key_env", "timeout", "retries", "concurrency", "input_price", "output_price"),
-    *("options.keep_alive", "options.cache_mb", "options.batch_requests", "options.device"),
-    "options.loaded_models",
-}
-# Prompts, data and the gate are compared by content, not by where they are.
-_OF_THE_RUN = {"name", "description", "in_flight", "prompts", "data.path", "data.allow_outside"}
-_OF_THE_RUN |= {"gate.file"}
-# Left out at these values, which is how a gate or a run that does not name them was made.
-_IMPLIED = [("last_round", "open")]
-_STATIC_PROMPTS = ("judge.jinja", "static.jinja")
+_PROMPT = "the prompt "
+_INCIDENTAL_OPTIONS = ("keep_alive", "cache_mb", "batch_requests", "device", "loaded_models")
 _SHOWN = 3
 
 
-def _flatten(table: Mapping[str, JsonValue], prefix: str = "") -> Iterator[tuple[str, JsonValue]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield f"{prefix}{key}", Path(str(value)).name if key == "function" else value
+class _Value(NamedTuple):
+    now: JsonValue
+    implied: JsonValue = None
+    follows: bool = False  # its default has changed, and the user has not set it
 
 
-def essentials(scenario: Scenario, prompts: Mapping[str, str]) -> Essentials:
+def _within(value: Any, key: str) -> Iterator[tuple[str, _Value]]:
+    if isinstance(value, Settings):
+        yield from _values(value, f"{key}.")
+    elif isinstance(value, dict):
+        for name in (name for name in value if name not in _INCIDENTAL_OPTIONS):
+            yield from _within(value[name], f"{key}.{name}")
+    else:
+        yield key, _Value(to_jsonable_python(value))
+
+
+def _values(settings: Settings, prefix: str = "") -> Iterator[tuple[str, _Value]]:
+    former = settings.former_values()
+    for name, field in type(settings).model_fields.items():
+        key, value = prefix + name, getattr(settings, name)
+        if Incidental in field.metadata:
+            continue
+        if value and isinstance(value, list) and isinstance(value[0], Settings):
+            value = {str(place): each for place, each in enumerate(value)}
+        if isinstance(value, dict) and any(isinstance(v, Settings) for v in value.values()):
+            yield key, _Value(", ".join(value))  # their order counts
+        if isinstance(value, Settings | dict):
+            yield from _within(value, key)
+            continue
+        value = Path(value).name if value and name in ("function", "graph") else value
+        implied = None if field.is_required() else former.get(name, field.get_default())
+        follows = name in former and name not in settings.model_fields_set
+        yield key, _Value(to_jsonable_python(value), to_jsonable_python(implied), follows)
+
+
+def essentials(settings: Settings, prompts: Mapping[str, str]) -> Essentials:
     """The settings that shape results, by dotted key, with the hash of each prompt."""
-    found: Essentials = {"subagents": ", ".join(scenario.subagents)}
-    for key, value in _flatten(scenario.model_dump(mode="json")):
-        idle = key in _OF_THE_RUN or any(key.endswith(f".{end}") for end in _OF_A_MODEL)
-        if not idle and (key, value) not in _IMPLIED:
-            found[key] = value
-    used = _STATIC_PROMPTS if scenario.kind == "static" else prompts
-    return found | {f"the prompt {name}": prompts[name][:12] for name in used if name in prompts}
+    found = {key: value.now for key, value in _values(settings) if value.now != value.implied}
+    return found | {_PROMPT + name: digest[:12] for name, digest in prompts.items()}
 
 
-def differences(before: Essentials, now: Essentials) -> str:
-    """The first few differences in words; empty if there are none."""
+def inherited(stored: Essentials, settings: Settings) -> dict[str, object]:
+    """The overrides by which `settings` go on as `stored`, where only a default has changed."""
+    following = ((key, value) for key, value in _values(settings) if value.follows)
+    then = ((key, stored.get(key, value.implied), value.now) for key, value in following)
+    return {key: before for key, before, now in then if before != now}
+
+
+def differences(before: Essentials, now: Essentials, settings: Settings | None = None) -> str:
+    """The first few differences in words; empty if there are none.
+
+    `settings`, which `now` is of, tell what a missing key implies. A prompt that only one side
+    has was not in use.
+    """
     before, now = storable(before), storable(now)
-    changes = [
-        f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
-        for key in {**before, **now}
-        if before.get(key) != now.get(key)
-    ]
+    implied = {key: value.implied for key, value in _values(settings)} if settings else {}
+    changes = []
+    for key in sorted({**before, **now}, key=lambda key: key.startswith(_PROMPT)):
+        was, is_now = (side.get(key, implied.get(key)) for side in (before, now))
+        if was != is_now and not (key.startswith(_PROMPT) and None in (was, is_now)):
+            was, is_now = ("unset" if value is None else value for value in (was, is_now))
+            changes.append(f"{key} was {was} and is now {is_now}")
     more = f"; and {len(changes) - _SHOWN} more" if len(changes) > _SHOWN else ""
     return "; ".join(changes[:_SHOWN]) + more

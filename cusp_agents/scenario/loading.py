@@ -2,16 +2,22 @@
 
 import tomllib
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
+from cusp_agents.plans import SHORTHAND
+from cusp_agents.scenario.model_names import named, table_of
 from cusp_agents.scenario.resources import shipped
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.support.validation import suggest, validate
 
 Table = dict[str, Any]
+ScenarioSource = str | Path | Scenario | list[str]
+
+_ROLES = ("captioner", "orchestrator", "judge", "escalation")
 
 
 def shipped_scenarios() -> list[str]:
@@ -20,14 +26,18 @@ def shipped_scenarios() -> list[str]:
 
 
 def load_scenario(
-    source: str | Path | Scenario, overrides: Mapping[str, object] | None = None
+    source: ScenarioSource, overrides: Mapping[str, object] | None = None
 ) -> Scenario:
     """A shipped scenario by name, or a TOML file, with `overrides` by dotted key.
 
+    A list of "PROVIDER:NAME" strings is a static ensemble of those models.
     A `*` in a key stands for every entry of that table, as in `subagents.*.url`.
     """
     if isinstance(source, Scenario):
-        table, label = source.model_dump(), f"scenario {source.name}"
+        table, label = source.model_dump(exclude_unset=True), f"scenario {source.name}"
+    elif isinstance(source, list):
+        ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "subagents": source}
+        table, label = _expanded(ensemble), "the team"
     else:
         path = _locate(str(source), Path())
         table, label = _read(path, ()), f"scenario {source}"
@@ -37,8 +47,28 @@ def load_scenario(
 def with_overrides(table: Table, overrides: Mapping[str, object]) -> Table:
     """`table`, changed in place by `overrides`."""
     for key, value in overrides.items():
-        _assign(table, key.split("."), value, key)
+        _make_way(table, {key: value})
+        _assign(table, key.split("."), deepcopy(value), key)
+        _expanded(table)
     return table
+
+
+def _expanded(table: Table) -> Table:
+    """`table`, changed in place so that each model given as "PROVIDER:NAME" is a table."""
+    if isinstance(members := table.get("subagents"), list):
+        members = table["subagents"] = named(members)
+    places = [(holder, key) for holder in (table, table.get("gate")) for key in _ROLES]
+    places += [(members, name) for name in members] if isinstance(members, dict) else []
+    for holder, key in places:
+        if isinstance(holder, dict) and isinstance(name := holder.get(key), str):
+            holder[key] = table_of(name) | ({"kind": "llm"} if key == "judge" else {})
+    return table
+
+
+def _make_way(table: Table, changes: Table) -> None:
+    """A new `protocol` replaces the keys that stood for the old one."""
+    for key in SHORTHAND if changes.get("protocol") else ():
+        table.pop(key, None)
 
 
 def parse_override(text: str) -> tuple[str, object]:
@@ -83,7 +113,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
     path = path.resolve()
     if path in children:
         raise ScenarioError(f"{path} extends itself: remove one of the 'extends' keys")
-    table = _parse(path)
+    table = _expanded(_parse(path))
     table.setdefault("name", path.stem)
     _anchor_paths(table, path.parent)
     if (parent := table.pop("extends", None)) is None:
@@ -98,14 +128,16 @@ def _anchor_paths(table: Table, folder: Path) -> None:
         if isinstance(holder, dict) and isinstance(value := holder.get(key), str):
             holder[key] = value if "://" in value else str(folder / Path(value).expanduser())
     subagents = table.get("subagents")
-    for spec in subagents.values() if isinstance(subagents, dict) else ():
-        if isinstance(spec, dict) and ".py:" in str(spec.get("function")):
-            spec["function"] = str(folder / spec["function"])
+    specs = subagents.values() if isinstance(subagents, dict) else ()
+    for holder, key in [(table, "graph"), *((spec, "function") for spec in specs)]:
+        if isinstance(holder, dict) and ".py:" in str(holder.get(key)):
+            holder[key] = str(folder / holder[key])
 
 
 def _merge(base: Table, changes: Table) -> Table:
     """Tables merge key by key; `false` in place of a table removes it."""
     merged = dict(base)
+    _make_way(merged, changes)
     for key, value in changes.items():
         if isinstance(merged.get(key), dict) and value is False:
             del merged[key]

@@ -5,22 +5,25 @@ from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import DictLoader, StrictUndefined, TemplateError
+from jinja2.meta import find_referenced_templates
 from jinja2.sandbox import SandboxedEnvironment
 
 from cusp_agents.errors import ScenarioError
 from cusp_agents.replies import LETTERS
 from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.specs import Profile
 from cusp_agents.support.validation import suggest
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """A rendered template, with the `system`, `reply_start` and `one_sentence` that it set."""
+    """A rendered template, with what it set. With `fields`, the reply is a JSON object of them."""
 
     text: str
     system: str = ""
     reply_start: str = ""
     one_sentence: bool = False
+    fields: tuple[str, ...] = ()
 
 
 def _read_templates(folder: Path) -> dict[str, str]:
@@ -36,14 +39,14 @@ def _read_templates(folder: Path) -> dict[str, str]:
 
 
 class Prompts:
-    """The shipped templates, each replaced by the file of the same name in `folder`.
+    """The templates of a profile, each replaced by the file of the same name in `folder`.
 
     Attributes:
         hashes: The SHA-256 of each template.
     """
 
-    def __init__(self, folder: str | Path | None = None) -> None:
-        sources = _read_templates(shipped("prompts"))
+    def __init__(self, folder: str | Path | None = None, profile: Profile = "capable") -> None:
+        self._sources = sources = _read_templates(shipped("prompts") / profile)
         for name, source in (_read_templates(Path(folder)) if folder else {}).items():
             if name not in sources:
                 raise ScenarioError(f"{folder}: '{name}' is no prompt; {suggest(name, sources)}")
@@ -55,12 +58,23 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.globals["letters"] = LETTERS
+        self._environment.globals |= {"letters": LETTERS, "exact": False}
         for name in sources:
             try:
                 self._environment.get_template(name)
             except TemplateError as error:
                 raise ScenarioError(f"the prompt {name} is not valid Jinja: {error}") from None
+
+    def hashes_of(self, name: str) -> dict[str, str]:
+        """The SHA-256 of the template `name`.jinja, and of each that it includes."""
+        found: dict[str, str] = {}
+        waiting = [f"{name}.jinja"]
+        while waiting:
+            if (file := waiting.pop()) in self.hashes and file not in found:
+                found[file] = self.hashes[file]
+                parts = find_referenced_templates(self._environment.parse(self._sources[file]))
+                waiting += [each for part in parts for each in ([part] if part else self.hashes)]
+        return found
 
     def render(self, name: str, **values: object) -> Prompt:
         """Fill the template `name`.jinja."""
@@ -73,4 +87,5 @@ class Prompts:
             system=str(getattr(module, "system", "")).strip(),
             reply_start=str(getattr(module, "reply_start", "")),
             one_sentence=bool(getattr(module, "one_sentence", False)),
+            fields=tuple(getattr(module, "fields", ())),
         )

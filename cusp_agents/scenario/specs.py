@@ -4,18 +4,21 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
 from cusp_agents import limits
+from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan
+from cusp_agents.plans import Samples as Samples
 from cusp_agents.replies.families import Family, family_of, matching, merged
+from cusp_agents.scenario.model_names import named, split_provider
 from cusp_agents.support.secrecy import remember_options
-from cusp_agents.support.validation import Settings
+from cusp_agents.support.validation import Before, Incidental, Settings, describe
 
 View = Literal["whole", "centre", "padded", "grey"]
 Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
+Profile = Literal["capable", "small"]
 Temperature = Annotated[float, Field(ge=0, le=5)]
 Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
-Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
 
 _SECRET_KEY = re.compile(r"(api_?key|password|secret|authorization|(^|_)token)$", re.IGNORECASE)
 
@@ -32,15 +35,24 @@ class ModelSpec(Settings):
 
     backend: str = "ollama"
     model: str = ""
-    url: list[str] = []  # several endpoints share the load and cover for each other
-    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    timeout: float = Field(300, gt=0)
-    retries: int = Field(4, ge=0, le=100)
-    concurrency: int | None = Field(None, ge=1, le=4096)  # requests in flight, per endpoint
-    input_price: float | None = Field(None, ge=0)  # per million tokens
-    output_price: float | None = Field(None, ge=0)
+    url: Annotated[
+        list[str], Incidental
+    ] = []  # several endpoints share the load and cover for each other
+    api_key_env: Annotated[str | None, Incidental] = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: Annotated[float, Incidental] = Field(300, gt=0)
+    retries: Annotated[int, Incidental] = Field(4, ge=0, le=100)
+    concurrency: Annotated[int | None, Incidental] = Field(
+        None, ge=1, le=4096
+    )  # requests in flight, per endpoint
+    input_price: Annotated[float | None, Incidental] = Field(None, ge=0)  # per million tokens
+    output_price: Annotated[float | None, Incidental] = Field(None, ge=0)
     options: dict[str, JsonValue] = {}  # the backend's own, which it validates
     family: Family | None = None  # on top of what the tables of families say about the model
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, values: object) -> object:
+        return split_provider(values)
 
     @field_validator("url", mode="before")
     @classmethod
@@ -72,7 +84,8 @@ class RoleSpec(ModelSpec):
 
     model: str = Field(min_length=1)
     temperature: Temperature = 0.1
-    max_tokens: Tokens = 128
+    max_tokens: Annotated[Tokens, Before(128)] = 1024
+    profile: Profile | None = None  # of the prompts; by default the scenario's
 
 
 class OrchestratorSpec(RoleSpec):
@@ -88,7 +101,8 @@ class SubagentSpec(ModelSpec):
     deterministic: bool = False
     view: View = "whole"
     form: Literal["json", "text"] = "json"
-    max_tokens: Tokens = 96
+    max_tokens: Annotated[Tokens, Before(96)] = 1024
+    profile: Profile | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -103,6 +117,7 @@ class JudgeSpec(ModelSpec):
     kind: str = "exact"  # exact, llm, nli or a plug-in's name
     temperature: Temperature = 0.1
     max_tokens: Tokens = 32
+    profile: Annotated[Profile | None, Before("small")] = None
     threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
     compare: Literal["members", "representatives"] = "members"
     prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
@@ -112,7 +127,7 @@ class JudgeSpec(ModelSpec):
 class DataSpec(Settings):
     """Which questions to run."""
 
-    path: str | None = None
+    path: Annotated[str | None, Incidental] = None
     format: str = "auto"
     split: str = "test"
     config: str | None = None  # of a Hugging Face data set that has several
@@ -125,7 +140,9 @@ class DataSpec(Settings):
     seed: int = 0
     answer_format: Literal["auto", "letter", "text", "index0", "index1"] = "auto"
     encoding: str | None = None
-    allow_outside: bool = False  # let image paths leave the data file's folder
+    allow_outside: Annotated[bool, Incidental] = (
+        False  # let image paths leave the data file's folder
+    )
     max_image_side: int = Field(1536, ge=16, le=8192)
 
     @field_validator("columns")
@@ -144,7 +161,7 @@ class DataSpec(Settings):
 class GateSpec(Settings):
     """A fitted gate, and what to do with an answer that it does not accept."""
 
-    file: str
+    file: Annotated[str, Incidental]
     otherwise: Literal["abstain", "ask", "escalate"] = "abstain"
     escalation: RoleSpec | None = None
 
@@ -158,8 +175,8 @@ class GateSpec(Settings):
 class Scenario(Settings):
     """Everything that defines a run."""
 
-    name: str = "scenario"
-    description: str = ""
+    name: Annotated[str, Incidental] = "scenario"
+    description: Annotated[str, Incidental] = ""
     kind: Literal["trajectory", "static"] = "trajectory"
     seed: int = 0
     rounds: int = Field(3, ge=1, le=limits.ROUNDS)
@@ -170,13 +187,21 @@ class Scenario(Settings):
     main_temperature: Temperature = 0.1
     probe: bool = True
     last_round: Literal["open", "choice"] = "open"  # "choice" shows the subagents the options
-    hand_back: Literal["representative", "separate"] = "representative"
+    hand_back: HandBack = "representative"
     normalize: Literal["classes", "options"] = "classes"
-    opinions: Literal["sampled", "exact", "both"] = "sampled"
+    opinions: Opinions = "sampled"
     carry: int = Field(0, ge=0, le=32)  # leading classes of the last round to answer under
     rotations: bool = False
-    in_flight: int = Field(1, ge=1, le=4096)  # questions at a time
-    prompts: str | None = None  # a folder whose templates replace the shipped ones
+    protocol: list[RoundPlan] = []  # in place of the keys in `SHORTHAND`
+    answer_by: Answerer | None = None  # by default the orchestrator, if it writes instructions
+    graph: str | None = None  # "file.py:build", in place of the built graph
+    in_flight: Annotated[int, Incidental] = Field(1, ge=1, le=4096)  # questions at a time
+    prompts: Annotated[str | None, Incidental] = (
+        None  # a folder whose templates replace the shipped ones
+    )
+    profile: Annotated[Profile, Before("small")] = "capable"
+    run_on: Annotated[Literal["read", "discard"], Before("discard")] = "read"
+    patience: Annotated[int, Incidental] = Field(5, ge=0)  # questions, for a role's first reply
     captioner: RoleSpec | None = None
     orchestrator: OrchestratorSpec | None = None
     subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)
@@ -185,21 +210,30 @@ class Scenario(Settings):
     gate: GateSpec | None = None
     families: dict[str, Family] = {}  # added to the shipped table
 
+    @field_validator("subagents", mode="before")
+    @classmethod
+    def _named(cls, value: object) -> object:
+        return named(value) if isinstance(value, list) else value
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in self.subagents:
             if not re.fullmatch(r"[\w-]{1,64}", name):
                 raise ValueError(f"name the subagent {name[:70]!r} with letters, digits, - and _")
-        if self.kind == "trajectory" and self.orchestrator is None:
-            raise ValueError("a trajectory needs an [orchestrator] table")
         if self.min_valid > self.samples:
             raise ValueError(f"min_valid is above samples ({self.samples}): lower it")
-        if self.waves != sorted(set(self.waves)):
-            raise ValueError("waves must rise, as in [4, 7, 10]")
-        if self.kind == "trajectory" and self.opinions != "sampled":
-            raise ValueError('exact opinions need options to weigh: use kind = "static"')
+        fields = type(self).model_fields
+        changed = [key for key in SHORTHAND if getattr(self, key) != fields[key].get_default()]
+        if self.protocol and changed:
+            raise ValueError(f"a protocol replaces the key '{changed[0]}': set it in the rounds")
+        try:
+            plan = self.plan
+        except ValidationError as error:
+            raise ValueError(describe(error)) from None
+        if plan.needs_orchestrator and self.orchestrator is None and self.graph is None:
+            raise ValueError("a trajectory needs an [orchestrator] table")
         exact_answers = self.orchestrator is not None and self.orchestrator.answers == "exact"
-        if self.rotations and self.opinions == "sampled" and not exact_answers:
+        if any(r.rotations and r.opinions == "sampled" for r in plan.rounds) and not exact_answers:
             raise ValueError('rotations needs opinions = "exact" or orchestrator.answers = "exact"')
         return self
 
@@ -215,15 +249,23 @@ class Scenario(Settings):
                 )
         return self
 
+    @property
+    def plan(self) -> Plan:
+        """The protocol that the keys describe. Nothing else reads them."""
+        return Plan.of(dict(self))
+
     def is_choice_round(self, index: int, choices: list[str]) -> bool:
-        """Whether this round of a trajectory shows the subagents a question's `choices`."""
-        return bool(choices) and self.last_round == "choice" and index == self.rounds - 1
+        """Whether this round shows the subagents a question's `choices` beside an instruction."""
+        rounds = self.plan.rounds[index : index + 1]
+        return any(each.asks == "instruction" and each.options(choices) for each in rounds)
 
     def model_specs(self) -> dict[str, ModelSpec]:
-        """Every model behind a backend, by the name of its table."""
-        specs: dict[str, ModelSpec | None] = {}
-        if self.kind == "trajectory":
-            specs |= {"captioner": self.captioner, "orchestrator": self.orchestrator}
+        """Every model that is used, by the name of its table. A user's graph may use any."""
+        plan, specs = self.plan, dict[str, ModelSpec | None]()
+        if self.graph or any(each.needs_caption for each in plan.rounds):
+            specs["captioner"] = self.captioner
+        if self.graph or plan.needs_orchestrator:
+            specs["orchestrator"] = self.orchestrator
         specs |= {f"subagents.{name}": spec for name, spec in self.subagents.items() if spec.model}
         specs["judge"] = self.judge if self.judge.kind == "llm" else None
         specs["gate.escalation"] = self.gate.escalation if self.gate else None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from cusp_agents._moved import renamed
 from cusp_agents.errors import RunError
 from cusp_agents.records import DataInfo, Manifest, Trace
 from cusp_agents.scoring.rows import Entry, Malformed
@@ -17,7 +18,7 @@ from cusp_agents.support.secrecy import storable
 _REACH = {"url", "api_key_env", "timeout", "retries", "concurrency"}
 
 
-class Recording:
+class ScoredRun:
     """Writes what `source` gives into the folder of `writer`, or refuses if that holds another run.
 
     Nothing is written before the first good row, so a wrong file leaves no run behind.
@@ -119,3 +120,6 @@ def _changes(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> Iter
             yield from (f"{key}.{change}" for change in _changes(before, now))
         elif before != now:
             yield f"{key} = {before!r}, not {now!r}"
+
+
+__getattr__ = renamed(__name__, Recording="ScoredRun")

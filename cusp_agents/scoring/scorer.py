@@ -10,23 +10,28 @@ from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
+from cusp_agents.plans import Plan
 from cusp_agents.records import Question, Round, Trace
 from cusp_agents.replies.grading import graded
-from cusp_agents.scoring.recording import Recording
+from cusp_agents.scoring.recording import ScoredRun
 from cusp_agents.scoring.results import Scored, pool_together
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
-from cusp_agents.store import RunWriter
+from cusp_agents.store import RunWriter, open_run
+from cusp_agents.store.reader import holds_a_run
 
 Results = AsyncGenerator[Scored | Malformed, None]
 
 # Rows are pooled together until they hold this many rows or characters of replies.
 _BATCH_ROWS = 128
 _BATCH_CHARS = 2**20
+_STATIC = Plan.of({"kind": "static"})
 
 
 async def score_samples(source: SamplesFile, out: str | Path | None = None) -> Results:
     """A result or a complaint for each row, in order. With `out`, a static run is kept there."""
+    if out is not None and holds_a_run(out):
+        source.settings = source.settings.following(open_run(out).manifest.scoring)
     chosen = create_judge(source.settings.judge)
     memory = remembering(chosen)
     judge = memory and memory.in_round(0)
@@ -68,7 +73,7 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
 
 async def _recorded(source: SamplesFile, judge: Judge | None, out: str | Path) -> Results:
     with RunWriter(out) as writer:
-        recording = Recording(writer, source)
+        recording = ScoredRun(writer, source)
         for row in source:
             if isinstance(row, Malformed):
                 recording.skip(row)
@@ -82,7 +87,7 @@ async def _recorded(source: SamplesFile, judge: Judge | None, out: str | Path) -
 
 
 async def _trace(
-    entry: Entry, source: SamplesFile, judge: Judge | None, recording: Recording
+    entry: Entry, source: SamplesFile, judge: Judge | None, recording: ScoredRun
 ) -> Trace:
     question = entry.question
     journal = recording.journal(question.id) if judge and not question.choices else None
@@ -97,6 +102,7 @@ async def _trace(
     trace = Trace(
         question=question,
         position=entry.position,
+        plan=_STATIC,
         rounds=[round_],
         answer=pooled_answer(round_, bool(question.choices)),
         usage=journal.usage({}) if journal else {},

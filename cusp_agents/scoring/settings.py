@@ -1,11 +1,14 @@
 """How a file of samples is read and pooled."""
 
+from collections.abc import Mapping
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from cusp_agents.consensus import Policy
 from cusp_agents.datasets.answers import AnswerFormat
+from cusp_agents.scenario.identity import essentials, inherited
+from cusp_agents.scenario.loading import with_overrides
 from cusp_agents.scenario.specs import JudgeSpec, Samples
 from cusp_agents.support.validation import Settings
 
@@ -28,6 +31,11 @@ class ScoreSettings(Settings):
         if self.judge.kind == "llm" and not self.judge.model:
             raise ValueError("the llm judge needs a model: name it with --judge-model")
         return self
+
+    def following(self, stored: Mapping[str, object]) -> Self:
+        """These settings, but for the defaults that have changed since a run was made."""
+        changes = inherited(essentials(self.stored(stored), {}), self)
+        return self.model_validate(with_overrides(self.model_dump(exclude_unset=True), changes))
 
     @property
     def policy(self) -> Policy:

@@ -1,6 +1,6 @@
 """The one table of signals: named scores of a question, where higher means less trust.
 
-To add a signal, add a row to `SIGNALS`. Reports, comparisons and plots take it from there.
+Reports, gates, routers and the viewer all take theirs from `SIGNALS`, to which `signal` adds.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Literal
 
 from cusp_agents.errors import InputError
+from cusp_agents.plans import Plan
 from cusp_agents.records import Round, Trace
 from cusp_agents.signals import beyond
 from cusp_agents.support.validation import suggest
@@ -22,12 +23,13 @@ class Signal:
     """A named score.
 
     Attributes:
-        name: Its key in reports. Without `of_trace`, also its field of `Scores` and of `Pooled`.
+        name: Its key in reports. Without a function, also its field of `Scores` and of `Pooled`.
         label: Its name in tables.
         role: A "method" is compared with the best "baseline"; an "ablation" with U.
         rule: The answer that it judges in a static ensemble, as a property of `Pooled`.
         paper: Whether the paper has it.
         of_trace: For a signal of the whole question rather than of each round, how to read it.
+        of_round: For a signal of each round that is no field of `Scores`, how to read it.
     """
 
     name: str
@@ -36,12 +38,13 @@ class Signal:
     rule: Rule = "winner"
     paper: bool = True
     of_trace: Callable[[Trace], float | None] | None = None
+    of_round: Callable[[Round], float | None] | None = None
 
     def in_round(self, round_: Round) -> float | None:
         """Its value in one round; None if the round has no score or the signal is not a round's."""
         if self.of_trace or round_.scores is None:
             return None
-        return float(getattr(round_.scores, self.name))
+        return self.of_round(round_) if self.of_round else float(getattr(round_.scores, self.name))
 
     def value(self, trace: Trace, over: Over = "mean") -> float | None:
         """Its mean or maximum over the rounds that have a score; None if none has."""
@@ -80,6 +83,14 @@ SIGNALS = {
 RECOMMENDED = {"static": ("doubt", "uncertainty"), "trajectory": ("carried_doubt", "uncertainty")}
 
 
+BUILT_IN = frozenset(SIGNALS)
+
+
+def preferred(plan: Plan | None) -> tuple[str, ...]:
+    """The signals to go by under a protocol, best first."""
+    return RECOMMENDED["static" if plan and plan.answer_by == "pool" else "trajectory"]
+
+
 def find_signal(name: str) -> Signal:
     """The signal called `name`."""
     if name not in SIGNALS:
@@ -94,11 +105,7 @@ def signal_values(trace: Trace, over: Over = "mean") -> dict[str, float | None]:
 
 def recommended(trace: Trace) -> tuple[Signal, float] | None:
     """The best signal that a question has, and its value."""
-    # A trace does not name its kind, but a static one has a single round and nothing around it.
-    static = len(trace.rounds) == 1 and not (
-        trace.caption or trace.rounds[0].probe or trace.rounds[0].branches
-    )
-    for name in RECOMMENDED["static" if static else "trajectory"]:
+    for name in preferred(trace.plan):
         if (value := SIGNALS[name].value(trace)) is not None:
             return SIGNALS[name], value
     return None

@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError
+from cusp_agents.plans import Plan
 from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
@@ -24,6 +25,12 @@ def open_run(path: str | Path) -> "Run":
     return Run(path)
 
 
+def holds_a_run(path: str | Path) -> bool:
+    """Whether the folder `path` has a run in it."""
+    layout = Layout(Path(path))
+    return layout.manifest.is_file() or layout.traces.is_file()
+
+
 def as_run(run: "Run | str | Path") -> "Run":
     """`run`, opened if it is a path."""
     return run if isinstance(run, Run) else Run(run)
@@ -36,7 +43,7 @@ class Run:
         self.path = Path(path)
         self.problems: list[str] = []
         self._layout = Layout(self.path)
-        if not (self._layout.manifest.is_file() or self._layout.traces.is_file()):
+        if not holds_a_run(path):
             raise RunError(f"{path} is not a run (it has no run.json): name a folder of `cusp run`")
         self.manifest = self._read_manifest()
         self._index_end = 0
@@ -133,11 +140,35 @@ class Run:
                 file.seek(summary.offset)
                 trace = Trace.model_validate_json(file.readline())
             if trace.question.id == summary.id:
-                return trace
+                return trace if trace.plan else self._planned(trace)
         except (OSError, ValueError):
             pass
         self._report(f"the trace of question {summary.id} is damaged or missing")
         return None
+
+    @cached_property
+    def _described_plan(self) -> Plan:
+        return Plan.of({"kind": self.manifest.kind, **self.manifest.scenario})
+
+    def _planned(self, trace: Trace) -> Trace:
+        """A trace that was stored without its plan, with the one that the settings describe."""
+        rounds = [
+            r.model_copy(
+                update={
+                    "step": r.index,
+                    "multiple_choice": r.multiple_choice
+                    or r.classes == trace.question.choices != [],
+                }
+            )
+            for r in trace.rounds
+        ]
+        return trace.model_copy(update={"plan": self._described_plan, "rounds": rounds})
+
+    @property
+    def plan(self) -> Plan:
+        """The protocol. Only its traces know that of a user's own graph."""
+        plans = (trace.plan for trace in self.traces() if trace.rounds)
+        return next(plans, None) or self._described_plan
 
     def traces(self) -> Iterator[Trace]:
         """Stream each finished question's trace, in the data set's order."""

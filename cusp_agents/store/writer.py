@@ -12,7 +12,7 @@ from cusp_agents.errors import RunError
 from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.store.files import append_line, replace_file
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
-from cusp_agents.store.reader import Run
+from cusp_agents.store.reader import Run, holds_a_run
 from cusp_agents.store.summary import summarize
 
 
@@ -32,7 +32,7 @@ class RunWriter:
     def __enter__(self) -> Self:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            if not self._holds_a_run() and any(
+            if not holds_a_run(self.path) and any(
                 not entry.name.startswith(".") for entry in self.path.iterdir()
             ):
                 raise RunError(f"{self.path} holds other files: choose an empty folder with --out")
@@ -46,7 +46,7 @@ class RunWriter:
                 f"cannot write a run in {self.path}: {error.strerror}; choose another --out"
             ) from error
         try:
-            self.existing = Run(self.path) if self._holds_a_run() else None
+            self.existing = Run(self.path) if holds_a_run(self.path) else None
         except BaseException:
             self._lock.release()
             raise
@@ -54,9 +54,6 @@ class RunWriter:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
-
-    def _holds_a_run(self) -> bool:
-        return self._layout.manifest.exists() or self._layout.traces.exists()
 
     def write_manifest(self, manifest: Manifest) -> None:
         """Store what made the run, stamped with the versions and, if it has none, the time."""

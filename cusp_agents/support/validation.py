@@ -2,9 +2,10 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from cusp_agents.errors import ScenarioError
 
@@ -19,6 +20,20 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"use one of: {', '.join(names)}" if names else "remove it"
 
 
+@dataclass(frozen=True)
+class Before:
+    """Annotates a setting whose default is not what earlier releases did, which was `value`.
+
+    Unless the user sets it, it follows the run that is resumed, or the gate that is used.
+    """
+
+    value: object
+
+
+class Incidental:
+    """Annotates a setting that changes no result, or whose file is compared by its content."""
+
+
 class Settings(BaseModel):
     """Immutable settings that refuse unknown keys."""
 
@@ -26,12 +41,24 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            for key in values:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
-        return values
+    def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        for key in values:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
+        return {**cls.former_values(), **values} if info.context is Before else values
+
+    @classmethod
+    def former_values(cls) -> dict[str, object]:
+        """The `Before` value of each field that has one."""
+        marks = ((name, mark) for name, f in cls.model_fields.items() for mark in f.metadata)
+        return {name: mark.value for name, mark in marks if isinstance(mark, Before)}
+
+    @classmethod
+    def stored(cls, values: object) -> Self:
+        """The settings that a run was made with: a key that it lacks has its `Before` value."""
+        return cls.model_validate(values, context=Before)
 
 
 def describe(error: ValidationError) -> str:

@@ -13,7 +13,7 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError, StorageError
 from cusp_agents.viewer.figures import comparison_of
 from cusp_agents.viewer.page import load_page
-from cusp_agents.viewer.source import Source
+from cusp_agents.viewer.source import ShownRun
 
 _PICTURE_SIDE = 1024
 
@@ -69,7 +69,7 @@ def _picture(image: Image) -> str:
     return f"data:image/{kind};base64,{b64encode(data).decode()}"
 
 
-def _blocks(run: int, source: Source) -> Iterator[str]:
+def _blocks(run: int, source: ShownRun) -> Iterator[str]:
     pictures: set[str] = set()
     for summary in source.summaries():
         item = summary.id
@@ -90,7 +90,7 @@ def _blocks(run: int, source: Source) -> Iterator[str]:
     yield _block(run, "listing", "", _packed(source.listing(follow=False).model_dump_json()))
 
 
-def write_html(sources: Sequence[Source], file: TextIO) -> None:
+def write_html(sources: Sequence[ShownRun], file: TextIO) -> None:
     """Write the viewer with all of these runs inside it."""
     page = load_page()
     file.write(page.head(sources[0].run.path.resolve().name, len(sources), served=False))

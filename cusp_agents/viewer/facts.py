@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from cusp_agents.records import Manifest, Question, Record, Round, Trace
 from cusp_agents.replies.grading import grade
 from cusp_agents.signals import SIGNALS, team_trace
-from cusp_agents.viewer.influence import Panel, Without, leave_each_out
+from cusp_agents.signals.table import BUILT_IN
+from cusp_agents.viewer.influence import Votes, Without, leave_each_out
 from cusp_agents.viewer.wording import class_names
 
 SHOWN = (
@@ -20,6 +21,13 @@ SHOWN = (
     "doubt",
     "carried_doubt",
 )
+
+
+def shown() -> list[str]:
+    """The signals that the overview lists: ours that matter most, and all of the user's."""
+    return [*SHOWN, *(name for name in SIGNALS if name not in BUILT_IN)]
+
+
 _NAME_CHARS = 160
 
 
@@ -71,11 +79,11 @@ class _Pending:
     conflict: float
     names: list[str]
     grades: list[bool] | None
-    panel: Panel
+    panel: Votes
 
 
 def _own_facts(trace: Trace) -> Facts:
-    values = [SIGNALS[name].value(trace) for name in SHOWN]
+    values = [SIGNALS[name].value(trace) for name in shown()]
     agents: dict[str, Conduct] = {}
     for round_ in trace.rounds:
         dissenters = round_.explanation.dissenters if round_.explanation else []
@@ -146,7 +154,7 @@ def facts_of(traces: Iterable[Trace], manifest: Manifest) -> dict[str, Facts]:
                 conflict=round_.scores.conflict,
                 names=class_names(round_, question),
                 grades=_grades(round_, question, manifest),
-                panel=Panel.of(round_, question, manifest),
+                panel=Votes.of(round_, question, manifest),
             )
             for round_ in trace.rounds
             if round_.scores and round_.winner in range(len(round_.classes))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cusp_agents._moved import renamed
 from cusp_agents.evaluation.report import Estimate
 from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate, rank
 from cusp_agents.evaluation.verdicts import sample_notes
@@ -12,9 +13,9 @@ from cusp_agents.metrics.ranking import Ranking
 from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary
-from cusp_agents.viewer.facts import SHOWN, Conduct, Facts, Swing
+from cusp_agents.viewer.facts import Conduct, Facts, Swing, shown
 
-_SHOWN_SWINGS = 200
+_shown_SWINGS = 200
 
 
 class SignalFigures(Record):
@@ -61,7 +62,7 @@ class Figures(Record):
     notes: list[str]
 
 
-class Comparison(Record):
+class Difference(Record):
     """The second run's accuracy less the first's, on the labelled questions that they share."""
 
     accuracy_difference: Estimate
@@ -79,7 +80,7 @@ def _ranking(pairs: Sequence[tuple[float, bool | None]]) -> Ranking:
 def _signal(drawn: Resamples, facts: Sequence[Facts], column: int) -> SignalFigures:
     ranking = _ranking([(each.signals[column], each.correct) for each in facts])
     return SignalFigures(
-        name=SIGNALS[SHOWN[column]].label,
+        name=SIGNALS[shown()[column]].label,
         auroc=estimate(drawn.auroc(ranking)),
         auarc=estimate(drawn.auarc(ranking)),
     )
@@ -118,7 +119,7 @@ def _agent(drawn: Resamples, facts: Sequence[Facts], name: str) -> AgentFigures:
         name=name,
         rounds=sum(conduct.counted for conduct in conducts),
         swing_count=len(swings),
-        swings=swings[:_SHOWN_SWINGS],
+        swings=swings[:_shown_SWINGS],
         **rates,
     )
 
@@ -134,7 +135,7 @@ def figures_of(facts: Sequence[Facts], agents: Sequence[str]) -> Figures:
         accuracy=_mean(drawn, grades),
         signals=[
             _signal(drawn, facts, column)
-            for column, name in enumerate(SHOWN)
+            for column, name in enumerate(shown())
             if SIGNALS[name].paper or any(math.isfinite(each.signals[column]) for each in facts)
         ],
         rounds=[_round(drawn, facts, index) for index in range(rounds)],
@@ -143,7 +144,7 @@ def figures_of(facts: Sequence[Facts], agents: Sequence[str]) -> Figures:
     )
 
 
-def comparison_of(first: Sequence[Summary], second: Sequence[Summary]) -> Comparison:
+def comparison_of(first: Sequence[Summary], second: Sequence[Summary]) -> Difference:
     """The paired difference in accuracy."""
     before = {summary.id: summary.correct for summary in first}
     gains = [
@@ -151,4 +152,7 @@ def comparison_of(first: Sequence[Summary], second: Sequence[Summary]) -> Compar
         for summary in second
         if summary.correct is not None and (was := before.get(summary.id)) is not None
     ]
-    return Comparison(accuracy_difference=_mean(Resamples(len(gains), RESAMPLES, 0), gains))
+    return Difference(accuracy_difference=_mean(Resamples(len(gains), RESAMPLES, 0), gains))
+
+
+__getattr__ = renamed(__name__, Comparison="Difference")

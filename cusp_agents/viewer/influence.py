@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cusp_agents._moved import renamed
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Manifest, Question, Record, Round
 
@@ -20,7 +21,7 @@ class Without(Record):
 
 
 @dataclass(frozen=True)
-class Panel:
+class Votes:
     """The counted opinions of a round: all that is needed to pool it again."""
 
     agents: list[str]
@@ -28,12 +29,10 @@ class Panel:
     options: int | None  # what the signals are normalized by, if not J
 
     @classmethod
-    def of(cls, round_: Round, question: Question, manifest: Manifest) -> "Panel":
+    def of(cls, round_: Round, question: Question, manifest: Manifest) -> "Votes":
         size = len(round_.classes)
         counted = [o for o in round_.opinions if any(o.mass) and len(o.mass) == size]
-        by_options = (
-            manifest.setting("normalize") == "options" and round_.classes == question.choices
-        )
+        by_options = manifest.setting("normalize") == "options" and round_.multiple_choice
         return cls(
             [opinion.agent for opinion in counted],
             [opinion.mass for opinion in counted],
@@ -41,7 +40,7 @@ class Panel:
         )
 
 
-def leave_each_out(panels: Sequence[Panel]) -> list[list[Without]]:
+def leave_each_out(panels: Sequence[Votes]) -> list[list[Without]]:
     """For each panel, the pool without each of its subagents. Equal shapes are pooled at once."""
     groups: dict[tuple[int, int, int | None], list[int]] = defaultdict(list)
     for place, panel in enumerate(panels):
@@ -58,3 +57,6 @@ def leave_each_out(panels: Sequence[Panel]) -> list[list[Without]]:
                 for agent, top, u, d in zip(panels[place].agents, *values, strict=True)
             ]
     return results
+
+
+__getattr__ = renamed(__name__, Panel="Votes")

@@ -2,17 +2,19 @@
 
 from pydantic import JsonValue
 
+from cusp_agents._moved import renamed
 from cusp_agents.records import Event, Manifest, Pattern, Record, Trace
+from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary
 from cusp_agents.viewer import wording
-from cusp_agents.viewer.influence import Panel, Without, leave_each_out
+from cusp_agents.viewer.influence import Votes, Without, leave_each_out
 from cusp_agents.viewer.listing import mean_signal
 
 _SUBJECT_KEYS = ("subject", "category", "topic", "task")
 _TAG_CHARS = 80
 
 
-class Row(Record):
+class ListedQuestion(Record):
     """A question in the table. Its signals are means over the rounds."""
 
     id: str
@@ -40,13 +42,14 @@ class Listing(Record):
     name: str
     manifest: Manifest
     shortfalls: list[str]
-    rows: list[Row]
+    rows: list[ListedQuestion]
 
 
 class RoundNotes(Record):
     """A round in words, and its pool without each subagent."""
 
     names: list[str]
+    setting: list[tuple[str, str]]
     losses: list[str]
     probe: str | None
     without: list[Without]
@@ -61,6 +64,7 @@ class QuestionPage(Record):
     correct: bool | None
     expected: str | None
     doubt: str | None
+    signals: list[tuple[str, str]]  # the users' own
     decision: str | None
     turn: wording.Turn | None
     rounds: list[RoundNotes]
@@ -78,10 +82,10 @@ def _short(value: JsonValue) -> str:
     return str(value)[:_TAG_CHARS] if isinstance(value, str | int) else ""
 
 
-def row_of(summary: Summary) -> Row:
+def row_of(summary: Summary) -> ListedQuestion:
     """The table's row for an index line."""
     metadata, rounds = summary.metadata, summary.rounds
-    return Row(
+    return ListedQuestion(
         id=summary.id,
         position=summary.position,
         version=summary.offset,
@@ -103,7 +107,7 @@ def row_of(summary: Summary) -> Row:
 def page_of(trace: Trace, run: Run) -> QuestionPage:
     """All that the view of one question shows before its calls are asked for."""
     question = trace.question
-    pools = leave_each_out([Panel.of(round_, question, run.manifest) for round_ in trace.rounds])
+    pools = leave_each_out([Votes.of(round_, question, run.manifest) for round_ in trace.rounds])
     return QuestionPage(
         trace=trace,
         options=[wording.option(question, index) for index in range(len(question.choices))],
@@ -111,11 +115,13 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         correct=trace.correct,
         expected=wording.gold(question),
         doubt=wording.doubt_text(trace),
+        signals=wording.own_signals(team_trace(trace)),
         decision=trace.decision and wording.decision_text(trace.decision, question),
         turn=wording.turning_point(trace),
         rounds=[
             RoundNotes(
                 names=wording.class_names(round_, question),
+                setting=wording.setting_of(round_),
                 losses=wording.losses(round_),
                 probe=round_.probe and wording.answer_text(round_.probe, question),
                 without=without,
@@ -124,3 +130,6 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         ],
         missing_images=[digest for digest in question.images if run.image(digest) is None],
     )
+
+
+__getattr__ = renamed(__name__, Row="ListedQuestion")

@@ -16,7 +16,7 @@ from cusp_agents.records import Record
 from cusp_agents.support.text import printable
 from cusp_agents.viewer.figures import comparison_of
 from cusp_agents.viewer.page import load_page
-from cusp_agents.viewer.source import Source
+from cusp_agents.viewer.source import ShownRun
 
 DEFAULT_PORT = 8686
 
@@ -35,7 +35,7 @@ def _json(record: Record) -> Response:
     return Response(record.model_dump_json(), media_type="application/json")
 
 
-def _resource(source: Source, name: str, query: Mapping[str, str]) -> Response:
+def _resource(source: ShownRun, name: str, query: Mapping[str, str]) -> Response:
     item = query.get("id", "")
     if name == "listing":
         cursor = query.get("cursor", "")
@@ -65,7 +65,7 @@ def _listen(port: int | None) -> socket.socket:
 class Viewer(AbstractContextManager["Viewer"]):
     """Serves one or two runs on `port`; with None, on the usual port or else any free one."""
 
-    def __init__(self, sources: Sequence[Source], port: int | None = None) -> None:
+    def __init__(self, sources: Sequence[ShownRun], port: int | None = None) -> None:
         page = load_page()
         self.sources = sources
         self.document = page.head("cusp", len(sources), served=True) + page.tail()

@@ -4,6 +4,7 @@ import secrets
 from pathlib import Path
 from threading import Lock
 
+from cusp_agents._moved import renamed
 from cusp_agents.store import Summary, open_run
 from cusp_agents.viewer.facts import Facts, facts_of
 from cusp_agents.viewer.figures import Figures, figures_of
@@ -12,7 +13,7 @@ from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of, 
 _BATCH = 256
 
 
-class Source:
+class ShownRun:
     """Follows the run in `path`. It can be used from several threads."""
 
     def __init__(self, path: str | Path) -> None:
@@ -78,3 +79,6 @@ class Source:
                 facts = [facts for s in summaries if (facts := known[s.id, s.offset])]
                 self._figures = stored, figures_of(facts, self.run.manifest.agents)
             return self._figures[1]
+
+
+__getattr__ = renamed(__name__, Source="ShownRun")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from cusp_agents.records import Answer, Round, Scores, Trace
+from cusp_agents.signals import SIGNALS, own_values, team_trace
 from cusp_agents.store import Run
 from cusp_agents.support.text import spreadsheet_cell
 
@@ -15,7 +16,7 @@ COLUMNS = (
     *Scores.model_fields,
     *("pattern", "dissenters", "failed_draws", "probe", "probe_correct", "action", "error"),
 )
-CSV_START = ",".join(COLUMNS) + "\r\n"
+CSV_START = ",".join(COLUMNS)
 
 
 def _value(answer: Answer | None) -> str | None:
@@ -33,6 +34,7 @@ def _question_cells(trace: Trace) -> dict[str, _Cell]:
         "correct": trace.correct,
         "action": trace.decision.action if trace.decision else None,
         "error": trace.error,
+        **{s.name: s.value(team_trace(trace)) for s in SIGNALS.values() if s.of_trace},
     }
 
 
@@ -43,6 +45,7 @@ def _round_cells(round_: Round) -> dict[str, _Cell]:
         "instruction": round_.instruction,
         "statement": round_.statement,
         **(round_.scores.model_dump() if round_.scores else {}),
+        **own_values(round_),
         "pattern": explanation.pattern if explanation else None,
         "dissenters": "; ".join(explanation.dissenters) if explanation else None,
         "failed_draws": sum(s.status != "ok" for o in round_.opinions for s in o.samples),
@@ -66,7 +69,7 @@ def _rows(trace: Trace) -> Iterator[dict[str, _Cell]]:
 
 def write_csv(run: Run, file: TextIO) -> None:
     """Write the table to a file that was opened with `newline=""`."""
-    writer = csv.DictWriter(file, COLUMNS)
+    writer = csv.DictWriter(file, list(dict.fromkeys([*COLUMNS, *SIGNALS])))
     writer.writeheader()
     for trace in run.traces():
         writer.writerows(_rows(trace))

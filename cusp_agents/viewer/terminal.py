@@ -9,6 +9,7 @@ from rich.text import Text
 
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Question, Round, Scores, Trace
+from cusp_agents.signals import team_trace
 from cusp_agents.support.text import one_line, printable
 from cusp_agents.viewer import wording
 
@@ -27,10 +28,10 @@ def _text(text: str, style: str = "") -> Text:
 
 def _fields(fields: list[_Field]) -> Table:
     table = Table.grid(padding=(0, 1))
-    table.add_column(style="dim", width=_LABEL_WIDTH, no_wrap=True)
+    table.add_column(style="dim", width=_LABEL_WIDTH, overflow="fold")
     table.add_column(overflow="fold")
     for label, value in fields:
-        table.add_row(label, value)
+        table.add_row(_text(label), value)
     return table
 
 
@@ -58,7 +59,7 @@ def _grid(round_: Round, question: Question, fold: bool) -> RenderableType:
     names = wording.class_names(round_, question)
     order = list(range(len(round_.pool)))
     folded: list[int] = []
-    if round_.classes != question.choices:
+    if not round_.multiple_choice:
         order.sort(key=lambda index: (index != round_.winner, -round_.pool[index]))
         if fold and len(order) > _SHOWN_CLASSES:
             order, folded = order[: _SHOWN_CLASSES - 1], order[_SHOWN_CLASSES - 1 :]
@@ -118,8 +119,9 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
     if round.probe:
         fields.append(("Probe", _graded(round.probe, question, round.probe.correct)))
     parts: list[RenderableType] = [Rule(title, align="left", style="dim")]
-    if round.instruction:
-        parts.append(_fields([("Instruction", _text(round.instruction, "italic"))]))
+    told = [("Instruction", round.instruction)] * bool(round.instruction)
+    if told := told + wording.setting_of(round):
+        parts.append(_fields([(label, _text(text, "italic")) for label, text in told]))
     if round.pool:
         parts.append(_grid(round, question, fold))
     return Group(*parts, _fields(fields))
@@ -141,6 +143,7 @@ def render_answer(trace: Trace) -> RenderableType:
         fields.append(("Scores", Text("   ").join(means)))
     if doubt := wording.doubt_text(trace):
         fields.append(("Doubt", Text(doubt)))
+    fields += [(label, Text(value)) for label, value in wording.own_signals(team_trace(trace))]
     if trace.decision:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:

@@ -4,7 +4,7 @@ from collections import Counter
 from string import ascii_uppercase
 
 from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
-from cusp_agents.signals import recommended, team_trace
+from cusp_agents.signals import SIGNALS, own_values, recommended, team_trace
 
 PATTERNS = {
     "agree": "agree",
@@ -60,9 +60,34 @@ def answer_text(answer: Answer | None, question: Question) -> str:
     return f"none ({answer.status.replace('_', ' ')}{f': {cause}' if cause else ''})"
 
 
+def unanswered(trace: Trace) -> str | None:
+    """Why the team has no answer that rests on usable draws; None if it has one."""
+    answer = team_trace(trace).answer
+    if answer and answer.status == "ok" and any(round_.scores for round_ in trace.rounds):
+        return None
+    lost = (opinion.error for round_ in trace.rounds for opinion in round_.opinions)
+    causes = [trace.error, answer.error if answer else None, next(filter(None, lost), None)]
+    return "; ".join(dict.fromkeys(filter(None, causes))) or "nothing was pooled"
+
+
+def setting_of(round_: Round) -> list[tuple[str, str]]:
+    """What a round's subagents were each told or shown, and the users' own signals, by label."""
+    lines = [(f"To {o.agent}", o.instruction) for o in round_.opinions if o.instruction]
+    if round_.crop:
+        left, top, right, bottom = (f"{edge:.0%}" for edge in round_.crop)
+        lines.append(("Crop", f"{left} to {right} across, {top} to {bottom} down"))
+    return lines + own_signals(round_)
+
+
+def own_signals(record: Round | Trace) -> list[tuple[str, str]]:
+    """The label and the value of each of the users' signals that `record` has."""
+    found = own_values(record).items()
+    return [(SIGNALS[name].label, f"{value:.2f}") for name, value in found if value is not None]
+
+
 def class_names(round_: Round, question: Question) -> list[str]:
     """Each class's representative, with its letter where the classes are the options."""
-    if round_.classes == question.choices:
+    if round_.multiple_choice:
         return [option(question, index) for index in range(len(round_.classes))]
     return round_.classes
 

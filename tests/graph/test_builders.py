@@ -41,7 +41,7 @@ def test_each_role_sees_only_what_it_should(picture):
     told = team.scripts["orchestrator"].requests
     assert not any(request.images for request in told)
     assert all(text in told[-1].prompt for text in (QUESTION, "a private hint", trace.caption))
-    assert all(f"Their answer: {round_.statement}" in told[-1].prompt for round_ in trace.rounds)
+    assert all(f"reported: {round_.statement}" in told[-1].prompt for round_ in trace.rounds)
     assert "secret" not in team.scripts["captioner"].requests[0].prompt
     seeds = [draw.seed for request in requests_of(team) for draw in request.draws]
     assert len(set(seeds)) == len(seeds)
@@ -78,7 +78,7 @@ def test_evidence_in_json_is_validated(picture):
     team = scripted_team({"subagents.a": ScriptedBackend(replies)}, model={})
     team.scenario.subagents["a"] = team.scenario.subagents["a"].model_copy(update={"form": "json"})
     samples = asked(team, picture).rounds[0].opinions[0].samples
-    assert [sample.status for sample in samples] == ["ok", *["unreadable"] * 3]
+    assert [sample.status for sample in samples] == ["ok", "unreadable", "unreadable", "ok"]
     assert team.scripts["subagents.a"].requests[0].schema["required"] == ["claim"]
 
 

@@ -34,7 +34,8 @@ def team():
     models = {"subagents.a": choosing("B"), "subagents.b": choosing("B", "C")}
     models |= {"subagents.c": choosing("no idea"), "orchestrator": ScriptedBackend(obedient)}
     orchestrator = {"model": "orchestrator", "answers": "exact"}
-    return scripted_team(models, last_round="choice", rounds=2, carry=3, orchestrator=orchestrator)
+    settings = {"last_round": "choice", "rounds": 2, "carry": 3, "profile": "small"}
+    return scripted_team(models, orchestrator=orchestrator, **settings)
 
 
 def test_the_options_are_the_last_rounds_classes(team, picture):
@@ -46,14 +47,29 @@ def test_the_options_are_the_last_rounds_classes(team, picture):
     assert [(b.class_index, b.answer.value) for b in last.branches] == [(1, "lime"), (2, "navy")]
 
 
-def test_subagents_see_the_options_last_and_never_the_question_or_its_hint(team, picture):
+def test_subagents_get_the_options_last_and_nothing_but_the_instruction(team, picture):
     ask("Which is secret?", picture, choices=OPTIONS, hint="private", scenario=team)
-    first, last = (request.prompt for request in team.scripts["subagents.a"].requests)
-    assert "lime" not in first
-    assert "What colour is it?\nChoices:\nA. crimson\nB. lime" in last
-    assert not any(word in first + last for word in ("secret", "private"))
+    assert [(r.system, r.prompt) for r in team.scripts["subagents.a"].requests] == [
+        ("", "What colour is it?\nAnswer the question using a single word or phrase."),
+        (
+            "",
+            "Question: What colour is it?\nChoices:\nA. crimson\nB. lime\nC. navy\n"
+            "Answer with the letter.",
+        ),
+    ]
     instructions = [r for r in team.scripts["orchestrator"].requests if not r.labels]
     assert len(instructions) == 2  # the same words beside the options are not drawn again
+
+
+def test_the_orchestrator_of_a_choice_round_can_pass_the_question_on(picture):
+    def continues(request, sampling):
+        return f"{request.reply_start} secret?"
+
+    models = {"orchestrator": ScriptedBackend(continues)}
+    team = scripted_team(models, last_round="choice", rounds=1, profile="small")
+    ask("Which one is secret?", picture, choices=OPTIONS, hint="private", scenario=team)
+    (told,) = team.scripts["subagents.a"].requests
+    assert ("Which one is secret?" in told.prompt, "private" in told.prompt) == (True, False)
 
 
 def test_a_question_without_options_has_an_open_last_round(team, picture):
@@ -88,7 +104,7 @@ def test_a_forced_start_to_which_nothing_is_added_is_the_instruction(picture):
         return Draw(status="empty", text=request.reply_start)
 
     models = {"orchestrator": ScriptedBackend(terse)}
-    team = scripted_team(models, last_round="choice", rounds=1)
+    team = scripted_team(models, last_round="choice", rounds=1, profile="small")
     trace = ask("Name the colour. It is ___.", picture, choices=OPTIONS, scenario=team)
     assert trace.rounds[0].instruction == "Name the colour."
     bare = ask("Colour?", picture, choices=OPTIONS, scenario=team)

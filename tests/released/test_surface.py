@@ -8,7 +8,7 @@ import pytest
 
 from tests.released.surface import flags, members
 
-RELEASED = json.loads(Path(__file__).with_name("f7b3846.json").read_text())
+RELEASED = json.loads((Path(__file__).with_name("f7b3846") / "surface.json").read_text())
 
 
 def test_every_module_can_still_be_imported():

@@ -143,7 +143,7 @@ def test_numbered_options(reply, first, expected):
         ("It is Virginia.", ["Virginia", "West Virginia"], 0),
         ("It does not change.", ["change", "does not change"], 1),
         ("The genotype is Bb.", ["BB", "Bb", "bb"], 1),
-        ("cat", ["cat", "cat", "dog"], None),
+        ("cat", ["cat", "cat", "dog"], 0),
         ("The length is 15.", ["5", "15", "1.5"], 1),
         ("The length is 2.5.", ["2", "5"], None),
         ("The answer is -5.", ["5", "-5"], 1),

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from cusp_agents import Team, run
+from cusp_agents import Plan, RoundPlan, Team, build_graph, run
 from cusp_agents.errors import InputError, ModelMissing
 from cusp_agents.runner import Observer
 from cusp_agents.runner.cluster import _import_ray, shared_out
@@ -72,3 +72,12 @@ def test_a_servers_concurrency_is_divided_among_those_who_share_it():
     )
     scenario = shared_out(team, workers=4, neighbours=2)
     assert (scenario.captioner.concurrency, scenario.orchestrator.concurrency) == (2, 4)
+
+
+def test_a_builder_given_in_python_runs_on_a_worker(cluster, tmp_path, server, questions):
+    def twice(team):
+        return build_graph(team, Plan(rounds=[RoundPlan(asks="question")] * 2, answer_by="pool"))
+
+    scenario = Scenario.model_validate(scenario_table(server.model("openai"), kind="static"))
+    stored = run(scenario, data=questions, out=tmp_path / "run", limit=1, ray=cluster, graph=twice)
+    assert len(stored.trace("q0").rounds) == 2

@@ -1,7 +1,7 @@
 import pytest
 
 from cusp_agents import doctor, open_run, replay, run
-from cusp_agents.errors import RequestRejected, RunError, ServerDown
+from cusp_agents.errors import InputError, RequestRejected, RunError, ServerDown
 from cusp_agents.runner.replaying import ORIGINAL_EVIDENCE
 from cusp_agents.scenario import Scenario
 from cusp_agents.store import RunWriter
@@ -131,3 +131,19 @@ def test_langsmiths_own_variables_trace_nothing(tmp_path, questions, server, mon
     monkeypatch.undo()
     get_env_var.cache_clear()
     assert trace.rounds[0].opinions[3].main.claim == "False"
+
+
+def test_a_replay_uses_the_judge_that_it_records(tmp_path, questions, server):
+    (tmp_path / "judge.jinja").write_text('Mine: {{ premise }} {{ hypothesis }} "entails"')
+    model = server.model("openai")
+    table = scenario_table(model, rounds=1, prompts=str(tmp_path))
+    scenario = Scenario.model_validate(table | {"judge": {"kind": "llm", "model": "m", **model}})
+    source = run(scenario, data=questions, out=tmp_path / "run", limit=1)
+    server.bodies.clear()
+    replay(source, tmp_path / "same")
+    assert server.bodies == []
+    replay(source, tmp_path / "warm", overrides={"judge.temperature": 0.5})
+    sent = {(body["temperature"], body["messages"][0]["content"][:5]) for body in server.bodies}
+    assert sent == {(0.5, "Mine:")}
+    with pytest.raises(InputError, match="has 5 samples"):
+        replay(source, tmp_path / "more", samples=5)

@@ -1,5 +1,6 @@
 import pytest
 
+from cusp_agents import Plan
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Branch, Decision, Question, Round, Trace
 from cusp_agents.signals import SIGNALS, find_signal, recommended, signal_values, team_trace
@@ -58,11 +59,12 @@ def test_carried_entropy_splits_into_evidence_and_reasoning(answers, parts):
 def test_carried_doubt_weighs_each_class_by_the_pool_and_is_recommended_first():
     answers = [sure_of(0.9, 0.1), sure_of(0.2, 0.8)]
     round_ = make_round({"a": [0, 0, 0, 1]}, ["x", "y"])
-    trace = Trace(question=Question(id="q"), rounds=[round_])
+    trace = Trace(question=Question(id="q"), plan=Plan.of({"kind": "static"}), rounds=[round_])
     assert recommended(trace)[0].name == "uncertainty"
     trace = trace.model_copy(update={"answer": answers[0]})
     assert recommended(trace) == (SIGNALS["doubt"], pytest.approx(0.1))
-    assert recommended(trace.model_copy(update={"caption": "A cat."}))[0].name == "uncertainty"
+    trace = trace.model_copy(update={"plan": Plan.of({"rounds": 1})})
+    assert recommended(trace)[0].name == "uncertainty"
     branches = [Branch(class_index=i, answer=answer) for i, answer in enumerate(answers)]
     trace = trace.model_copy(update={"rounds": [round_.model_copy(update={"branches": branches})]})
     assert recommended(trace) == (SIGNALS["carried_doubt"], pytest.approx(0.75 * 0.1 + 0.25 * 0.8))

@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 
 from cusp_agents import run
 from cusp_agents.viewer.server import Viewer
-from cusp_agents.viewer.source import Source
+from cusp_agents.viewer.source import ShownRun
 from tests.conftest import program
 from tests.teams import scripted_team, write_questions
 
@@ -24,7 +24,7 @@ def serve():
     with ExitStack() as stack:
 
         def start(*paths):
-            viewer = stack.enter_context(Viewer([Source(path) for path in paths], 0))
+            viewer = stack.enter_context(Viewer([ShownRun(path) for path in paths], 0))
             threading.Thread(target=viewer.serve_forever, args=[0.02], daemon=True).start()
             stack.callback(viewer.shutdown)
             return viewer.url

@@ -31,7 +31,7 @@ def test_three_clicks_reach_the_round_where_a_confident_answer_went_wrong(page, 
     expect(page.locator(".round.turned h2")).to_have_text(f"R{turning_point(surest).round}")
     page.locator(".round.turned").get_by_role("link").click()
     expect(page.locator(".details .raw")).to_have_count(15)
-    for words in ("Verdicts that joined a class", "tokens in", "single word or phrase"):
+    for words in ("Verdicts that joined a class", "tokens in", "Reply with that claim alone"):
         expect(page.locator(".details")).to_contain_text(words)
     assert page.locator(".pictures img").evaluate("image => image.naturalWidth") == 24
 

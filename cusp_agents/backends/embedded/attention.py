@@ -14,6 +14,8 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from cusp_agents._moved import renamed
+
 IMPLEMENTATION = "cusp_tree"
 _SPARE = 64  # slots added beyond the need, so that decoding seldom reallocates
 
@@ -46,7 +48,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Span:
+class Segment:
     """One request's tokens in a forward pass."""
 
     memory: Memory
@@ -65,7 +67,7 @@ def _attend(
     attention_mask: None,
     *,
     scaling: float,
-    spans: Sequence[Span],
+    spans: Sequence[Segment],
     **_: object,
 ) -> tuple[Tensor, None]:
     outputs = []
@@ -84,3 +86,6 @@ def _attend(
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)
+
+
+__getattr__ = renamed(__name__, Span="Segment")

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cusp_agents._moved import renamed
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.embedded.chat import Chat
 from cusp_agents.backends.images import Image
@@ -16,7 +17,7 @@ _IMAGES_KEPT = 64
 
 
 @dataclass(frozen=True)
-class Prompt:
+class Encoded:
     """The input vectors, and for each a key that is equal only where the vectors are."""
 
     keys: list[Hashable]
@@ -36,7 +37,7 @@ class PromptEncoder:
         table = self._model.get_input_embeddings()
         return table(torch.tensor(tokens, dtype=torch.long, device=table.weight.device))
 
-    def encode(self, request: Request) -> Prompt:
+    def encode(self, request: Request) -> Encoded:
         """The whole prompt of `request`."""
         tokens = self._chat.encode(self._chat.render(request))
         self._chat.room(len(tokens), request)  # refuse an over-long prompt before any work
@@ -47,12 +48,12 @@ class PromptEncoder:
             tokens = tokens[place + 1 :]
         parts.append(self._text(tokens))
         keys = [key for part in parts for key in part.keys]
-        return Prompt(keys, torch.cat([part.embeddings for part in parts]))
+        return Encoded(keys, torch.cat([part.embeddings for part in parts]))
 
-    def _text(self, tokens: list[int]) -> Prompt:
-        return Prompt(list(tokens), self.embed(tokens))
+    def _text(self, tokens: list[int]) -> Encoded:
+        return Encoded(list(tokens), self.embed(tokens))
 
-    def _encode_image(self, image: Image) -> Prompt:
+    def _encode_image(self, image: Image) -> Encoded:
         processor = self._chat.processor
         inputs = processor(
             text=processor.image_token,
@@ -66,4 +67,7 @@ class PromptEncoder:
         tokens = inputs["input_ids"][0]
         embeddings = self.embed(tokens.tolist())
         embeddings[tokens == self._model.config.image_token_id] = features[0].to(embeddings.dtype)
-        return Prompt([image.sha256] * len(tokens), embeddings)
+        return Encoded([image.sha256] * len(tokens), embeddings)
+
+
+__getattr__ = renamed(__name__, Prompt="Encoded")

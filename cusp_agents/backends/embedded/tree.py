@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cusp_agents.backends.embedded.attention import IMPLEMENTATION, Memory, Span
+from cusp_agents.backends.embedded.attention import IMPLEMENTATION, Memory, Segment
 from cusp_agents.backends.embedded.chat import Chat
 from cusp_agents.backends.embedded.jobs import Job
 from cusp_agents.backends.embedded.options import ChatOptions
@@ -51,7 +51,7 @@ class _Tree:
         pairs = zip(self._rows, before, strict=True)
         self._rows = [row for row, reply in pairs if reply.status is None]
 
-    def branch(self, embed: Callable[[list[int]], Tensor]) -> Span:
+    def branch(self, embed: Callable[[list[int]], Tensor]) -> Segment:
         """The tokens just drawn, each once however many replies drew it after the same history."""
         branches: dict[tuple[int, int], int] = {}
         self._rows = [
@@ -65,7 +65,7 @@ class _Tree:
         self._position += 1
         embeddings = embed([token for _, token in branches])
         slots = self.memory.claim(count)
-        return Span(self.memory, slots, embeddings, positions, self._visible, outputs=count)
+        return Segment(self.memory, slots, embeddings, positions, self._visible, outputs=count)
 
 
 class TreeEngine:
@@ -119,7 +119,7 @@ class TreeEngine:
             order = torch.arange(slots.stop, device=memory.states.device)
             visible = order[slots, None] >= order
             positions = range(slots.start, slots.stop)
-            span = Span(memory, slots, prompt.embeddings[slots], positions, visible, outputs=1)
+            span = Segment(memory, slots, prompt.embeddings[slots], positions, visible, outputs=1)
             (logits,) = self._forward([span])
         self._prefixes.store(prompt.keys, memory)
         tree = _Tree(job, replies, memory)
@@ -140,7 +140,7 @@ class TreeEngine:
         for tree in trees:
             tree.seconds += share
 
-    def _forward(self, spans: Sequence[Span]) -> Sequence[Tensor]:
+    def _forward(self, spans: Sequence[Segment]) -> Sequence[Tensor]:
         embeddings = torch.cat([span.embeddings for span in spans])
         positions = [position for span in spans for position in span.positions]
         hidden = self._decoder(

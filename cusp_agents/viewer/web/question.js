@@ -41,6 +41,7 @@ function result(page) {
     trace.caption && field("Caption", trace.caption),
     field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && h("span.muted", ` · ${page.turn.text}`))),
     page.doubt && field("Doubt", page.doubt),
+    page.signals.map((line) => field(...line)),
     page.decision && field("Gate", page.decision),
     trace.seconds > 0 && field("Time", `${fixed(trace.seconds)} s`),
     trace.error && problem(trace.error),
@@ -54,7 +55,9 @@ function chosenRound(page, at) {
 }
 
 async function rounds(run, page, at) {
-  const view = { run: run.index, round: chosenRound(page, at), open: at.open === String(run.index), static: run.manifest?.kind === "static" };
+  const [digest] = page.trace.question.images;
+  const picture = digest && !page.missing_images.includes(digest) && pictureUrl(run.index, digest);
+  const view = { run: run.index, round: chosenRound(page, at), open: at.open === String(run.index), picture };
   const cards = page.trace.rounds.map((_, index) => roundCard(page, index, view));
   return [h("div.rounds-row", cards), view.open && cards.length > 0 && (await roundDetails(run, page, view.round))];
 }

@@ -45,10 +45,17 @@ function entropyBar(scores, mostBits) {
 
 export const field = (label, ...value) => h("div.field", h("span.label", label), h("div", value));
 
+function cropped(src, crop) {
+  if (!src || !crop) return null;
+  const style = Object.fromEntries(["left", "top", "right", "bottom"].map((side, at) => [side, percent(at < 2 ? crop[at] : 1 - crop[at])]));
+  return h("div.crop", h("img", { src, alt: "The picture, with this round's crop marked" }), h("i", { style }));
+}
+
 export function roundCard(page, index, view) {
   const [round, notes] = [page.trace.rounds[index], page.rounds[index]];
   const mostBits = Math.max(1, ...page.trace.rounds.map((each) => Math.log2(each.scores?.classes ?? 1)));
-  const options = JSON.stringify(round.classes) === JSON.stringify(page.trace.question.choices);
+  const { plan } = page.trace;
+  const instructed = plan.rounds[Math.min(round.step ?? index, plan.rounds.length - 1)].asks === "instruction";
   const current = view.round === index;
   const open = current && view.open;
   const turned = page.turn?.round === round.index;
@@ -57,14 +64,14 @@ export function roundCard(page, index, view) {
     "section.card.round",
     { class: turned ? "turned" : "", "aria-current": current && "step" },
     h("header", h("h2", `R${round.index}`), patternChip(round.explanation?.pattern), turned && h("span.chip.turn", page.turn.text)),
-    h("p.instruction", !view.static && round.instruction),
-    round.pool.length ? classGrid(round, notes.names, options, open) : h("div"),
+    h("div", h("p.instruction", instructed && round.instruction), cropped(view.picture, round.crop), notes.setting.map((line) => field(...line))),
+    round.pool.length ? classGrid(round, notes.names, round.multiple_choice, open) : h("div"),
     round.scores ? entropyBar(round.scores, mostBits) : h("div"),
     h(
       "div.outcome",
       h("p.why", round.explanation?.text),
       notes.losses.map((loss) => h("p.problem", loss)),
-      !view.static && field("Handed back", round.handed_back.map((text) => h("b", text)), !round.handed_back.length && "nothing"),
+      plan.answer_by === "orchestrator" && field("Handed back", round.handed_back.map((text) => h("b", text)), !round.handed_back.length && "nothing"),
       round.probe && field("Probe", h("span", notes.probe, " ", grade(round.probe.correct, true))),
       swings.length > 0 && field("Without", swings.map(({ agent, winner }) => h("span", `${agent}: ${notes.names[winner]}`))),
     ),

@@ -1,0 +1,118 @@
+"""The CUSP node, in the built graphs and in anyone's: it pools the evidence into a round."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.config import get_stream_writer
+
+from cusp_agents import telemetry
+from cusp_agents.consensus import Policy, form_round
+from cusp_agents.consensus.opinions import read_opinion
+from cusp_agents.consensus.waves import settled, wave_sizes
+from cusp_agents.errors import InputError
+from cusp_agents.graph.nodes.base import Node
+from cusp_agents.graph.routing import next_step
+from cusp_agents.graph.state import Update, fields_of, question_of, round_plan_of
+from cusp_agents.graph.team import Team
+from cusp_agents.judges import Judge, create_judge
+from cusp_agents.judges.remembering import Remembering, remembering
+from cusp_agents.plans import RoundPlan
+from cusp_agents.records import Opinion, Round
+from cusp_agents.scenario import JudgeSpec, Scenario
+
+
+def _opinion(agent: str, given: Any, choices: Sequence[str]) -> Opinion:
+    if isinstance(given, Mapping) and given.get("agent") == agent:
+        return Opinion.model_validate(given)
+    try:
+        return read_opinion(agent, given, choices)
+    except InputError as error:
+        return Opinion(agent=agent, error=str(error))
+
+
+def _handed_back(round_: Round, plan: RoundPlan) -> list[str]:
+    if plan.hand_back == "separate":
+        return [o.main.claim for o in round_.opinions if o.main and o.main.claim]
+    return [] if round_.statement is None else [round_.statement]
+
+
+@dataclass(frozen=True)
+class _Cusp:
+    judge: Remembering | None
+    policy: Policy
+    scenario: Scenario | None
+    question_key: str
+    choices_key: str
+
+    async def _pooled(self, state: Mapping[str, Any], plan: RoundPlan) -> Round:
+        own = {"question": state.get(self.question_key), "choices": state.get(self.choices_key)}
+        question, index = question_of({**state, **own}), len(state.get("rounds") or ())
+        text = question.text if plan.asks == "question" else state["instruction"]
+        choices, evidence = plan.options(question.choices), state["evidence"] or {}
+        members = [*(self.scenario.subagents if self.scenario else ()), *sorted(evidence)]
+        round_ = await form_round(
+            [_opinion(a, evidence[a], choices) for a in dict.fromkeys(members) if a in evidence],
+            choices=choices,
+            judge=self.judge and self.judge.in_round(index),
+            context=text,
+            policy=self.policy,
+        )
+        place = {"index": index, "step": state.get("step"), "crop": state.get("crop")}
+        told = {"instruction": text, "handed_back": _handed_back(round_, plan)}
+        return round_.model_copy(update=place | told)
+
+    async def __call__(self, given: Any) -> Update:
+        state = fields_of(given)
+        if "evidence" not in state:
+            raise InputError("the state has no 'evidence': derive its schema from CuspState")
+        plan, wave = round_plan_of(state), state.get("wave") or 0
+        with telemetry.span("cusp", {}) as span:
+            span.pooled(round_ := await self._pooled(state, plan))
+        waves = len(wave_sizes(self.scenario, plan)) if self.scenario else 1
+        if wave + 1 < waves and not settled(round_):
+            return {"wave": wave + 1}
+        logged = round_.model_dump(mode="json")
+        with suppress(RuntimeError, KeyError):  # the node was called outside a graph
+            get_stream_writer()({"cusp_round": logged})
+        onward: Update = {}
+        if state.get("plan"):
+            step = next_step({**state, "rounds": [*state["rounds"], logged]})
+            onward = {"wave": 0, "step": step, "instructions": {}, "crop": None}
+        return onward | {
+            "evidence": None,
+            "rounds": [logged],
+            "statement": round_.statement,
+            "uncertainty": round_.scores and round_.scores.uncertainty,
+            "conflict": round_.scores and round_.scores.conflict,
+        }
+
+
+def cusp_node(
+    judge: Team | Judge | JudgeSpec | str = "exact",
+    *,
+    question_key: str = "question",
+    choices_key: str = "choices",
+    policy: Policy | None = None,
+) -> Node:
+    """A node that pools `state["evidence"]` into a round. The state must derive from `CuspState`.
+
+    A team's subagents are pooled in their order, and others by name, so that timing breaks no tie.
+
+    Args:
+        judge: What decides that two samples mean the same: "exact", "nli", a spec or an object.
+            A `Team` brings its judge and its policy.
+        question_key: The key, if the state has it, of what the samples answer.
+        choices_key: The key, if the state has it, of the options that the samples name.
+        policy: See `Policy`.
+    """
+    keys = question_key, choices_key
+    if isinstance(judge, Team):
+        scenario = judge.scenario
+        return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")
+    if isinstance(judge, JudgeSpec):
+        policy = policy or Policy(compare=judge.compare)
+    memory = remembering(create_judge(judge) if isinstance(judge, str | JudgeSpec) else judge)
+    telemetry.enable_if_asked()
+    return Node(_Cusp(memory, policy or Policy(), None, *keys), "cusp")

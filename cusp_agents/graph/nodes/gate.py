@@ -1,0 +1,23 @@
+"""The gate's node."""
+
+from cusp_agents.errors import ScenarioError
+from cusp_agents.graph.nodes.base import Node
+from cusp_agents.graph.state import TeamState, Update, plan_of, trace_of
+from cusp_agents.graph.team import Team
+
+
+def gate_node(team: Team) -> Node:
+    """Accepts the answer or withholds it. An adaptive gate may leave that to a later round."""
+    gate, spec = team.gate, team.scenario.gate
+    if gate is None or spec is None:
+        raise ScenarioError("the scenario has no gate: add a [gate] table")
+
+    async def step(state: TeamState) -> Update:
+        decision = gate.decide(trace_of(state), spec.otherwise)
+        if decision.action == "answer":
+            return {"decision": decision.model_dump(mode="json")}
+        if gate.adaptive and state["step"] < len(plan_of(state).rounds):
+            return {"answer": None}
+        return {"decision": decision.model_dump(mode="json"), "answer": None}
+
+    return Node(step, "gate")

@@ -1,0 +1,65 @@
+"""The first node, which checks the question and sets out the protocol."""
+
+from cusp_agents import limits
+from cusp_agents.errors import InputError, LimitError
+from cusp_agents.graph.nodes.base import Node
+from cusp_agents.graph.pictures import images_of
+from cusp_agents.graph.state import TeamState, Update
+from cusp_agents.graph.team import Team
+from cusp_agents.plans import Plan
+from cusp_agents.records import Question
+from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.text import encodable
+
+_FRESH: Update = {"instruction": "", "instructions": {}, "step": 0, "wave": 0} | dict.fromkeys(
+    ("evidence", "rounds", "statement", "uncertainty", "conflict"),
+)
+_UNKNOWN: Update = dict.fromkeys(("caption", "crop", "answer", "decision", "error"))
+
+
+def checked_question(
+    text: object, choices: object, hint: object, images: object, id: object = ""
+) -> Question:
+    """A user's question within the limits. `images` are references."""
+    if not (isinstance(choices, list | tuple) and isinstance(images, list | tuple)):
+        raise InputError("choices and images must each be a list")
+    texts = [text, hint, *choices, *images]
+    if not all(isinstance(each, str) for each in texts):
+        raise InputError("the question, its hint, each choice and each image path must be text")
+    if not (str(text).strip() or (images and choices)):
+        raise InputError("the question is empty: give its text")
+    if not all(choice.strip() for choice in choices):
+        raise InputError("a choice is empty: fill it in or remove it")
+    if len(choices) > limits.OPTIONS:
+        raise LimitError(f"{len(choices):,} options are over the limit of {limits.OPTIONS}")
+    if len(images) > limits.IMAGES_PER_QUESTION:
+        raise LimitError(
+            f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}"
+        )
+    if max(len(str(each)) for each in texts) > limits.TEXT_CHARS:
+        raise LimitError(f"a text is over {limits.TEXT_CHARS:,} characters: shorten it")
+    return Question(
+        id=str(id or fingerprint(texts)[:8]),
+        text=encodable(str(text)),
+        hint=encodable(str(hint)),
+        choices=[encodable(choice) for choice in choices],
+        images=list(images),
+    )
+
+
+def intake_node(team: Team, plan: Plan | None = None) -> Node:
+    """Checks the question, and clears what an earlier one left. `plan` replaces the scenario's."""
+    protocol = team.checked(plan or team.plan).model_dump(mode="json")
+
+    async def step(state: TeamState) -> Update:
+        question = checked_question(
+            state.get("question") or "",
+            state.get("choices") or [],
+            state.get("hint") or "",
+            state.get("images") or [],
+            state.get("id"),
+        )
+        await images_of(team, question)
+        return _FRESH | _UNKNOWN | {"asked": question.model_dump(mode="json"), "plan": protocol}
+
+    return Node(step, "intake")

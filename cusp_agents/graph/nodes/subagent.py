@@ -1,0 +1,40 @@
+"""A subagent's node."""
+
+from cusp_agents import telemetry
+from cusp_agents.consensus.waves import wave_sizes
+from cusp_agents.graph.nodes.base import Node
+from cusp_agents.graph.pictures import images_of
+from cusp_agents.graph.state import TeamState, Update, round_plan_of, trace_of
+from cusp_agents.graph.team import Team
+from cusp_agents.plans import RoundPlan
+from cusp_agents.protocol.eliciting import Task, elicited
+from cusp_agents.records import Opinion, Slot
+from cusp_agents.scenario import Scenario
+
+
+def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tuple[int, float]]:
+    """The (number, temperature) of the draws that a subagent owes in this wave."""
+    main = [] if wave else [(0, scenario.main_temperature)]
+    if scenario.subagents[name].deterministic:
+        return main
+    start, end = [0, *wave_sizes(scenario, plan)][wave : wave + 2]
+    return main + [(number, scenario.temperature) for number in range(start + 1, end + 1)]
+
+
+def subagent_node(team: Team, name: str) -> Node:
+    """Adds the opinion of the subagent `name` to `evidence`. It is told what the plan says."""
+    spec = team.member(name)
+
+    async def step(state: TeamState) -> Update:
+        trace, plan = trace_of(state), round_plan_of(state)
+        slot = Slot(item=trace.question.id, role="subagent", agent=name, round=len(trace.rounds))
+        images = await images_of(team, trace.question, spec.view, state.get("crop"))
+        speaker, own = team.speaker(slot, images), state["instructions"].get(name)
+        task = Task.of(plan, trace, own or state["instruction"], speaker.prompts)
+        so_far = state["evidence"].get(name) or {"agent": name, "instruction": own}
+        due = _due(team.scenario, plan, name, state["wave"])
+        with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):
+            opinion = await elicited(speaker, spec, task, due, Opinion.model_validate(so_far))
+        return {"evidence": {name: opinion.model_dump(mode="json")}}
+
+    return Node(step, f"subagent_{name}")

@@ -1,0 +1,48 @@
+"""Deciding what comes next, from the signals so far."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.graph.state import plan_of, trace_of
+from cusp_agents.signals import Signal, find_signal
+
+
+def _is_high(signal: Signal, state: Any, above: float) -> bool:
+    """Whether `signal` is above a threshold now, or has no value.
+
+    Until the team has answered, a question's signal takes the latest winner for its answer.
+    """
+    trace = trace_of(state)
+    if not trace.rounds:
+        return True
+    latest = trace.rounds[-1]
+    answer = trace.answer or pooled_answer(latest, latest.multiple_choice)
+    now = trace.model_copy(update={"answer": answer})
+    value = signal.value(now) if signal.of_trace else signal.in_round(latest)
+    return value is None or value > above
+
+
+def route_on(
+    signal: str = "uncertainty", *, above: float, then: str, otherwise: str
+) -> Callable[[Any], str]:
+    """A router for `add_conditional_edges`. A round's signal is read in the latest round.
+
+    It gives `then` if the signal is above the threshold or has no value.
+    """
+    chosen = find_signal(signal)
+
+    def route(state: Any) -> str:
+        return then if _is_high(chosen, state, above) else otherwise
+
+    return route
+
+
+def next_step(state: Mapping[str, Any]) -> int:
+    """The place in the plan of the next round that is not skipped; past its end if none is."""
+    rounds, step = plan_of(state).rounds, state["step"] + 1
+    for needed in (each.only_if for each in rounds[step:]):
+        if needed is None or _is_high(find_signal(needed.signal), state, needed.above):
+            break
+        step += 1
+    return int(step)

@@ -1,0 +1,118 @@
+"""A protocol as data: a list of round plans, and who gives the final answer."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cusp_agents import limits
+from cusp_agents.support.validation import Settings
+
+Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
+Opinions = Literal["sampled", "exact", "both"]
+HandBack = Literal["representative", "separate"]
+Answerer = Literal["orchestrator", "pool"]
+
+# A scenario's keys that stand for a list of round plans.
+SHORTHAND = ("kind", "rounds", "last_round", "opinions", "rotations", "waves", "hand_back", "probe")
+
+
+class Condition(Settings):
+    """Holds while `signal` is above a threshold, or has no value."""
+
+    signal: str = "doubt"
+    above: float
+
+
+class RoundPlan(Settings):
+    """What happens in one round. `docs/protocols.md` describes each key."""
+
+    asks: Literal["instruction", "question"] = "instruction"
+    sees: list[Literal["caption", "evidence", "classes"]] = []
+    members: list[str] = []  # all of them, if empty
+    classes: Literal["meaning", "options"] = "meaning"  # "options" where it asks the question
+    opinions: Opinions = "sampled"
+    rotations: bool = False
+    waves: list[Samples] = []
+    hand_back: HandBack = "representative"
+    probe: bool = False
+    only_if: Condition | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_with_the_question(cls, values: Any) -> Any:
+        direct = isinstance(values, Mapping) and values.get("asks") == "question"
+        return {"classes": "options", **values} if direct else values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.waves != sorted(set(self.waves)):
+            raise ValueError("waves must rise, as in [4, 7, 10]")
+        if self.opinions != "sampled" and self.classes != "options":
+            raise ValueError(
+                'exact opinions need options to weigh: use kind = "static", or classes = "options"'
+            )
+        return self
+
+    @property
+    def needs_caption(self) -> bool:
+        """Whether anyone in this round is told the caption."""
+        return self.asks == "instruction" or "caption" in self.sees
+
+    def has(self, member: str) -> bool:
+        """Whether this subagent takes part."""
+        return member in self.members or not self.members
+
+    def options(self, choices: list[str]) -> list[str]:
+        """Those of a question's `choices` that the subagents are shown: all, or none."""
+        return choices if self.classes == "options" else []
+
+
+class Plan(Settings):
+    """A whole protocol.
+
+    Attributes:
+        answer_by: "pool" takes the last round's winner.
+        carry: The orchestrator also answers under so many leading classes of the last round.
+    """
+
+    rounds: list[RoundPlan] = Field(min_length=1, max_length=limits.ROUNDS)
+    answer_by: Answerer = "orchestrator"
+    carry: int = Field(0, ge=0, le=32)
+
+    @model_validator(mode="after")
+    def _begins(self) -> Self:
+        if self.rounds[0].only_if:
+            raise ValueError("the first round has no score to go by: remove its only_if")
+        return self
+
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> Self:
+        """The plan that a scenario's keys describe: its `protocol`, or else the shorthand."""
+        shared = {key: keys[key] for key in ("opinions", "rotations", "waves") if key in keys}
+        if keys.get("protocol"):
+            rounds = [RoundPlan.model_validate(each) for each in keys["protocol"]]
+        elif keys.get("kind") == "static":
+            rounds = [RoundPlan(asks="question", **shared)]
+        else:
+            shared |= {key: keys[key] for key in ("hand_back", "probe") if key in keys}
+            *earlier, last = [RoundPlan(**shared)] * keys.get("rounds", 1)
+            choice = keys.get("last_round") == "choice"
+            rounds = [*earlier, RoundPlan(classes="options", **shared) if choice else last]
+        instructed = any(each.asks == "instruction" for each in rounds)
+        answer_by = keys.get("answer_by") or ("orchestrator" if instructed else "pool")
+        return cls(rounds=rounds, answer_by=answer_by, carry=keys.get("carry", 0))
+
+    @property
+    def needs_orchestrator(self) -> bool:
+        """Whether an orchestrator writes instructions or the answer."""
+        return self.answer_by == "orchestrator" or any(r.asks == "instruction" for r in self.rounds)
+
+    @property
+    def is_static(self) -> bool:
+        """Whether this is an ensemble: one round on the question itself, and its winner."""
+        return len(self.rounds) == 1 and not self.needs_orchestrator
+
+    def at(self, step: int) -> RoundPlan:
+        """The plan of a round. A graph that goes on past the last one repeats that."""
+        return self.rounds[min(step, len(self.rounds) - 1)]

@@ -1,0 +1,116 @@
+"""Drawing one subagent's opinion in one round."""
+
+from dataclasses import dataclass, replace
+
+from cusp_agents.plans import Opinions, RoundPlan
+from cusp_agents.protocol.speaking import Speaker, read_reply
+from cusp_agents.records import Opinion, Sample, Trace
+from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
+from cusp_agents.scenario import SubagentSpec
+from cusp_agents.scenario.prompts import Prompt, Prompts
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a subagent is told in a round, beside the picture.
+
+    Attributes:
+        text: The question, or an instruction.
+        context: The question's hint, and whatever the plan lets the subagent see.
+    """
+
+    plan: RoundPlan
+    text: str
+    choices: list[str]
+    context: str = ""
+
+    @classmethod
+    def of(cls, plan: RoundPlan, trace: Trace, instruction: str, prompts: Prompts) -> "Task":
+        """The task of the round that follows `trace`. An instruction comes without the hint."""
+        question, direct = trace.question, plan.asks == "question"
+        last = trace.rounds[-1] if trace.rounds and "classes" in plan.sees else None
+        classes = zip(last.classes, last.pool, strict=False) if last else ()
+        seen = prompts.render(
+            "seen",
+            caption=trace.caption if "caption" in plan.sees else None,
+            rounds=evidence_in(trace) if "evidence" in plan.sees else [],
+            classes=[{"text": text, "share": share} for text, share in classes if share],
+        )
+        context = "\n".join(filter(None, [question.hint if direct else "", seen.text]))
+        text = question.text if direct else instruction
+        return cls(plan, text, plan.options(question.choices), context)
+
+    @property
+    def wants_answer(self) -> bool:
+        """Whether the reply is an answer, and not a claim about the picture."""
+        return self.plan.asks == "question" or bool(self.choices)
+
+    def method(self, spec: SubagentSpec) -> Opinions:
+        """How this subagent's opinion is drawn. Only a model has probabilities, of options."""
+        return self.plan.opinions if self.choices and not spec.function else "sampled"
+
+    def prompt(self, prompts: Prompts, choices: list[str]) -> Prompt:
+        """The task as a question, with its options in the order of `choices`."""
+        return prompts.render("static", question=self.text, hint=self.context, choices=choices)
+
+
+def evidence_in(trace: Trace) -> list[dict[str, object]]:
+    """Each round's instruction and what was handed back, as templates take them."""
+    return [{"instruction": r.instruction, "evidence": r.handed_back} for r in trace.rounds]
+
+
+async def sampled(
+    speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
+) -> Opinion:
+    """`opinion` with the draws that are `due`, by (number, temperature). Number 0 is the main."""
+    if task.wants_answer:
+        request = speaker.request(task.prompt(speaker.prompts, task.choices), due, task.choices)
+        draws = await speaker.backend.draw(request)
+        read = [read_reply(draw, task.choices, run_on=speaker.run_on) for draw in draws]
+    else:
+        form: Form = "whole" if spec.function else spec.form
+        prompt = Prompt(text := f"{task.context}\n\n{task.text}".lstrip())
+        if not spec.function:
+            prompt = speaker.prompts.render("evidence", instruction=text, form=form)
+        schema = EVIDENCE_SCHEMA if form == "json" else None
+        draws = await speaker.backend.draw(replace(speaker.request(prompt, due), schema=schema))
+        read = [read_evidence(draw, form, run_on=speaker.run_on) for draw in draws]
+    return opinion.model_copy(
+        update={
+            "main": opinion.main or read[0],
+            "samples": opinion.samples + (read if due[0][0] or spec.deterministic else read[1:]),
+            "seconds": (opinion.seconds or 0.0) + sum(draw.seconds for draw in draws),
+        }
+    )
+
+
+async def weighed(speaker: Speaker, task: Task, opinion: Opinion) -> Opinion:
+    """`opinion` with the model's own probabilities: beside its samples, or else in their place."""
+    answer, draws = await speaker.weigh(
+        lambda choices: task.prompt(speaker.prompts, choices),
+        task.choices,
+        rotate=task.plan.rotations,
+    )
+    if opinion.samples:
+        return opinion.model_copy(
+            update={"probabilities": answer.probabilities, "error": answer.error}
+        )
+    main = Sample(
+        status=answer.status,
+        text=answer.text,
+        claim=answer.value,
+        class_index=answer.choice,
+        error=answer.error,
+    )
+    exact = {"main": main, "distribution": answer.probabilities, "error": answer.error}
+    return opinion.model_copy(update=exact | {"seconds": sum(draw.seconds for draw in draws)})
+
+
+async def elicited(
+    speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
+) -> Opinion:
+    """`opinion` after one wave of draws. Probabilities are asked for in the first alone."""
+    method, first = task.method(spec), opinion.main is None
+    if method != "exact" and due:
+        opinion = await sampled(speaker, spec, task, due, opinion)
+    return await weighed(speaker, task, opinion) if method != "sampled" and first else opinion

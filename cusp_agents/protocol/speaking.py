@@ -1,0 +1,151 @@
+"""Putting a prompt to a role's model, and reading an answer from what it says."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import JsonValue
+
+from cusp_agents.backends import Backend, Request, Sampling
+from cusp_agents.backends.images import Image
+from cusp_agents.consensus.opinions import read_option, read_short_answer
+from cusp_agents.protocol.rotations import rotations
+from cusp_agents.records import Answer, Draw, Sample, Slot
+from cusp_agents.replies import LETTERS
+from cusp_agents.replies.evidence import unusable
+from cusp_agents.replies.fields import field_in, opens_object
+from cusp_agents.replies.run_on import whole_answer
+from cusp_agents.scenario.prompts import Prompt, Prompts
+from cusp_agents.support.seeds import derive_seed
+from cusp_agents.support.sync import gather
+
+ATTEMPTS = 3  # draws for a reply without which a question cannot go on
+
+
+def _schema(fields: Sequence[str], choices: Sequence[str]) -> dict[str, JsonValue] | None:
+    """An object of texts. Where there are options, its "answer" is one of their letters."""
+    kinds: dict[str, JsonValue] = {name: {"type": "string"} for name in fields}
+    if choices and "answer" in fields:
+        kinds["answer"] = {"type": "string", "enum": [*LETTERS[: len(choices)]]}
+    strict: dict[str, JsonValue] = {"required": [*fields], "additionalProperties": False}
+    return {"type": "object", "properties": kinds, **strict} if fields else None
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """The model of one table, speaking in one slot. `Team.speaker` makes one.
+
+    Attributes:
+        run_on: Whether what was whole before the token limit is read.
+    """
+
+    backend: Backend
+    prompts: Prompts
+    slot: Slot
+    max_tokens: int
+    temperature: float = 0.1
+    images: tuple[Image, ...] = ()
+    seed: int = 0
+    run_on: bool = True
+
+    def request(
+        self, prompt: Prompt, draws: Iterable[tuple[int, float]], choices: Sequence[str] = ()
+    ) -> Request:
+        """The request for these (number, temperature) draws, each with a seed of its own."""
+        # A probe draws as the final answer would, so that a gate can be fitted on probes.
+        role = "answer" if self.slot.role == "probe" else self.slot.role
+        origin = (self.seed, self.slot.item, role, self.slot.agent, self.slot.round)
+        return Request(
+            prompt=prompt.text,
+            system=prompt.system,
+            reply_start=prompt.reply_start,
+            one_sentence=prompt.one_sentence,
+            schema=_schema(prompt.fields, choices),
+            images=self.images,
+            draws=tuple(Sampling(n, heat, derive_seed(*origin, n)) for n, heat in draws),
+            max_tokens=self.max_tokens,
+            slot=self.slot,
+        )
+
+    async def reply(self, prompt: Prompt, choices: Sequence[str] = ()) -> Draw:
+        """One reply, drawn again if the call fails."""
+        return await self._insist(lambda n: self.request(prompt, [(n, self.temperature)], choices))
+
+    async def _insist(self, request: Callable[[int], Request]) -> Draw:
+        for number in range(ATTEMPTS):
+            (draw,) = await self.backend.draw(request(number))
+            if draw.status not in ("failed", "degenerate"):
+                break
+        return draw
+
+    async def answer(self, prompt: Prompt, choices: Sequence[str] = ()) -> Answer:
+        """One reply, read as one of `choices`, or without any as a short answer."""
+        return answer_in(await self.reply(prompt, choices), choices, run_on=self.run_on)
+
+    async def weigh(
+        self, prompt_for: Callable[[list[str]], Prompt], choices: list[str], *, rotate: bool = False
+    ) -> tuple[Answer, list[Draw]]:
+        """The model's own distribution over the options, averaged over rotations if asked for."""
+        letters = tuple(LETTERS[: len(choices)])
+        orders = rotations(choices)[: None if rotate else 1]
+
+        async def weighed(order: list[int]) -> Draw:
+            prompt = replace(prompt_for([choices[option] for option in order]), fields=())
+            return await self._insist(
+                lambda number: replace(self.request(prompt, [(number, 0)]), labels=letters)
+            )
+
+        draws = await gather(*map(weighed, orders))
+        shares = [0.0] * len(choices)
+        for order, draw in zip(orders, draws, strict=True):
+            if not draw.probabilities:
+                error = draw.error or "the model gave no probabilities: sample the answers instead"
+                return Answer(status="failed", text=draw.text, error=error), draws
+            for letter, option in zip(letters, order, strict=True):
+                shares[choices.index(choices[option])] += draw.probabilities.get(letter, 0.0)
+        shares = [share / len(orders) for share in shares]
+        choice = shares.index(max(shares))
+        text = letters[choice]
+        return Answer(text=text, value=choices[choice], choice=choice, probabilities=shares), draws
+
+
+def read_reply(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> Sample:
+    """A reply to the question itself: an option, or a free-form answer."""
+    if draw.status not in ("ok", "cut_off" if run_on else "ok"):
+        return unusable(draw)
+    text = field_in(draw.text, "answer")
+    if text is None and draw.status == "ok":
+        text = draw.text
+    elif text is None and not opens_object(draw.text):
+        text = whole_answer(draw.text, choices)
+    if text is None:
+        return unusable(draw)
+    read = read_option(text, choices) if choices else read_short_answer(text)
+    if read.status == "unreadable" and draw.status != "ok":
+        return unusable(draw)
+    return read.model_copy(update={"text": draw.text})
+
+
+def answer_in(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> Answer:
+    """`read_reply`, as an answer."""
+    read = read_reply(draw, choices, run_on=run_on)
+    return Answer(
+        status=read.status,
+        text=read.text,
+        value=read.claim,
+        choice=read.class_index,
+        error=read.error,
+    )
+
+
+def answer_given(text: str, choices: Sequence[str]) -> Answer:
+    """The answer of a person or a program, who means an option's very text as that option."""
+    if text in choices:
+        return Answer(text=text, value=text, choice=choices.index(text))
+    return answer_in(Draw(text=text), choices)
+
+
+def why(draw: Draw) -> str:
+    """What is wrong with a draw that could not be used."""
+    unread = f"it cannot be read from {draw.text[:80]!r}"
+    state = f"its reply is {draw.status.replace('_', ' ')}"
+    return draw.error or (unread if draw.status == "ok" else state)

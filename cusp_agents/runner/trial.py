@@ -1,0 +1,121 @@
+"""Trying each role with one tiny request of a run's real shape, read as the run would read it."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from PIL import Image as Pillow
+from PIL import ImageDraw
+
+from cusp_agents.backends.images import prepare_image
+from cusp_agents.datasets import Dataset
+from cusp_agents.errors import NothingUsable
+from cusp_agents.graph import Team
+from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.plans import RoundPlan
+from cusp_agents.protocol import orchestrating
+from cusp_agents.protocol.eliciting import Task, sampled, weighed
+from cusp_agents.protocol.speaking import ATTEMPTS
+from cusp_agents.records import Answer, Opinion, Question, Role, Sample, Slot, Trace
+
+_ASKED = "What colour is the circle?"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a run's questions have."""
+
+    images: bool = True
+    choices: bool = True
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Shape":
+        """Whether any question has an image, and whether the first has options."""
+        first = next((item.question for item in dataset if not item.error), None)
+        return cls(any(item.images for item in dataset), bool(first and first.choices))
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What went wrong in a trial. A run can start despite one that is not `fatal`."""
+
+    cause: str
+    fatal: bool
+
+
+class _Trial:
+    def __init__(self, team: Team, shape: Shape, attempt: int) -> None:
+        picture = Pillow.new("RGB", (128, 128), "white")
+        ImageDraw.Draw(picture).ellipse((24, 24, 104, 104), "red")
+        self._team, self._images = team, (prepare_image(picture),) * shape.images
+        choices = ["red", "green", "blue", "yellow"] * shape.choices
+        self._trace = Trace(question=Question(id=f"trial-{attempt}", text=_ASKED, choices=choices))
+
+    def _slot(self, role: Role, agent: str = "") -> Slot:
+        return Slot(item=self._trace.question.id, role=role, agent=agent)
+
+    async def _subagent(self, name: str, plan: RoundPlan) -> AsyncIterator[Sample]:
+        spec, slot = self._team.member(name), self._slot("subagent", name)
+        speaker, opinion = self._team.speaker(slot, self._images), Opinion(agent=name)
+        task = Task.of(plan, self._trace, _ASKED, speaker.prompts)
+        method = task.method(spec)
+        if method != "exact":
+            due = [(0, self._team.scenario.main_temperature)]
+            yield (await sampled(speaker, spec, task, due, opinion)).main or Sample()
+        if method != "sampled" and (main := (await weighed(speaker, task, opinion)).main):
+            # Beside samples, probabilities are not needed for a score.
+            lacking = main.status != "ok" and method == "both"
+            yield main.model_copy(update={"status": "unreadable"}) if lacking else main
+
+    async def replies(self, table: str) -> AsyncIterator[Sample | Answer]:
+        """Each kind of reply that the model of `table` has to give."""
+        team, trace, (kind, _, name) = self._team, self._trace, table.partition(".")
+        kinds = {(r.asks, r.classes, r.opinions): r for r in team.plan.rounds if r.has(name)}
+        if kind == "subagents":
+            for plan in kinds.values():
+                async for reply in self._subagent(
+                    name, plan.model_copy(update={"rotations": False})
+                ):
+                    yield reply
+        elif kind == "captioner" and self._images:
+            yield await orchestrating.describe_scene(
+                team.speaker(self._slot("captioner"), self._images)
+            )
+        elif kind == "orchestrator":
+            speaker = team.speaker(self._slot("orchestrator"))
+            if any(each.asks == "instruction" for each in team.plan.rounds):
+                yield await orchestrating.write_instruction(speaker, trace, RoundPlan())
+            if team.plan.answer_by == "orchestrator":
+                yield await orchestrating.conclude(speaker, trace, exact=team.answers_exactly)
+        elif kind == "gate":
+            speaker = team.speaker(self._slot("escalation"), self._images)
+            yield await orchestrating.answer_directly(speaker, trace.question)
+        elif kind == "judge" and table in team.backends:
+            judge = LlmJudge(team.scenario.judge, team.backends[table], team.prompts.of(table))
+            (found,) = await judge.entails([("The circle is red", "It is red")], _ASKED)
+            yield Sample(status="failed" if found.entails is None else "ok", error=found.error)
+
+
+async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
+    """None if the model of `table` gives what a run needs. One bad draw is not held against it."""
+    for attempt in range(ATTEMPTS):
+        replies = _Trial(team, shape, attempt).replies(table)
+        if not (bad := [reply async for reply in replies if reply.status != "ok"]):
+            return None
+    worst = min(bad, key=lambda reply: reply.status in ("unreadable", "refused"))
+    said = f" in {worst.text[:80]!r}" if worst.text else ""
+    remedy = (
+        "raise its max_tokens" if worst.status == "cut_off" else "mend that, or change the model"
+    )
+    cause = f"{table} failed a trial request ({worst.error or worst.status}{said}): {remedy}"
+    return Fault(cause, fatal=worst.status not in ("unreadable", "refused"))
+
+
+async def try_models(team: Team, shape: Shape) -> list[str]:
+    """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
+    warnings = []
+    for table, spec in team.scenario.model_specs().items():
+        if spec.backend != "python" and (fault := await try_role(team, table, shape)):
+            if fault.fatal and team.scenario.patience:
+                raise NothingUsable(f"{fault.cause}; --set patience=0 goes on regardless")
+            warnings.append(fault.cause)
+    return warnings
