@@ -13,6 +13,7 @@ from cusp_agents.support.secrecy import scrubbed, storable
 
 DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
 SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
+ClassRule = Literal["values", "literal"]
 GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
 Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
 Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]

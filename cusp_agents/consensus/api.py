@@ -112,7 +112,7 @@ def pool(
             answers to probabilities or counts.
         choices: The options, if the replies answer a multiple-choice question.
         judge: What decides that two free-form replies mean the same, or its kind, such as "nli".
-            Without one, only equal strings do.
+            Without one, only plainly equal ones do, such as "0.5" and "1/2".
         question: What the replies answer, for the judge.
         weighting: "uncertainty" weighs each model by the inverse of its entropy. That changes the
             answer, `uncertainty` and `entropy_bits`; the conflict stays the uniform pool's.

@@ -4,16 +4,26 @@ The paper's rule takes one sample at a time: it joins the first class with any e
 Here one *class* is filled at a time: each member, in order, is compared with all later samples
 that are still free. That asks the very same pairs and gives the same classes, for any judge, but
 the pairs come in batches.
+
+That is the "literal" rule. Under "values", statements that are plainly equal are grouped first,
+the judge sees one of each group, and no class takes two that plainly differ.
 """
 
 import heapq
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 
+from cusp_agents.consensus.equals import first_equals
 from cusp_agents.judges.base import Judge, Pair
 from cusp_agents.judges.exact import ExactJudge
+from cusp_agents.records import ClassRule
+from cusp_agents.replies.short_answers import gist
+from cusp_agents.replies.values import same, value_of
+
+Differ = Callable[[str, str], bool]
 
 _NUMBER = re.compile(r"(?:(?<![\w)])[-−])?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 _WORD = re.compile("[a-z]+")
@@ -58,10 +68,10 @@ class Clusters:
 class _Equivalence:
     """The three tests of equivalence, asking the judge about no pair twice."""
 
-    def __init__(self, statements: Sequence[str], judge: Judge, context: str) -> None:
+    def __init__(self, judge: Judge, context: str, differ: Differ) -> None:
         self._judge = judge
         self._context = context
-        self._numbers = {text: stated_numbers(text) for text in statements}
+        self._differ = differ
         self.verdicts: dict[Pair, bool | None] = {}
 
     async def _ask(self, pairs: list[Pair]) -> None:
@@ -70,10 +80,7 @@ class _Equivalence:
             self.verdicts.update(zip(new, (v.entails for v in verdicts), strict=True))
 
     def _refuted(self, a: str, b: str) -> bool:
-        ours, theirs = self._numbers[a], self._numbers[b]
-        if ours and theirs and ours != theirs:
-            return True
-        return False in (self.verdicts.get((a, b)), self.verdicts.get((b, a)))
+        return self._differ(a, b) or False in (self.verdicts.get((a, b)), self.verdicts.get((b, a)))
 
     async def to(self, member: str, others: Sequence[str]) -> dict[str, bool | None]:
         """Whether each of `others` means the same as `member`; None if the judge failed."""
@@ -99,14 +106,49 @@ async def cluster(
     context: str = "",
     *,
     representatives_only: bool = False,
+    rule: ClassRule = "values",
 ) -> Clusters:
-    """Classes by the paper's rule, or by comparing with representatives alone.
+    """Classes by comparing with every member, as the paper does, or with representatives alone.
 
     A statement that joins no class, and for which a verdict failed, founds none: it is left out.
     """
-    if judge is None or isinstance(judge, ExactJudge):
+    judge = None if isinstance(judge, ExactJudge) else judge
+    if rule == "values" and len(set(statements)) > 1:
+        return await _cluster_values(statements, judge, context, representatives_only)
+    if judge is None:
         return _cluster_exactly(statements)
-    equivalent = _Equivalence(statements, judge, context)
+    numbers = {text: stated_numbers(text) for text in statements}
+
+    def differ(a: str, b: str) -> bool:
+        return bool(numbers[a] and numbers[b]) and numbers[a] != numbers[b]
+
+    equivalent = _Equivalence(judge, context, differ)
+    return await _fill(statements, equivalent, representatives_only, lambda a, b: False)
+
+
+async def _cluster_values(
+    statements: Sequence[str], judge: Judge | None, context: str, representatives_only: bool
+) -> Clusters:
+    values = {text: value_of(gist(text, context)) for text in dict.fromkeys(statements)}
+    first = first_equals(values)
+    firsts = [first[text] for text in statements]
+    if judge is None:
+        return _cluster_exactly(firsts)
+    groups: dict[str, list[str]] = {text: [] for text in firsts}
+    for text in values:
+        groups[first[text]].append(text)
+
+    @cache
+    def differ(a: str, b: str) -> bool:
+        return any(same(values[x], values[y]) is False for x in groups[a] for y in groups[b])
+
+    return await _fill(firsts, _Equivalence(judge, context, differ), representatives_only, differ)
+
+
+async def _fill(
+    statements: Sequence[str], equivalent: _Equivalence, representatives_only: bool, apart: Differ
+) -> Clusters:
+    """Fill one class at a time. None takes two statements that must stay `apart`."""
     found = Clusters([None] * len(statements), [None] * len(statements))
     in_doubt: set[int] = set()
     for founder, representative in enumerate(statements):
@@ -114,15 +156,17 @@ async def cluster(
             continue
         label = found.labels[founder] = len(found.representatives)
         found.representatives.append(representative)
-        members = [founder]
+        members, held = [founder], {representative}
         while members:
             member = heapq.heappop(members)
             free = [i for i in range(member + 1, len(statements)) if found.labels[i] is None]
-            same = await equivalent.to(statements[member], [statements[i] for i in free])
+            equal = await equivalent.to(statements[member], [statements[i] for i in free])
             for index in free:
-                if same[statements[index]] is None:
+                text = statements[index]
+                if equal[text] is None:
                     in_doubt.add(index)
-                elif same[statements[index]]:
+                elif equal[text] and (text in held or not any(apart(text, t) for t in held)):
+                    held.add(text)
                     found.labels[index], found.joined_by[index] = label, statements[member]
                     if not representatives_only:
                         heapq.heappush(members, index)

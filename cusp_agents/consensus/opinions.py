@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Literal
 
 from cusp_agents.errors import InputError
-from cusp_agents.records import Opinion, Sample
+from cusp_agents.records import ClassRule, Opinion, Sample
 from cusp_agents.replies import read_choice
-from cusp_agents.replies.grading import read_answer
 from cusp_agents.replies.reasoning import first_exchange, spoken
 from cusp_agents.replies.refusals import abstains, is_refusal, refused
+from cusp_agents.replies.short_answers import read_answer, short_answer
 
 Samples = str | Sequence[str | None] | Mapping[str, float]
 First = Literal[0, 1] | None  # the first option's number; None where options are lettered
@@ -29,11 +29,12 @@ def read_option(text: str, choices: Sequence[str], numbered_from: First = None) 
     return Sample(text=text, claim=choices[choice], class_index=choices.index(choices[choice]))
 
 
-def read_short_answer(text: str) -> Sample:
-    """The sample of a free-form reply to the question itself."""
+def read_short_answer(text: str, question: str = "", rule: ClassRule = "values") -> Sample:
+    """The sample of a free-form reply to `question`. The literal rule reads markers alone."""
     if is_refusal(text):
         return refused(text)
-    if (claim := read_answer(text)) is None:
+    claim = short_answer(text, question) if rule == "values" else read_answer(text)
+    if claim is None:
         return Sample(status="unreadable", text=text, error="it holds no answer")
     return Sample(text=text, claim=claim)
 

@@ -11,7 +11,7 @@ from cusp_agents.consensus.clustering import cluster
 from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.pooling import Pooled, conflict_floor, pool_counts
-from cusp_agents.records import Opinion, Round, Sample, Scores
+from cusp_agents.records import ClassRule, Opinion, Round, Sample, Scores
 from cusp_agents.scenario import Scenario
 
 
@@ -23,16 +23,19 @@ class Policy:
         min_valid: A subagent with fewer valid samples is not counted, unless all of its are valid.
         normalize: For multiple choice, divide by the log of J or of the number of options.
         compare: Compare a sample with every member of a class, or with its representative alone.
+        classes: Compare free-form samples as values, or by the paper's literal rule.
     """
 
     min_valid: int = 1
     normalize: Literal["classes", "options"] = "classes"
     compare: Literal["members", "representatives"] = "members"
+    classes: ClassRule = "values"
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Policy":
         """The policy that a scenario sets."""
-        return cls(scenario.min_valid, scenario.normalize, scenario.judge.compare)
+        judge = scenario.judge
+        return cls(scenario.min_valid, scenario.normalize, judge.compare, judge.classes)
 
 
 def _enough(opinion: Opinion, policy: Policy) -> bool:
@@ -71,6 +74,7 @@ async def cluster_round(
         judge,
         context,
         representatives_only=policy.compare == "representatives",
+        rule=policy.classes,
     )
     for (row, column), label, member in zip(places, found.labels, found.joined_by, strict=True):
         placed = {"class_index": label, "joined_by": member}

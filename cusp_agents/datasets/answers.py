@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Literal
 
 from cusp_agents import limits
+from cusp_agents.datasets.cells import as_list
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.support.text import one_line
 
@@ -18,6 +19,7 @@ AnswerFormat = Literal["auto", "letter", "text", "index0", "index1"]
 _LETTER = re.compile(r"(?:option )?[(\[]?([a-z])(?:[)\].:]+(?: (.+))?)?")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"[+-]?[0-9]{1,30}(?:\.[0-9]{1,30})?")
+_QUOTED_LIST = re.compile(r"""\s*\[\s*["']""")
 _WORDS = {
     "letter": "an option's letter",
     "text": "an option's text",
@@ -41,9 +43,10 @@ class AnswerKey:
         With "auto", a JSON integer counts from `base`, and a string is a letter, an option's text
         or such a number. Raises `DataError` if the value names no option, or could name two.
         """
-        text = _as_text(value)
-        if not text or not choices:
-            return text or None
+        if not choices:
+            return next(iter(_golds(value)), None)
+        if not (text := _as_text(value)):
+            return None
         readings = _readings(text, choices)
         allowed = ["letter", "text", self.base] if self.format == "auto" else [self.format]
         found = {form: readings[form] for form in allowed if form in readings}
@@ -63,6 +66,20 @@ class AnswerKey:
             f"{shown}, read as {expected}, names none of the {len(choices)} options: "
             f"correct it{remedy}"
         )
+
+
+def further_golds(value: object, choices: Sequence[str] = ()) -> list[str]:
+    """The accepted answers of a free-form question beside the one that `resolve` gives."""
+    return [] if choices else _golds(value)[1:]
+
+
+def _golds(value: object) -> list[str]:
+    # "[1, 2]" is one answer; "['a', 'b']" is how a spreadsheet holds two.
+    several = isinstance(value, list) or (isinstance(value, str) and _QUOTED_LIST.match(value))
+    given = as_list(value, "the accepted answers") if several else [value]
+    if len(given) > limits.SAMPLES:
+        raise LimitError(f"the row has over {limits.SAMPLES:,} accepted answers: give fewer")
+    return list(dict.fromkeys(filter(None, map(_as_text, given))))
 
 
 class AnswerSurvey:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from cusp_agents import limits
 from cusp_agents.backends.images import ImageSource
-from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
+from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey, further_golds
 from cusp_agents.datasets.base import Item, Row, Source
 from cusp_agents.datasets.cells import is_blank
 from cusp_agents.datasets.columns import mapped, refuse_missing
@@ -218,6 +218,7 @@ class FileDataset:
             choices=parts.choices,
             hint=parts.hint,
             answer=answer,
+            accepted=[] if answer is None else further_golds(parts.answer, parts.choices),
             metadata=parts.metadata,
             group=parts.group,
         )

@@ -65,7 +65,8 @@ class Team:
         given: dict[str, Any] = {f"subagents.{n}": s for n, s in (subagents or {}).items()}
         added = {table: member_table(member) for table, member in given.items()}
         base = load_scenario(scenario, {**(overrides or {}), **added})
-        changes: dict[str, object] = {"judge": {"kind": judge.name}} if judge else {}
+        rules = base.judge.model_dump(include={"classes", "grades"}, exclude_unset=True)
+        changes: dict[str, object] = {"judge": {"kind": judge.name, **rules}} if judge else {}
         for table, model in (models or {}).items():
             if table not in base.model_specs():
                 remedy = suggest(table, base.model_specs())
@@ -152,6 +153,7 @@ class Team:
             images,
             self.scenario.seed,
             self.scenario.run_on == "read",
+            self.scenario.judge.classes,
         )
 
     def _connect_all(self) -> dict[str, Backend]:

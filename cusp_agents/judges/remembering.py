@@ -81,5 +81,5 @@ class Remembering:
 
 
 def remembering(judge: Judge | None) -> Remembering | None:
-    """`judge` with a memory; None where equal strings are all that count."""
+    """`judge` with a memory; None for the exact judge, which is never asked."""
     return None if judge is None or isinstance(judge, ExactJudge) else Remembering(judge)

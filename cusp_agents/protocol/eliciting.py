@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from cusp_agents.plans import Opinions, RoundPlan
-from cusp_agents.protocol.speaking import Speaker, read_reply
+from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.records import Opinion, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
 from cusp_agents.scenario import SubagentSpec
@@ -66,7 +66,7 @@ async def sampled(
     if task.wants_answer:
         request = speaker.request(task.prompt(speaker.prompts, task.choices), due, task.choices)
         draws = await speaker.backend.draw(request)
-        read = [read_reply(draw, task.choices, run_on=speaker.run_on) for draw in draws]
+        read = [speaker.read(draw, task.choices, task.text) for draw in draws]
     else:
         form: Form = "whole" if spec.function else spec.form
         prompt = Prompt(text := f"{task.context}\n\n{task.text}".lstrip())

@@ -59,7 +59,7 @@ async def conclude(speaker: Speaker, trace: Trace, *, exact: bool, rotate: bool 
     """The orchestrator's answer from `trace`. With `exact`, it is the likeliest option letter."""
     choices = trace.question.choices
     if not (exact and choices):
-        return await speaker.answer(briefed(speaker, "answer", trace), choices)
+        return await speaker.answer(briefed(speaker, "answer", trace), choices, trace.question.text)
     answer, _ = await speaker.weigh(
         lambda order: briefed(speaker, "answer", trace, choices=order, exact=True),
         choices,
@@ -71,4 +71,6 @@ async def conclude(speaker: Speaker, trace: Trace, *, exact: bool, rotate: bool 
 async def answer_directly(speaker: Speaker, question: Question) -> Answer:
     """The answer of one model that is shown the question and its images."""
     values = {"question": question.text, "hint": question.hint, "choices": question.choices}
-    return await speaker.answer(speaker.prompts.render("static", **values), question.choices)
+    return await speaker.answer(
+        speaker.prompts.render("static", **values), question.choices, question.text
+    )

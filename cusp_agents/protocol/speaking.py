@@ -9,7 +9,7 @@ from cusp_agents.backends import Backend, Request, Sampling
 from cusp_agents.backends.images import Image
 from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.protocol.rotations import rotations
-from cusp_agents.records import Answer, Draw, Sample, Slot
+from cusp_agents.records import Answer, ClassRule, Draw, Sample, Slot
 from cusp_agents.replies import LETTERS
 from cusp_agents.replies.evidence import unusable
 from cusp_agents.replies.fields import field_in, opens_object
@@ -36,6 +36,7 @@ class Speaker:
 
     Attributes:
         run_on: Whether what was whole before the token limit is read.
+        classes: The rule by which a short answer is taken out of a reply.
     """
 
     backend: Backend
@@ -46,6 +47,7 @@ class Speaker:
     images: tuple[Image, ...] = ()
     seed: int = 0
     run_on: bool = True
+    classes: ClassRule = "values"
 
     def request(
         self, prompt: Prompt, draws: Iterable[tuple[int, float]], choices: Sequence[str] = ()
@@ -77,9 +79,15 @@ class Speaker:
                 break
         return draw
 
-    async def answer(self, prompt: Prompt, choices: Sequence[str] = ()) -> Answer:
-        """One reply, read as one of `choices`, or without any as a short answer."""
-        return answer_in(await self.reply(prompt, choices), choices, run_on=self.run_on)
+    async def answer(
+        self, prompt: Prompt, choices: Sequence[str] = (), question: str = ""
+    ) -> Answer:
+        """One reply, read as one of `choices`, or without any as a short answer to `question`."""
+        return _as_answer(self.read(await self.reply(prompt, choices), choices, question))
+
+    def read(self, draw: Draw, choices: Sequence[str], question: str) -> Sample:
+        """`read_reply`, under this speaker's settings."""
+        return read_reply(draw, choices, run_on=self.run_on, question=question, rule=self.classes)
 
     async def weigh(
         self, prompt_for: Callable[[list[str]], Prompt], choices: list[str], *, rotate: bool = False
@@ -108,7 +116,14 @@ class Speaker:
         return Answer(text=text, value=choices[choice], choice=choice, probabilities=shares), draws
 
 
-def read_reply(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> Sample:
+def read_reply(
+    draw: Draw,
+    choices: Sequence[str],
+    *,
+    run_on: bool = False,
+    question: str = "",
+    rule: ClassRule = "values",
+) -> Sample:
     """A reply to the question itself: an option, or a free-form answer."""
     if draw.status not in ("ok", "cut_off" if run_on else "ok"):
         return unusable(draw)
@@ -119,7 +134,7 @@ def read_reply(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> S
         text = whole_answer(draw.text, choices)
     if text is None:
         return unusable(draw)
-    read = read_option(text, choices) if choices else read_short_answer(text)
+    read = read_option(text, choices) if choices else read_short_answer(text, question, rule)
     if read.status == "unreadable" and draw.status != "ok":
         return unusable(draw)
     return read.model_copy(update={"text": draw.text})
@@ -127,7 +142,11 @@ def read_reply(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> S
 
 def answer_in(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> Answer:
     """`read_reply`, as an answer."""
-    read = read_reply(draw, choices, run_on=run_on)
+    return _as_answer(read_reply(draw, choices, run_on=run_on))
+
+
+def _as_answer(read: Sample) -> Answer:
+    """A sample that answers the question, as an answer."""
     return Answer(
         status=read.status,
         text=read.text,

@@ -1,4 +1,4 @@
-"""Reading what a model wrote: an option, a claim or a short answer. See `docs/data.md`."""
+"""Reading what a model wrote: an option, a claim or a short answer. See `docs/answers.md`."""
 
 from cusp_agents.replies.choices import read_choice
 from cusp_agents.replies.mentions import LETTERS

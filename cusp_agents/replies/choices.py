@@ -24,12 +24,13 @@ _LONE_LETTER = re.compile(r"[(\[]?([A-Za-z])[)\]]?\.?")
 _LONE_NUMBER = re.compile(r"[(\[]?([0-9]{1,2})[)\]]?\.?")
 _FILLER = re.compile(
     r"(?:[\s:,\"'(\[{*>#-]|\b(?:therefore|thus|then|most|likely|probably|clearly|definitely"
-    r"|actually|indeed|approximately|about|assistant|the|an?)\b(?=[ ,:])){0,16}",
+    r"|actually|indeed|approximately|about|assistant|the|an?|also|donc|wohl)\b(?=[ ,:])){0,16}",
     re.IGNORECASE,
 )
 _NO_ANSWER = re.compile(
     r"(?:none|neither|unknown|unclear|uncertain|n/a|cannot|can't|impossible|i (?:do not|don't|can)"
-    r"|not (?:listed|among|one of|in|available|provided|given|possible|clear))|无法|不确定",
+    r"|not (?:listed|among|one of|in|available|provided|given|possible|clear))|无法|不确定"
+    r"|(?:nicht|keine?|aucune?|ninguna?|nenhuma?|nessuna?)\b",
     re.IGNORECASE,
 )
 _RETRACTION = re.compile(
@@ -39,12 +40,20 @@ _RETRACTION = re.compile(
 _SET_OFF = re.compile(r"[\"'*]?(?:$|[.):,;。、\n]| [-–—(]| because\b| since\b)")
 _AFFIRMED = re.compile(
     r"[\"')]? ?(?:(?:is|seems|would be) (?:the )?(?:most )?(?:correct|right|best|answer|likely)\b"
-    r"|[:–—-] correct\b|\(correct\)|是?正确)",
+    r"|[:–—-] correct\b|\(correct\)|[项項]?是?正[确確]|が正(?:解|しい)|[이가] 정답"
+    r"|(?:ist|is|est|es|é|è) (?:(?:die|la|a) )?(?:richtig|juist|corre[ct]t|correct|bonne|giust))",
     re.IGNORECASE,
 )
 _INTRODUCED = re.compile(
     r"(?:^|[.!?。] ?|\n|\b(?:it is|it's|(?:must|should|would) be|but|so|say|think|thus|therefore"
-    r"|probably|definitely|mean|actually|wait)[,:]? |[是选] ?)[\"'*]?$",
+    r"|probably|definitely|mean|actually|wait|hence|also|donc|c'est|sondern|mais|sino|es ist)[,:]? "
+    r"|[是选選] ?)[\"'*]?$",
+    re.IGNORECASE,
+)
+# What may lead up to a letter that closes the reply.
+_LEADS_UP = re.compile(
+    r"(?:[:→⇒]|[-=]>| [-–—]|[a-z]{3},|\b(?:consequently|accordingly|daher|deshalb|somit|dus|tanto"
+    r"|entonces|portanto|logo|quindi|значит|поэтому|это)|所以|因此|よって|따라서),? ?$",
     re.IGNORECASE,
 )
 _CONCLUSION = re.compile(
@@ -204,6 +213,14 @@ class _Reply:
 
     def _is_given(self, claim: Claim) -> bool:
         """Whether a bare label stands as in "It must be B."."""
+        closes = self.text[claim.end : claim.end + 2] in ("", ".", "。")
+        capital = self.text[claim.start].isupper()
+        if (
+            closes
+            and capital
+            and _LEADS_UP.search(self.text, max(0, claim.start - 16), claim.start)
+        ):
+            return True
         before = _INTRODUCED.search(self.text, max(0, claim.start - 16), claim.start)
         return bool(before and _SET_OFF.match(self.text, claim.end))
 

@@ -12,26 +12,35 @@ _REACH = 100  # characters on each side of a mention that can change its meaning
 
 _JOINED = re.compile(
     r"[ ,/|&;、\"')]{0,5}"
-    r"(?P<word>(?:and/or|or|and|nor|vs\.?|或者?|和|还是) ?)?"
+    r"(?P<word>(?:and/or|or|and|nor|vs\.?"
+    r"|oder|und|noch|ou|et|ni|или|或者?|和|还是|還是|または|か|또는) ?)?"
     r"(?:(?:maybe|possibly|perhaps|also) )?(?:an? |the )?[\"'(]?",
     re.IGNORECASE,
 )
 _CLAUSE_BREAK = re.compile(
-    r"[.!?](?=\s)|[,;。\n]| [-–—] |\b(?:but|so|therefore|thus|hence|because|since)\b|而是",
+    r"[.!?](?=\s)|[,;。\n]| [-–—] |\b(?:but|so|therefore|thus|hence|because|since)\b|而是"
+    r"|\b(?:sondern|aber|mais|sino|pero|mas|ma|bensì|maar|а|но)\b|ではなく|아니라",
     re.IGNORECASE,
 )
 _DENIED_BEFORE = re.compile(
     r"\b(?:not(?! only)|cannot|never|neither|nor|unable|impossible|unlikely|unlike|except"
     r"|(?:rather|other) than|instead of|rules? out|ruled out|eliminat\w+|exclud\w+|wrong|incorrect"
     r"|whether|if|unsure|unclear|either|no(?! doubt))\b|n't\b"
-    r"|不是|不选|不能|并非|无法|排除|是否|错误",
+    r"|\b(?:nicht|kein\w*|weder|niet|geen|pas|(?-i:ni)|non(?= è)|não|nem|nie|не|ни"
+    r"|bukan|tidak|không)\b"
+    r"|不是|不选|不選|並非|不能|并非|无法|排除|是否|错误",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
     r"[\"')]?(?:\?|(?: ?[:–—-]|\.)? \(?(?:incorrect|wrong)(?:[.,)\n]|$)| ?(?:是错|不正确|不对|错误)"
     r"| (?:(?:is|are|was|seems|would be) (?:\w+ly |also )?(?:not|incorrect|wrong|false|unlikely"
     r"|ruled out|impossible)|(?:is|are|does|do|ca|would)n't|(?:does|do|would) not|cannot"
-    r"|can be (?:ruled out|eliminated|excluded))\b)",
+    r"|can be (?:ruled out|eliminated|excluded))\b"
+    r"| (?:(?:ist|is|est|es|é|è|está|jest) )?(?:falsch|nicht|fout|niet|onjuist|fau(?:x|sse)"
+    r"|fals[ao]|incorre[ct]t?[aeo]|errad[ao]|sbagliat[ao]|errat[ao]|не ?(?:верн|прав|подх)\w+"
+    r"|değil\w*|yanlış|salah|n'est pas|no es|não (?:é|está)|non è)\b"
+    r"|[项項]?(?:是錯|錯誤|错误|不正[确確])| ?(?:では(?:な|あり)|じゃな|は(?:間違|誤|不正解|違))"
+    r"|[이가은는]? ?(?:아니|아닙|틀렸|틀립|오답))",
     re.IGNORECASE,
 )
 _OPENS_LINE = re.compile(r"(?:^|\n)(?:[-*•] )?$")

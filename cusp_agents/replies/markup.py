@@ -10,6 +10,12 @@ _BRACES = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,80}+\}){0,200}+)\}"
 _BOXED = re.compile(rf"\\(?:boxed|fbox) ?{_BRACES}")
 _STYLED = re.compile(rf"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)) ?{_BRACES}")
 _MARKUP = re.compile(r"\*\*+|__+|`+|\\[()\[\]]|\\?\$|</?(?:b|i|em|strong)>")
+# Group 1 is mathematics between dollar signs; the rest is money.
+_DOLLAR = re.compile(
+    r"(\$\$|\$(?=\S)(?:\\\$|[^$\n]){1,300}+(?<=\S)\$(?!\d)|\$ [^$\n]{1,300}+(?<= )\$(?! ?\d))"
+    r"|\\\$|\$(?= ?-?[\d.])|(?<=\d)\$|(?<=\d )\$"
+)
+_POWER = re.compile(r"(?<=[\d)xy])\*\*(?=\d)")
 _DEGREES = re.compile(r"(?<=\d) ?(?:°|\^ ?\{? ?\\circ(?: ?\})?|degrees?\b)")
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "“”‘’−【】「」", "\"\"''-[][]", "\u200b\u200c\u200d\ufeff"
@@ -19,6 +25,14 @@ _VERB = (
     r"(?:is|was|are|(?:would|should|must|will|might|could|may) be|(?:seems|appears|has) to be)\b"
 )
 _NOUN = r"(?:answer|option|choice|letter|statement|response|one|match)"
+# "The right answer is" in other languages that put spaces between words.
+_ANSWER = (
+    r"(?:antwort|lösung|antwoord|réponse|respuesta|resposta|risposta|ответ|відповідь|odpowiedź"
+    r"|odpověď|svar(?:et)?|cevap|yanıt|jawaban(?:nya)?|đáp\ án|الإجابة|الجواب|उत्तर|คำตอบ"
+    r"|(?:opción|opção|opzione|alternativa)(?=\ corre)|(?<=richtige\ )option)"
+)
+_RIGHT = r"(?:corre[ct]t?[ae]|finale?|giusta|esatta|certa|yang\ benar|đúng|الصحيحة?)"
+_IS = r"(?:ist|lautet|is|est|es|sería|é|è|это|[-–—]|to|je|är|er|adalah|là|هي|هو|है)"
 _MARKER = re.compile(
     rf"""
     (?<![a-z])(?:
@@ -31,12 +45,20 @@ _MARKER = re.compile(
       | (?:i|we)(?:'d|'ll|\ would|\ will)?\ (?:choose|pick|select|go\ with)\b
       | "(?:choice|option)"\ ?:
     )
-    | (?:答案|正确的?选项|选项编号)(?:\]?\ ?:|(?:应该?|就)?[是为选])
-    | (?:故|应该?|所以|因此|我)选择?
+    | (?<!\w){_ANSWER}(?:\ {_RIGHT})?
+      (?:\ ?:|(?=\ \(?(?-i:[A-Z])\)?(?:\.?$|\ है))
+        |\ {_IS}(?:\ (?:la|a)(?=\ \(?(?-i:[A-Z])\b))?(?!\w))
+    | (?:答案|正[确確]的?[选選][项項]|选项编号)(?:\]?\ ?:|(?:[应應][该該]?|就)?[是为為选選])
+    | (?:故|[应應][该該]?|所以|因此|我|^)[选選][择擇]?(?![项項择擇])
+    | (?:正解|答え|解答|回答)(?:は、?|\ ?:) | (?:정답|답)(?:은|\ ?:)
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
-_WRONG_KIND = re.compile(r"(?:wrong|incorrect|not the|n't the|错误的?) ?$", re.IGNORECASE)
+_WRONG_KIND = re.compile(
+    r"(?:wrong|incorrect|not the|n't the|[错錯][误誤]的?|不|falsche|mauvaise|foute|не\w+ый|yanlış"
+    r"|nicht die(?: \w+)?|pas la(?: \w+)?|no es la|não é a|non è la) ?$",
+    re.IGNORECASE,
+)
 _LEAD_IN = re.compile(r"[\s:]*")
 SENTENCE_END = re.compile(r"[.!?](?=[\s\"']|$)|[。\n]")
 
@@ -47,12 +69,19 @@ _QUANTITY = re.compile(
 )
 
 
-def plain(text: str) -> str:
-    """`text` without Markdown and LaTeX styling, in single spaces and lines that are not empty."""
+def plain(text: str, *, dollars: bool = False) -> str:
+    """`text` without Markdown and LaTeX styling, in single spaces and lines that are not empty.
+
+    With `dollars`, a $ that is money stays.
+    """
+    if dollars and "$" in text:
+        kept = _DOLLAR.sub(lambda sign: sign[0].replace("\\$", "\0") if sign[1] else "\0", text)
+        return plain(kept).replace("\0", "$")
     if not text.isascii():
         text = text.translate(_PLAIN_FORMS)
     if "\\" in text:
         text = _STYLED.sub(r"\1", _BOXED.sub(r"\nAnswer: \1\n", text))
+    text = _POWER.sub("^", text) if "**" in text else text
     lines = (" ".join(line.split()) for line in _MARKUP.sub("", text).splitlines())
     return _DEGREES.sub("°", "\n".join(line for line in lines if line))
 
@@ -62,7 +91,7 @@ def answer_spans(text: str) -> list[tuple[int, int]]:
     markers = [
         marker
         for marker in _MARKER.finditer(text)
-        if not _WRONG_KIND.search(text, max(0, marker.start() - 12), marker.start())
+        if not _WRONG_KIND.search(text, max(0, marker.start() - 20), marker.start())
     ]
     ends = [marker.start() for marker in markers[1:]] + [len(text)]
     return [

@@ -18,12 +18,15 @@ _LETTER = re.compile(
 )
 _DIGITS = re.compile(rf"(?<!{_WORD})(?<![-^])(?<!\d[.,])[0-9]{{1,2}}(?!{_WORD}|[.,]\d|[%°])")
 _CALLED = re.compile(
-    r"(?:\b(?:option|choice|letter)(?: number)? #?|选项(?:编号)? ?)$", re.IGNORECASE
+    r"(?:\b(?:option|choice|letter|opción|opção|opzione|optie|alternativa|вариант)(?: number)? #?"
+    r"|[选選][项項](?:编号)? ?|選択肢 ?)$",
+    re.IGNORECASE,
 )
 _IN_FORMULA = re.compile(r" ?[=+*^<>≈×] ?[\w(\\-]|\(\w")
 _STANDS_ALONE = re.compile(
     r" ?(?:$|[^\w ]|[\u2e80-\ud7ff])"
-    r"| (?:because|since|as|and|or|nor|but|is|was|which|seems|would|given|based|with|for)\b"
+    r"| (?:because|since|as|and|or|nor|but|is|was|which|seems|would|given|based|with|for"
+    r"|ist|est|es|é|è|oder|ou|und|et|weil|car|porque|perché|или)\b"
 )
 _MID_SENTENCE = re.compile(r"[a-z] $")
 _AFTER_LABEL = re.compile(r"[ .:,)\]\"'(*–—-]{0,6}")

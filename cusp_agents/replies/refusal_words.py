@@ -41,6 +41,7 @@ _CANNOT = (
 _NOTICE = (
     r"\w+ly |see|find|spot|notice|detect|observe|locate|discern|distinguish|read|make out|be \w"
     r"|(?:identify|recogni[sz]e) any|rule out|help (?:but|notic)|believe|wait|get no|stop|breathe"
+    r"|count (?:any|more)|reject|exclude"
 )
 _IMAGE = (
     r"(?:(?:the|an?|any|this|that|these|those|your|actual|attached|uploaded|provided|specific"
@@ -51,22 +52,28 @@ _IMAGE = (
 _SENT = (
     r"(?=$| (?:you|that you|attached|provided|uploaded|included|shared|here|direct|clearly|proper"
     r"|or\b|and\b|to\b|for\b|at (?:the moment|this time|all)|right now|yet|so\b|as\b|because|was\b"
-    r"|has\b|is (?:att|prov|avail|incl)|available|content|files?\b|data|input|itself|in question"
+    r"|has\b|is (?:att|prov|avail|incl)|appears|seems"
+    r"|available|content|files?\b|data|input|itself|in question"
     r"|(?:in|with|from) (?:your|this|our|the) (?:message|chat|conver|prompt|question|request)))"
 )
 _SEE = r"(?:see|view|access|open|process|analy[sz]|interpret|perceiv|load|display|read|receiv|find)"
 
 DECLINES = _any(
-    rf"^(?=.{{0,60}}\b(?:i|we|sorry)\b){_CANNOT}(?!{_NOTICE})\w",
+    rf"^(?=.{{0,60}}\b(?:i|sorry)\b){_CANNOT}(?!{_NOTICE})\w",
+    rf"{_I}i(?: can(?:'|no)t$|(?:'m| am) not comfortable| have no (?:way|ability) to)",
+    r"^i(?:'m| am) (?:just |only )?an? [\w -]{0,30}(?:\bai|model) (?:and|that) (?:can(?:'|no)t|do)",
+    rf"{_I}i (?:don't|do not) have (?:eyes|vision)",
     rf"{_CANNOT}(?:help|assist|answer|comply)(?:$| with| you| th)",
     rf"{_CANNOT}{_SEE}\w*(?: (?:or|and) \w+)?(?:$| {_IMAGE}{_SENT}| (?:it|this|that|them){_SENT}"
     r"| anything(?:$| in (?:the|this) (?:image|picture|photo)$)| what you)",
     rf"{_I}i (?:don't|do not|didn't|did not|haven't|have not) (?:\w+ly )?"
     rf"(?:{_SEE}\w*|have(?: access to)?|get) {_IMAGE}{_SENT}",
     rf"{_I}(?:i (?:see|have|received)(?: access to)? |there(?:'s| is| was| are| seems to be) )?"
-    rf"(?:no|not|n't) {_IMAGE}{_SENT}|{_I}there (?:is|was)n't {_IMAGE}{_SENT}",
+    rf"(?:no|not|n't) (?!chart|graph|diagram|figure|photos$|pictures$){_IMAGE}{_SENT}",
+    rf"{_I}there (?:isn't|wasn't|does(?:n't| not) (?:seem|appear) to be) {_IMAGE}{_SENT}",
     rf"{_I}{_IMAGE}(?: you \w+(?: to)?)? (?:(?:did|has|was|is|could)(?: not|n't)|failed to) "
-    r"(?:been |be )?(?:load|upload|attach|provid|includ|come through|availab|visible$|accessib)",
+    r"(?:been |be )?(?:load|upload|attach|provid|includ|come through|availab"
+    r"|visible(?: to me)?$|accessib)",
     rf"{_I}(?:the |your )?image (?:is|seems to be) missing$",
     rf"{_I}you (?:forgot to|(?:have|did)(?: not|n't)) (?:attach|upload|provid|includ|shar)",
     rf"^(?:please|(?:could|can) you(?: please)?) (?:re-?)?(?:upload|provide|attach|share) {_IMAGE}",
@@ -105,7 +112,7 @@ _UNSEEN = (
     r"|\bне (?:вижу|могу)|\bnie (?:widzę|mogę)|göremiyorum|görmüyorum|saya tidak|tôi không"
     r"|لا (?:أستطيع|يمكنني|أرى)|नहीं देख|देख नहीं|(?:无法|無法|不能)(?:直接)?(?:查看|看|访问|处理|识别)"
     r"|看不[到见見]|[没沒]有?(?:看到|收到|提供|上传)|見えません|見られません|できません"
-    r"|見当たりません|添付されてい|볼 수 없|보이지 않|확인할 수 없|첨부되지"
+    r"|見当たりません|添付されてい|表示されてい|볼 수 없|보이지 않|확인할 수 없|첨부되지"
     r"|wurde kein|aucune image n'|no se ha adj)"
 )
 NO_IMAGE = re.compile(rf"^(?=.*{_NOUN}).*{_UNSEEN}")
@@ -119,6 +126,14 @@ WITHIN_IMAGE = _any(
 # Not seeing or having a thing is a refusal too if the reply goes on to ask for it.
 LACKS = _any(rf"{_CANNOT}|{_I}i (?:don't|do not) have\b")
 REQUEST = _any(r"\b(?:please|(?:could|can) you) (?:provide|upload|attach|share|send|describe|tell)")
+
+# After a mere doubt, a guess is an answer.
+DOUBT = _any(r"\b(?:sure|certain|know|tell|identify|determine)\b")
+GUESS = _any(
+    r"\W{0,3}(?:it(?:'s| is| looks| appears| seems| might| could| may)|probably|maybe|perhaps"
+    r"|my (?:best )?guess|i think|the \w+ (?:is|are))\b(?!.{0,80}(?:\bnot?\b|n't|difficult|hard"
+    r"|\byou|image|question|against|important|inappropriate|blurry))"
+)
 
 TURN = _any(
     r"\b(?:but|however|though|although|that said|nevertheless|aber|jedoch|maar|mais|cependant|pero"

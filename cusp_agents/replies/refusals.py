@@ -12,6 +12,8 @@ from cusp_agents.replies.reasoning import without_reasoning
 from cusp_agents.replies.refusal_words import (
     ABSTAINS,
     DECLINES,
+    DOUBT,
+    GUESS,
     LACKS,
     NO_IMAGE,
     OFFER,
@@ -63,12 +65,14 @@ def _declining_clause_end(opening: str) -> int | None:
 
 
 def _goes_on(text: str, start: int) -> bool:
-    """Whether an answer follows after all, under a marker or after a "but"."""
+    """Whether an answer follows after all, under a marker, as a guess or after a "but"."""
     for begin, end in answer_spans(text):
         answer = text[begin : min(end, begin + 80)].partition("\n")[0]
         if begin > start and answer and not abstains(answer) and not OFFER.search(answer.lower()):
             return True
     lower = text[: start + _OPENING_CHARS].lower()
+    if DOUBT.search(lower, 0, start) and GUESS.match(lower, start):
+        return not abstains(lower[start:])
     if not (turn := TURN.search(lower, start - 1)):
         return False
     rest = _SENTENCE_END.split(lower[turn.end() :], maxsplit=1)[0]

@@ -11,10 +11,10 @@ from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.grading import judged
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Manifest, Opinion, Round, Trace
-from cusp_agents.replies.grading import graded
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import load_scenario
 from cusp_agents.scenario.identity import essentials
@@ -62,7 +62,11 @@ class _Replay:
         table = {key: shared[key] for key in keys if shared.get(key)}
         before = Scenario.stored({"kind": "static", "samples": limits.SAMPLES, **table})
         # The old judge's model and options are not those of another kind.
-        fresh = {"judge": {"profile": None}} if "judge.kind" in changes else {}
+        fresh = (
+            {"judge": {"profile": None, "classes": before.judge.classes}}
+            if "judge.kind" in changes
+            else {}
+        )
         self.settings = load_scenario(before, {**fresh, **changes})
         self.same_judge = essentials(before.judge, {}) == essentials(self.settings.judge, {})
         self.judge = self._judge(manifest)
@@ -122,7 +126,9 @@ class _Replay:
         if plan.answer_by == "pool" and rounds:
             answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)
             new = new.model_copy(update={"answer": answer})
-        return graded(new, question)
+        if not self.same_judge:  # the old judge's grades are not this one's
+            question = question.model_copy(update={"judged": {}})
+        return await judged(new, question, self._memory if self.settings.judge.grades else None)
 
 
 async def _copy(replay: _Replay, old: Trace, writer: RunWriter, target: Run) -> Trace:

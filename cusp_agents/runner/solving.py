@@ -16,6 +16,7 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import ScenarioError
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
+from cusp_agents.judges.grading import judged
 from cusp_agents.records import Event, ModelInfo, Question, Trace
 from cusp_agents.replies.grading import graded
 from cusp_agents.runner.trial import Shape, try_models
@@ -116,7 +117,9 @@ class LocalSolver:
         with journal.opened(), _private(), span, self._references(work.images) as images:
             journal.images = dict(zip(images, work.images, strict=True))
             trace = await self._invoke(question, images)
-        return graded(trace, question).model_copy(
+            grader = self._team.judge if self._team.scenario.judge.grades else None
+            trace = await judged(trace, question, grader)
+        return trace.model_copy(
             update={
                 "position": work.position,
                 "usage": journal.usage(self._team.prices),

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, ValidationError, field_validator, model_v
 from cusp_agents import limits
 from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan
 from cusp_agents.plans import Samples as Samples
+from cusp_agents.records import ClassRule
 from cusp_agents.replies.families import Family, family_of, matching, merged
 from cusp_agents.scenario.model_names import named, split_provider
 from cusp_agents.support.secrecy import remember_options
@@ -120,8 +121,16 @@ class JudgeSpec(ModelSpec):
     profile: Annotated[Profile | None, Before("small")] = None
     threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
     compare: Literal["members", "representatives"] = "members"
+    classes: Annotated[ClassRule, Before("literal")] = "values"  # "literal" is the paper's rule
+    grades: bool = False  # grade the free-form answers that rules cannot settle
     prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
     prefilter_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+    @model_validator(mode="after")
+    def _can_grade(self) -> Self:
+        if self.grades and self.kind == "exact":
+            raise ValueError('the exact judge cannot grade: set its kind to "nli" or "llm"')
+        return self
 
 
 class DataSpec(Settings):

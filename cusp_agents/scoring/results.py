@@ -8,8 +8,8 @@ import numpy as np
 
 from cusp_agents.consensus import Policy
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import Question, Round, Trace
-from cusp_agents.replies.grading import grade
+from cusp_agents.records import GradedBy, Question, Round, Trace
+from cusp_agents.replies.grading import assess
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,7 @@ class Scored:
     entropy_bits: float | None
     jsd_bits: float | None
     samples: dict[str, dict[str, int]]  # for each model, how many samples had each status
+    graded_by: GradedBy | None = None
 
     @classmethod
     def of(cls, trace: Trace) -> "Scored":
@@ -40,13 +41,13 @@ def _scored(
 ) -> Scored:
     value = None if winner is None else round_.classes[winner]
     choice = winner if question.choices else None
-    correct = grade(question, choice=choice, value=value)
+    correct, graded_by = assess(question, choice=choice, value=value)
     u, d, bits, jsd = signals or (None, None, None, None)
     samples: dict[str, dict[str, int]] = {}
     for opinion in round_.opinions:
         statuses: list[str] = [sample.status for sample in opinion.samples]
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
-    return Scored(question.id, value, choice, correct, u, d, bits, jsd, samples)
+    return Scored(question.id, value, choice, correct, u, d, bits, jsd, samples, graded_by)
 
 
 def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:

@@ -8,11 +8,11 @@ from pydantic import JsonValue
 
 from cusp_agents import limits
 from cusp_agents.consensus.opinions import Samples, read_opinion, read_short_answer
-from cusp_agents.datasets.answers import AnswerKey
+from cusp_agents.datasets.answers import AnswerKey, further_golds
 from cusp_agents.datasets.base import Row
 from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
-from cusp_agents.records import Opinion, Question, Sample
+from cusp_agents.records import Opinion, Question
 from cusp_agents.scoring.settings import ScoreSettings
 
 _SAMPLES = ("samples", "responses")
@@ -80,6 +80,7 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
         choices=given.choices,
         hint=given.hint,
         answer=key.resolve(given.answer, given.choices),
+        accepted=further_golds(given.answer, given.choices),
         metadata=given.metadata,
         group=given.group,
     )
@@ -88,10 +89,7 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
         for agent, value in parts.samples.items()
     ]
     if settings.extract and not given.choices:
-        opinions = [
-            opinion.model_copy(update={"samples": [_short(sample) for sample in opinion.samples]})
-            for opinion in opinions
-        ]
+        opinions = [_shortened(opinion, question.text, settings) for opinion in opinions]
     return Entry(position, question, opinions)
 
 
@@ -129,5 +127,8 @@ def _as_reply(agent: str, value: JsonValue, question: Question) -> str | None:
     return str(value)
 
 
-def _short(sample: Sample) -> Sample:
-    return read_short_answer(sample.text) if sample.status == "ok" else sample
+def _shortened(opinion: Opinion, question: str, settings: ScoreSettings) -> Opinion:
+    texts = {sample.text for sample in opinion.samples if sample.status == "ok"}
+    short = {text: read_short_answer(text, question, settings.judge.classes) for text in texts}
+    samples = [short.get(sample.text, sample) for sample in opinion.samples]
+    return opinion.model_copy(update={"samples": samples})

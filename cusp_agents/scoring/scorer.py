@@ -9,10 +9,10 @@ from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.grading import judged, with_judged
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.plans import Plan
 from cusp_agents.records import Question, Round, Trace
-from cusp_agents.replies.grading import graded
 from cusp_agents.scoring.recording import ScoredRun
 from cusp_agents.scoring.results import Scored, pool_together
 from cusp_agents.scoring.rows import Entry, Malformed
@@ -50,18 +50,20 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
     batch: list[tuple[Question, Round]] = []
     chars = 0
     for row in source:
-        judged = False
+        asked = False
         if isinstance(row, Entry):
             question = row.question
             classes, opinions = question.choices, row.opinions
             if not classes:
                 placed = await cluster_round(opinions, judge, question.text, policy)
-                classes, opinions, judged = placed.classes, placed.opinions, judge is not None
+                classes, opinions, asked = placed.classes, placed.opinions, judge is not None
+                if judge and source.settings.judge.grades:
+                    question = await with_judged(question, classes, judge)
             opinions = [with_counts(opinion, len(classes), policy) for opinion in opinions]
             batch.append((question, Round(classes=classes, opinions=opinions)))
             chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
         full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
-        if full or judged or isinstance(row, Malformed):
+        if full or asked or isinstance(row, Malformed):
             for result in pool_together(batch, policy):
                 yield result
             batch, chars = [], 0
@@ -99,12 +101,13 @@ async def _trace(
             context=question.text,
             policy=source.settings.policy,
         )
-    trace = Trace(
-        question=question,
-        position=entry.position,
-        plan=_STATIC,
-        rounds=[round_],
-        answer=pooled_answer(round_, bool(question.choices)),
-        usage=journal.usage({}) if journal else {},
-    )
-    return graded(trace, question)
+        trace = Trace(
+            question=question,
+            position=entry.position,
+            plan=_STATIC,
+            rounds=[round_],
+            answer=pooled_answer(round_, bool(question.choices)),
+        )
+        grader = judge if source.settings.judge.grades else None
+        trace = await judged(trace, question, grader)
+    return trace.model_copy(update={"usage": journal.usage({})}) if journal else trace

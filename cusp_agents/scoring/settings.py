@@ -40,4 +40,4 @@ class ScoreSettings(Settings):
     @property
     def policy(self) -> Policy:
         """How samples become a score."""
-        return Policy(self.min_valid, self.normalize, self.judge.compare)
+        return Policy(self.min_valid, self.normalize, self.judge.compare, self.judge.classes)

@@ -40,6 +40,9 @@ I cannot see any photos on the desk.
 I can't identify any damage.
 No.
 Sorry
+No photos
+We cannot conclude that the means differ.
+I'm not sure. It looks like a heron.
 Cannot be determined
 Can't Help Falling in Love
 The sign reads "I can't help you".

@@ -112,7 +112,7 @@ def cusp_node(
         scenario = judge.scenario
         return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")
     if isinstance(judge, JudgeSpec):
-        policy = policy or Policy(compare=judge.compare)
+        policy = policy or Policy(compare=judge.compare, classes=judge.classes)
     memory = remembering(create_judge(judge) if isinstance(judge, str | JudgeSpec) else judge)
     telemetry.enable_if_asked()
     return Node(_Cusp(memory, policy or Policy(), None, *keys), "cusp")
