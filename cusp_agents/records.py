@@ -40,6 +40,7 @@ class Question(Record):
     choices: list[str] = []
     hint: str = ""
     images: list[str] = []  # SHA-256 of each prepared image
+    image_names: list[str] = []  # a hash of each that a row of `cusp score` names; none is read
     answer: int | str | None = None
     accepted: list[str] = []  # further golds of a free-form question, beside `answer`
     judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle

@@ -14,6 +14,7 @@ from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.records import Opinion, Question
 from cusp_agents.scoring.settings import ScoreSettings
+from cusp_agents.support.seeds import fingerprint
 
 _SAMPLES = ("samples", "responses")
 _EXAMPLE = '"samples": {"model-a": ["A", "B"]}'
@@ -79,6 +80,7 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
         text=given.text,
         choices=given.choices,
         hint=given.hint,
+        image_names=[fingerprint(str(image)) for image in given.images],
         answer=key.resolve(given.answer, given.choices),
         accepted=further_golds(given.answer, given.choices),
         metadata=given.metadata,
