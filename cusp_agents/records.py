@@ -46,6 +46,7 @@ class Question(Record):
     judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
+    selected: bool = False  # it was picked for labelling, so its gold is of no random sample
 
 
 class Draw(Record):

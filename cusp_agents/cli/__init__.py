@@ -20,6 +20,7 @@ COMMANDS = (
     "view",
     "eval",
     "compare",
+    "label",
     "score",
     "export",
     "replay",

@@ -69,6 +69,11 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
         f"{found.questions:,} labelled questions: {found.fitting:,} to fit, "
         f"{found.certifying:,} to certify, {found.held_back:,} held back"
     )
+    if found.selected:
+        yield (
+            f"{found.selected:,} labelled questions are left out: they were picked for labelling, "
+            "by an interrupt or with --selected, and so are no random sample."
+        )
     if (gate := found.gate) is None:
         yield f"Cannot certify a risk of {risk:g} with {found.signal}, so there is no gate."
         if found.more_needed:

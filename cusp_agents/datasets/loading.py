@@ -75,7 +75,7 @@ def _from_path(spec: DataSpec, limit: int | None) -> Dataset:
     path = _download(spec) if spec.path.startswith(_HUB) else Path(spec.path).expanduser()
     if spec.format == "auto":
         path = _listing(path, spec)
-        spec = spec.model_copy(update={"format": _format_of(path, spec)})
+        spec = spec.model_copy(update={"format": format_of(path, spec)})
     return FileDataset(DATASETS.get(spec.format)(path, spec), spec, limit)
 
 
@@ -83,12 +83,13 @@ def _listing(path: Path, spec: DataSpec) -> Path:
     """The file that describes a folder of images, as Hugging Face lays one out; or else `path`."""
     files = (path / f"metadata.{kind}" for kind in ("jsonl", "csv"))
     found = next(filter(os.path.isfile, files), None)
-    if found is None or _format_of(path, spec) != "images":
+    if found is None or format_of(path, spec) != "images":
         return path
     return Folder(path, spec.allow_outside).checked(found)
 
 
-def _format_of(path: Path, spec: DataSpec) -> str:
+def format_of(path: Path, spec: DataSpec) -> str:
+    """The name of the reader for `path`."""
     try:
         path.stat()
     except (OSError, ValueError):

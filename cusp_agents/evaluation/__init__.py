@@ -3,6 +3,7 @@
 from cusp_agents.evaluation.comparing import compare
 from cusp_agents.evaluation.evaluating import evaluate
 from cusp_agents.evaluation.files import save
+from cusp_agents.evaluation.labelling import label
 from cusp_agents.evaluation.report import Comparison, Estimate, Report
 
-__all__ = ["Comparison", "Estimate", "Report", "compare", "evaluate", "save"]
+__all__ = ["Comparison", "Estimate", "Report", "compare", "evaluate", "label", "save"]

@@ -46,6 +46,7 @@ class Calibration(Record):
         brier: The mean squared error of the error map on the held-back questions.
         mean_rounds: The rounds that an adaptive gate takes on a held-back question.
         more_needed: About how many more questions would certify; None if no number would.
+        selected: The labelled questions that are left out, as they are no random sample.
     """
 
     certified: bool
@@ -60,6 +61,7 @@ class Calibration(Record):
     brier: float | None = None
     mean_rounds: float | None = None
     more_needed: int | None = None
+    selected: int = 0
 
 
 def _chances(trace: Trace, rounds: range | None) -> list[Trace]:
@@ -80,7 +82,7 @@ def _read(
     """The signals (questions, chances, names) and the errors, in an order that the seed fixes."""
     signals, values, wrong = [find_signal(name) for name in names], [], []
     for summary in sorted(run.summaries(), key=lambda each: fingerprint(seed, each.id)):
-        if summary.correct is None or not (trace := run.read(summary)):
+        if summary.correct is None or summary.selected or not (trace := run.read(summary)):
             continue
         chances = _chances(trace, rounds)
         wrong.append([not each.correct for each in chances])
@@ -94,7 +96,10 @@ def _read(
             ]
         )
     if not values:
-        raise InputError(f"{run.path} has no labelled question: a gate needs gold answers")
+        raise InputError(
+            f"{run.path} has no labelled question, or only ones that were picked for labelling: "
+            "a gate needs gold answers for a random sample"
+        )
     return np.array(values, np.float64), np.array(wrong, np.bool_)
 
 
@@ -161,6 +166,7 @@ def calibrate(
         fitting=first,
         certifying=second - first,
         held_back=total - second,
+        selected=sum(summary.selected for summary in run.summaries()),
     )
     if threshold is None:
         needed = thresholds.questions_needed(outcomes, risk, delta)

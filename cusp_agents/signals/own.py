@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[[Any], float | None])
 
 _GRADE = {"correct", "graded_by"}
 _LABELS: Any = {
-    "question": {"answer", "accepted", "judged"},
+    "question": {"answer", "accepted", "judged", "selected"},
     "rounds": {"__all__": {"probe": _GRADE}},
     "decision": True,
     **dict.fromkeys(("answer", "probe"), _GRADE),

@@ -1,8 +1,19 @@
 """The run store: a versioned folder of append-only files. See `docs/run-format.md`."""
 
+from cusp_agents.store.labels import Label, add_labels
 from cusp_agents.store.layout import FORMAT_VERSION
 from cusp_agents.store.reader import Run, as_run, open_run
 from cusp_agents.store.summary import RoundSummary, Summary
 from cusp_agents.store.writer import RunWriter
 
-__all__ = ["FORMAT_VERSION", "RoundSummary", "Run", "RunWriter", "Summary", "as_run", "open_run"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Label",
+    "RoundSummary",
+    "Run",
+    "RunWriter",
+    "Summary",
+    "add_labels",
+    "as_run",
+    "open_run",
+]

@@ -29,6 +29,14 @@ class Layout:
         return self.root / "index.jsonl"
 
     @property
+    def labels(self) -> Path:
+        return self.root / "labels.jsonl"
+
+    @property
+    def labels_lock(self) -> Path:
+        return self.root / ".labels.lock"
+
+    @property
     def lock(self) -> Path:
         return self.root / ".lock"
 

@@ -14,6 +14,7 @@ from cusp_agents.plans import Plan
 from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
+from cusp_agents.store.relabelling import Label, relabelled, stored_labels
 from cusp_agents.store.summary import Summary, summarize
 from cusp_agents.support.validation import suggest
 
@@ -79,7 +80,25 @@ class Run:
     def scan(self) -> Iterator[Summary]:
         """Stream every summary in the order written. A later one replaces one of the same id."""
         self._index_end = self._traces_end = 0
-        return self._new_summaries()
+        return map(self._labelled, self._new_summaries())
+
+    @cached_property
+    def labels(self) -> dict[str, list[Label]]:
+        """What was added or corrected since the questions were asked: by id, oldest first."""
+        found: dict[str, list[Label]] = {}
+        for label in stored_labels(self._layout.labels, self._report):
+            found.setdefault(label.id, []).append(label)
+        return found
+
+    def _labelled(self, summary: Summary) -> Summary:
+        if summary.id in self.labels and (trace := self.read(summary)):
+            return summarize(trace, summary.offset, summary.length)
+        return summary
+
+    def forget(self) -> None:
+        """Read the labels and the summaries afresh when they are next needed."""
+        for name in ("labels", "_summaries"):
+            vars(self).pop(name, None)
 
     def _new_summaries(self) -> Iterator[Summary]:
         # The index only saves time: what it lacks is summarized from the traces themselves.
@@ -111,10 +130,12 @@ class Run:
         return {summary.id: summary for summary in self.scan()}
 
     def refresh(self) -> list[Summary]:
-        """Take in what a writer has added since the last look, and return that."""
+        """Take in the traces and labels that were added since the last look, and return those."""
         known = self._summaries
         self.manifest = self._read_manifest()
-        added = list(self._new_summaries())
+        before = vars(self).pop("labels", {})
+        changed = [id for id in self.labels if self.labels[id] != before.get(id) and id in known]
+        added = [*map(self._labelled, [*map(known.__getitem__, changed), *self._new_summaries()])]
         known.update((summary.id, summary) for summary in added)
         return added
 
@@ -140,7 +161,9 @@ class Run:
                 file.seek(summary.offset)
                 trace = Trace.model_validate_json(file.readline())
             if trace.question.id == summary.id:
-                return trace if trace.plan else self._planned(trace)
+                trace = trace if trace.plan else self._planned(trace)
+                labels = self.labels.get(summary.id)
+                return relabelled(trace, labels, self._report) if labels else trace
         except (OSError, ValueError):
             pass
         self._report(f"the trace of question {summary.id} is damaged or missing")

@@ -25,6 +25,7 @@ class Summary(Record):
     text: str = ""  # the start of the question
     answer: str | None = None
     correct: bool | None = None
+    selected: bool = False  # as in `Question`
     error: str | None = None
     failed_draws: int = 0  # samples that are in no class
     retryable: bool = False  # something failed that another attempt might mend
@@ -57,6 +58,7 @@ def summarize(trace: Trace, offset: int, length: int) -> Summary:
         text=trace.question.text[:200],
         answer=trace.answer.value if trace.answer else None,
         correct=trace.correct,
+        selected=trace.question.selected,
         error=trace.error,
         failed_draws=sum(sample.status != "ok" for sample in samples),
         retryable=trace.error is not None

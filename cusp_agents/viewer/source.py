@@ -29,9 +29,10 @@ class ShownRun:
         self._figures: tuple[int, Figures] | None = None
 
     def _follow(self) -> None:
-        created = self.run.manifest.created
+        created, labels = self.run.manifest.created, self.run.labels
         self._log.extend(self.run.refresh())
-        if self.run.manifest.created not in (created, ""):  # another run has taken the folder
+        taken = self.run.manifest.created not in (created, "")  # by another run
+        if taken or self.run.labels != labels:
             self._open(self.run.path)
 
     def summaries(self) -> list[Summary]:

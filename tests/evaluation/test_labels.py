@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from cusp_agents import calibrate, evaluate, open_run, run
+from cusp_agents.errors import InputError, RunError
+from cusp_agents.store import Label, add_labels
+from cusp_agents.viewer.source import ShownRun
+from tests.evaluation.runs import static_traces, trajectories
+from tests.released.protocols import team
+from tests.teams import requests_of, write_questions
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("l.csv", "ID;Answer;Ward\nq000;B;east\nq001;NA;west\nother;A;\n"),
+        ("l.jsonl", '{"id": "q000", "answer": "fern", "ward": "east"}\n{"id": "other"}\n'),
+        ("l.json", '{"q000": {"answer": "B", "ward": "east"}, "other": {}}'),
+    ],
+)
+def test_a_correction_regrades_for_every_reader_and_keeps_the_former(
+    store, cusp, tmp_path, name, text
+):
+    traces = trajectories(4, skill=1)
+    folder, file = store(traces), tmp_path / name
+    stored, shown = (folder / "traces.jsonl").read_bytes(), ShownRun(folder)
+    assert shown.figures().accuracy.value == 1
+    file.write_text(text)
+    status, printed, notes = cusp("label", folder, file)
+    assert (status, "q000: moss -> fern" in printed, "'other'" in notes) == (0, True, True)
+    first = (opened := open_run(folder)).trace("q000")
+    assert (first.correct, first.rounds[0].probe.correct) == (False, False)
+    assert [summary.correct for summary in opened.summaries()] == [False, True, True, True]
+    assert opened.summaries()[0].metadata == {"ward": "east"}
+    assert evaluate(folder, resamples=5)["summary"]["team", "accuracy"].value == 0.75
+    shown.listing()
+    assert shown.figures().accuracy.value == 0.75
+    assert json.loads(cusp("label", folder, file, "--json")[1])["corrected"] == []
+    assert len(open_run(folder).labels["q000"]) == 1
+    assert (folder / "traces.jsonl").read_bytes() == stored
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,answer\nq000,B\nq001,Z\n", "line 3: the answer 'Z'"),
+        ("id,answer\nq000,B\nq000,C\n", "also at"),
+        ("id,question,answer\nq000,Who?,B\n", "another text"),
+        ("id,answer\nx,B\n", "no id in"),
+        ("name,answer\nq000,B\n", "column 'id'"),
+    ],
+)
+def test_one_bad_row_changes_nothing(store, cusp, tmp_path, text, cause):
+    folder, file = store(trajectories(2)), tmp_path / "l.csv"
+    file.write_text(text)
+    status, _, error = cusp("label", folder, file)
+    assert (status, cause in error, open_run(folder).labels) == (2, True, {})
+
+
+def test_a_gold_can_be_withdrawn_and_a_later_version_is_refused(store, cusp, tmp_path):
+    folder, file = store(trajectories(2)), tmp_path / "l.json"
+    file.write_text('{"q000": null}')
+    assert cusp("label", folder, file, "--withdraw-blank")[0] == 0
+    assert open_run(folder).trace("q000").correct is None
+    with pytest.raises(InputError, match="none of its 4 options"):
+        add_labels(folder, [Label(id="q001", answer=4)])
+    (folder / "labels.jsonl").write_text('{"version": 2}\n')
+    with pytest.raises(RunError, match="upgrade"):
+        open_run(folder).summaries()
+
+
+def test_labels_outlast_a_resume_and_may_come_before_their_question(tmp_path):
+    data, out = write_questions(tmp_path / "data", 3), tmp_path / "run"
+    begun = run(team("static"), data=data, out=out, limit=1)
+    add_labels(begun, [Label(id=id, answer=1, fields={"group": "g"}) for id in ("q0", "q1")])
+    resumed = run(going_on := team("static"), data=data, out=out, limit=2)
+    assert {request.slot.item for request in requests_of(going_on)} == {"q1"}
+    assert [(t.question.answer, t.question.group) for t in resumed] == [(1, "g")] * 2
+
+
+def test_calibrate_leaves_out_golds_that_are_no_random_sample(store, cusp):
+    folder = store(static_traces(30, models=2, labelled=False), kind="static")
+    add_labels(folder, [Label(id=f"q{n:03}", answer=0) for n in range(20)])
+    add_labels(folder, [Label(id=f"q{n:03}", answer=1, source="interrupt") for n in range(15, 28)])
+    found = calibrate(folder)
+    assert (found.questions, found.selected) == (20, 8)
+    assert "8 labelled questions are left out" in cusp("calibrate", folder)[1]
