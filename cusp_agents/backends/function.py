@@ -2,19 +2,26 @@
 
 import asyncio
 import inspect
+import json
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
-from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
 from cusp_agents.backends.base import Request, Sampling
+from cusp_agents.backends.callbacks import backstage
 from cusp_agents.backends.loops import PerLoop
 from cusp_agents.backends.messages import chat_messages
+from cusp_agents.backends.runnables import takes_messages, with_settings
 from cusp_agents.backends.secrets import safe_message
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Draw, ModelInfo
@@ -26,21 +33,58 @@ from cusp_agents.support.text import encodable
 _OPTIONAL = ("images", "seed", "temperature")
 
 
-def _text(result: object) -> str:
+def _structured(result: object) -> str:
+    """A structured reply's claim, answer or only field; or else all of it, as JSON."""
+    fields = to_jsonable_python(result)
+    if not isinstance(fields, dict):
+        return str(fields)
+    named = [fields[key] for key in ("claim", "answer", "evidence", "output") if key in fields]
+    value = named[0] if named else next(iter(fields.values())) if len(fields) == 1 else fields
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _last_word(messages: list[Any], prompt: str) -> str:
+    (last,) = convert_to_messages(messages[-1:])
+    if getattr(last, "tool_calls", None) or (last.type == "human" and last.text == prompt):
+        raise ValueError("the subagent stopped before it replied")
+    return str(last.text)
+
+
+def _text(result: object, prompt: str) -> str:
     """The evidence in what a subagent returned."""
     if isinstance(result, str):
         return result
     if isinstance(result, BaseMessage):
         return str(result.text)
     if isinstance(result, Mapping):
+        if result.get("__interrupt__"):
+            raise ValueError("the subagent interrupted, and nobody answers a draw: remove that")
         for key in ("claim", "evidence", "output"):
             if key in result:
-                return _text(result[key])
+                return _text(result[key], prompt)
+        for key in ("structured_response", "parsed"):
+            if result.get(key) is not None:
+                return _structured(result[key])
         if isinstance(messages := result.get("messages"), list) and messages:
-            return _text(messages[-1])
+            return _last_word(messages, prompt)
+        if "answer" in result:
+            return _structured({"answer": result["answer"]})
     if isinstance(claim := getattr(result, "claim", None), str):
         return claim
+    if isinstance(result, BaseModel):
+        return _structured(result)
     raise TypeError(f"the subagent returned {type(result).__name__}: return a string or Evidence")
+
+
+@contextmanager
+def _configured(config: RunnableConfig | None) -> Iterator[None]:
+    outer = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(outer)
 
 
 class FunctionBackend:
@@ -65,7 +109,8 @@ class FunctionBackend:
             started = time.perf_counter()
             try:
                 async with asyncio.timeout(self._spec.timeout) as timer:
-                    text = encodable(spoken(_text(await self._call(request, sampling))))
+                    result = await self._call(request, sampling)
+                text = encodable(spoken(_text(result, request.prompt)))
                 draw = Draw(status="ok" if text.strip() else "empty", text=text)
                 if len(text) > limits.REPLY_CHARS:
                     draw = Draw(status="cut_off", text=text[: limits.REPLY_CHARS])
@@ -80,18 +125,26 @@ class FunctionBackend:
         given: dict[str, Any] = {"image": next(iter(images), None), "instruction": request.prompt}
         given |= {"images": images, "seed": sampling.seed, "temperature": sampling.temperature}
         if isinstance(self._target, Runnable):
-            # A subgraph would otherwise copy the images into the outer graph's checkpoints.
-            outer = var_child_runnable_config.set(None)
-            try:
-                return await self._target.ainvoke(given | {"messages": chat_messages(request)})
-            finally:
-                var_child_runnable_config.reset(outer)
+            return await self._invoke(given, chat_messages(request))
         wanted = inspect.signature(self._target).parameters
         extra = {name: given[name] for name in _OPTIONAL if name in list(wanted)[2:]}
-        result = await self._in_thread(
-            lambda: self._target(given["image"], request.prompt, **extra)
-        )
-        return await result if inspect.isawaitable(result) else result
+        own = ensure_config().get("configurable", {})
+        with _configured(backstage() | {"configurable": own}):
+            result = await self._in_thread(
+                lambda: self._target(given["image"], request.prompt, **extra)
+            )
+            return await result if inspect.isawaitable(result) else result
+
+    async def _invoke(self, given: dict[str, Any], messages: list[dict[str, Any]]) -> object:
+        # An agent with a checkpointer needs a thread, and no draw may remember another.
+        config = backstage() | {"configurable": {"thread_id": str(uuid4())}}
+        with _configured(None):
+            if not takes_messages(self._target):
+                return await self._target.ainvoke(given | {"messages": messages}, config)
+            settings = {"temperature": given["temperature"], "seed": given["seed"], "cache": False}
+            chain = with_settings(self._target, settings)
+            # A model's async client would be tied to the first event loop that used it.
+            return await self._in_thread(lambda: chain.invoke(messages, config))
 
     async def _in_thread(self, call: Callable[[], object]) -> object:
         """A thread cannot be stopped, so one that is past its timeout still counts as running."""

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
@@ -15,6 +16,7 @@ from cusp_agents.backends.endpoints import Endpoint, choose
 from cusp_agents.backends.messages import ALL_REASONING
 from cusp_agents.backends.secrets import safe_message
 from cusp_agents.backends.statuses import Refused
+from cusp_agents.backends.watching import watched
 from cusp_agents.errors import (
     BackendError,
     BackendUnavailable,
@@ -187,8 +189,9 @@ class GuardedBackend:
     async def _send(self, endpoint: Endpoint, request: Request) -> list[Draw]:
         endpoint.served += 1
         started = time.perf_counter()
+        send = partial(self._timed, lambda: endpoint.backend.draw(request))
         try:
-            draws = await self._timed(lambda: endpoint.backend.draw(request))
+            draws = await watched(endpoint.backend, self._spec, request, send)()
         except (TransientError, BackendUnavailable) as error:
             endpoint.failed(error)
             self._failed_attempts += 1

@@ -88,6 +88,13 @@ def prepare_image(source: ImageSource, max_side: int = 1536) -> Image:
     return _encode(_upright(small, picture))
 
 
+def data_uri(source: ImageSource) -> str:
+    """`source` as text, for `prepare_image` to read later."""
+    if isinstance(source, Pillow.Image):
+        return prepare_image(source, limits.IMAGE_SIDE).data_url
+    return f"data:image/*;base64,{base64.b64encode(image_bytes(source)).decode()}"
+
+
 def cropped(image: Image, box: Sequence[float]) -> Image:
     """The part of `image` within left, top, right and bottom, each a share of its size."""
     if not (len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
 from pydantic import JsonValue
 
 from cusp_agents.backends.adapting import Adaptation
 from cusp_agents.backends.base import Request
+from cusp_agents.backends.callbacks import backstage
 from cusp_agents.backends.completions import AT_THE_LIMIT, UNFINISHED, unfinished
 from cusp_agents.backends.messages import chat_messages, read_reply
+from cusp_agents.backends.runnables import chat_model_in, with_settings
 from cusp_agents.backends.secrets import read_key, safe_message
 from cusp_agents.backends.statuses import asked_wait, status_error
 from cusp_agents.errors import (
@@ -45,13 +47,19 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 class LangChainBackend:
-    """One call a draw, on a copy of `model` that has the draw's settings and no cache."""
+    """One call a draw, on a copy of `model` that has the draw's settings and no cache.
+
+    `model` is a chat model, which may be bound or have retries or fallbacks.
+    """
 
     batch_size = 1
     concurrency = 4
+    reports_calls = True
 
-    def __init__(self, model: BaseChatModel, spec: ModelSpec | None = None) -> None:
-        self._model = model
+    def __init__(self, model: Runnable[Any, Any], spec: ModelSpec | None = None) -> None:
+        if (inner := chat_model_in(model)) is None:
+            raise ScenarioError(f"a {type(model).__name__} is no chat model: give one")
+        self._runnable, self._model, model = model, inner, inner
         names = (getattr(model, key, None) for key in ("model_name", "model"))
         self._name = next((name for name in names if isinstance(name, str)), type(model).__name__)
         spec = spec or ModelSpec()
@@ -75,12 +83,13 @@ class LangChainBackend:
         return {k: v for k, v in wanted.items() if k in type(self._model).model_fields}
 
     async def _send(self, request: Request, settings: dict[str, JsonValue]) -> list[Draw]:
-        unset = dict.fromkeys(self._adapted.omitted & set(type(self._model).model_fields))
+        unset = dict.fromkeys(self._adapted.omitted)
         # The global cache would make all draws one, and its key can omit the model's name.
-        model = self._model.model_copy(update={**unset, **settings, "cache": False})
+        whole = {"cache": False, "disable_streaming": True}
+        model, config = with_settings(self._runnable, unset | settings | whole), backstage()
         try:
             # Its async client would be tied to the first event loop that used it.
-            reply = await detached(lambda: model.invoke(chat_messages(request)))
+            reply = await detached(lambda: model.invoke(chat_messages(request), config))
         except Exception as error:
             raise self._mapped(error) from None
         return [self._draw(reply, request, settings | {"verified": False})]
@@ -90,7 +99,7 @@ class LangChainBackend:
         fields: dict[str, Any] = {n: usage.get(n, 0) for n in ("input_tokens", "output_tokens")}
         fields["sent"], about, text = sent, reply.response_metadata, str(reply.text)
         reason = next((str(about[key]).lower() for key in _REASONS if about.get(key)), "")
-        if "ollama" in self._model._llm_type and not about.get("done"):
+        if "ollama" in self._model._llm_type and not (about.get("done") or reason):
             return Draw(status="degenerate", text=text, error="the reply never ended", **fields)
         if reason in UNFINISHED:
             return unfinished(reason, **fields)
@@ -154,6 +163,6 @@ def from_spec(spec: ModelSpec) -> LangChainBackend:
     except Exception as error:
         cause = safe_message(f"{type(error).__name__}: {error}", spec.api_key_env)
         raise ScenarioError(f"cannot make '{spec.model}' with {reference} ({cause})") from None
-    if not isinstance(model, BaseChatModel):
+    if chat_model_in(model) is None:
         raise ScenarioError(f"{reference} gives a {type(model).__name__}: name a chat model")
     return LangChainBackend(model, spec)

@@ -36,6 +36,7 @@ def command(
 
     from cusp_agents.cli.progress import Display, Watching
     from cusp_agents.runner import ask
+    from cusp_agents.signals import find_signal, team_trace
     from cusp_agents.viewer.wording import unanswered
 
     with Display() if as_json else Watching(console()) as display:
@@ -49,7 +50,8 @@ def command(
             observer=display,
         )
     if as_json:
-        print_json(trace.model_dump(mode="json"))
+        doubt = find_signal("doubt").value(team_trace(trace))
+        print_json(trace.model_dump(mode="json") | {"doubt": doubt})
     if trace.error:
         raise typer.Exit(1)  # the display has said why
     if cause := unanswered(trace):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cusp_agents.consensus.opinions import Samples, read_opinion
+from cusp_agents.consensus.opinions import Samples, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge
@@ -62,7 +62,7 @@ def _weighted(round_: Round, options: int | None) -> PoolResult:
 def _tally(given: Samples) -> Mapping[str, float]:
     if isinstance(given, Mapping):
         return given
-    texts = [given] if isinstance(given, str) else given
+    texts = [given] if isinstance(given, str) else map(said, given)
     return Counter(text for text in texts if text and not is_refusal(text))
 
 
@@ -80,6 +80,7 @@ async def apool(
         raise InputError('samples must map each model to its samples, as in {"a": ["x", "y"]}')
     if weighting not in ("uniform", "uncertainty"):
         raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
+    samples = {agent: said(given) for agent, given in samples.items()}
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
         samples = {agent: _tally(given) for agent, given in samples.items()}
         choices = list(dict.fromkeys(answer for given in samples.values() for answer in given))

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+from cusp_agents.backends.messages import content_text
 from cusp_agents.errors import InputError
 from cusp_agents.records import ClassRule, Opinion, Sample
 from cusp_agents.replies import read_choice
@@ -52,7 +53,15 @@ _read_option = lru_cache(maxsize=64)(read_option)
 _statement = lru_cache(maxsize=64)(_read_statement)
 
 
+def said(sample: Any) -> Any:
+    """The text of a LangChain message, also of one that is JSON; anything else as it is."""
+    fields = sample if isinstance(sample, Mapping) else getattr(sample, "__dict__", {})
+    is_message = "content" in fields and isinstance(fields.get("type") or fields.get("role"), str)
+    return content_text(fields["content"]) if is_message else sample
+
+
 def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) -> Sample:
+    text = said(text)
     if text is None:
         return Sample(status="failed")
     if not isinstance(text, str):
@@ -85,7 +94,8 @@ def _distribution(
 def read_opinion(
     agent: str, samples: Samples, choices: Sequence[str] = (), numbered_from: First = None
 ) -> Opinion:
-    """One model's opinion. A string is one sample, and None is a failed draw."""
+    """One model's opinion. A string or a message is one sample, and None is a failed draw."""
+    samples = said(samples)
     if isinstance(samples, Mapping):
         distribution = _distribution(agent, samples, choices, numbered_from)
         return Opinion(agent=agent, distribution=distribution)

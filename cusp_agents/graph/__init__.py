@@ -1,6 +1,7 @@
 """The LangGraph side: state, nodes and builders. See `docs/graphs.md`."""
 
 from cusp_agents.graph.builders import build_graph, graph_of
+from cusp_agents.graph.context import CallSettings
 from cusp_agents.graph.nodes.answer import answer_node
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.nodes.captioner import captioner_node
@@ -11,6 +12,7 @@ from cusp_agents.graph.nodes.intake import intake_node
 from cusp_agents.graph.nodes.orchestrator import orchestrator_node
 from cusp_agents.graph.nodes.person import person_node
 from cusp_agents.graph.nodes.probe import probe_node
+from cusp_agents.graph.nodes.reply import reply_node
 from cusp_agents.graph.nodes.subagent import subagent_node
 from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.routing import route_on
@@ -25,6 +27,7 @@ from cusp_agents.graph.state import (
 from cusp_agents.graph.team import Subagent, Team
 
 __all__ = [
+    "CallSettings",
     "CuspState",
     "Node",
     "Subagent",
@@ -45,6 +48,7 @@ __all__ = [
     "orchestrator_node",
     "person_node",
     "probe_node",
+    "reply_node",
     "route_on",
     "subagent_node",
     "trace_of",

@@ -1,6 +1,7 @@
 """The graph that carries out a plan, wired from the public nodes."""
 
 from collections.abc import Hashable, Mapping
+from pathlib import Path
 from typing import Any, cast
 
 from langgraph.graph import END, START, StateGraph
@@ -9,6 +10,9 @@ from langgraph.pregel import Pregel
 from langgraph.types import Checkpointer
 
 from cusp_agents.errors import ScenarioError
+from cusp_agents.graph.context import CallSettings
+from cusp_agents.graph.entrance import TeamGraph
+from cusp_agents.graph.ledger import Ledger
 from cusp_agents.graph.nodes.answer import answer_node
 from cusp_agents.graph.nodes.base import Route
 from cusp_agents.graph.nodes.captioner import captioner_node
@@ -19,12 +23,13 @@ from cusp_agents.graph.nodes.intake import intake_node
 from cusp_agents.graph.nodes.orchestrator import orchestrator_node
 from cusp_agents.graph.nodes.person import person_node
 from cusp_agents.graph.nodes.probe import probe_node
+from cusp_agents.graph.nodes.reply import reply_node, to_reply
 from cusp_agents.graph.nodes.subagent import subagent_node
 from cusp_agents.graph.state import TeamInput, TeamState
 from cusp_agents.graph.team import Team, TeamSource
 from cusp_agents.plans import Plan
 
-Graph = CompiledStateGraph[TeamState, None, TeamInput, TeamState]
+Graph = CompiledStateGraph[TeamState, CallSettings, TeamInput, TeamState]
 
 
 class _Wiring:
@@ -76,10 +81,12 @@ class _Wiring:
             return self.to_round(state)
         return [action if (action := state["decision"]["action"]) in ("ask", "escalate") else END]
 
-    def graph(self) -> StateGraph[TeamState, None, TeamInput, TeamState]:
-        graph = StateGraph(TeamState, input_schema=TeamInput)
+    def graph(self, ledger: Ledger) -> StateGraph[TeamState, CallSettings, TeamInput, TeamState]:
+        graph = StateGraph(TeamState, CallSettings, input_schema=TeamInput)
         for name, node in self.nodes.items():
-            graph.add_node(name, node)
+            graph.add_node(name, ledger.around(name, node))
+        graph.add_node("reply", reply_node(ledger), defer=True)  # after all others
+        graph.add_conditional_edges("intake", Route(to_reply, "to_reply"), ["reply"])
         graph.add_edge(START, "intake").add_edge("answer", "gate" if self.gate else END)
         for agent in self.agents:
             graph.add_edge(agent, "cusp")
@@ -104,23 +111,28 @@ def build_graph(
     *,
     nodes: Mapping[str, Any] | None = None,
     checkpointer: Checkpointer = None,
+    record: str | Path | None = None,
 ) -> Graph:
     """The compiled graph that carries out a team's protocol, or a scenario's own `graph`.
 
-    It takes `question`, `images` (paths), `choices` and `hint`. `trace_of` types its result.
+    It takes `messages`, and adds an `AIMessage`; or `question`, `images`, `choices` and `hint`.
+    `trace_of` types its result. Its context is a `CallSettings`.
 
     Args:
         plan: A protocol in place of the scenario's.
         nodes: Nodes of your own, in place of those of the same name. One called subagent_NAME
             may be new: it is a further subagent, which reads the state and adds to `evidence`.
+        record: A run folder, to which each trace is added. Several processes can share one.
     """
     if not isinstance(team, Team) and (team := Team(team)).builder:
+        if record:
+            raise ScenarioError("the scenario has its own graph: pass record to its build_graph")
         return cast(Graph, graph_of(team).copy({"checkpointer": checkpointer}))
     plan = plan or team.plan
-    graph = _Wiring(team, plan, nodes or {}).graph()
-    steps = 8 + sum(6 + 2 * len(each.waves) for each in plan.rounds)
+    graph = _Wiring(team, plan, nodes or {}).graph(Ledger(team, record))
+    steps = 9 + sum(6 + 2 * len(each.waves) for each in plan.rounds)
     compiled = graph.compile(checkpointer=checkpointer, name=team.scenario.name)
-    return compiled.with_config(recursion_limit=steps)
+    return TeamGraph.of(compiled).with_config(recursion_limit=steps)
 
 
 def graph_of(team: Team) -> Pregel[Any, Any, Any, Any]:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 
 from cusp_agents.backends import Backend
+from cusp_agents.backends.runnables import chat_model_in
 from cusp_agents.scenario.model_names import name_of
 
-Model = Backend | BaseChatModel | str
+Model = Backend | Runnable[Any, Any] | str
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def member_table(given: object) -> object:
     """The scenario's table for a subagent. A string is one already."""
     if isinstance(given, str):
         return given
-    if isinstance(given, BaseChatModel) or hasattr(given, "draw"):
+    if chat_model_in(given) or hasattr(given, "draw"):
         return {"backend": "python", "model": name_of(given), "form": "text"}
     wrapped = given if isinstance(given, Subagent) else Subagent(given)
     settings = {"deterministic": wrapped.deterministic, "timeout": wrapped.timeout}

@@ -1,15 +1,24 @@
-"""How nodes get at a question's images, which state holds only as references."""
+"""How nodes get at a question's images, which state holds only as references: paths or data."""
 
 import asyncio
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from cusp_agents.backends.images import Image, apply_view, cropped, prepare_image
+from langchain_core.runnables import ensure_config
+
+from cusp_agents.backends.fetching import fetch_image
+from cusp_agents.backends.image_sources import is_inline, name_of
+from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped, prepare_image
+from cusp_agents.errors import ImageError
 from cusp_agents.graph.team import Team
 from cusp_agents.records import Question
 from cusp_agents.scenario.specs import View
 from cusp_agents.store.journal import current_journal
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,30}://")
 
 
 @lru_cache(maxsize=32)
@@ -17,11 +26,35 @@ def _prepared(path: str, max_side: int, _version: tuple[int, int] | None) -> Ima
     return prepare_image(path, max_side)
 
 
+def _is_served() -> bool:
+    """LangGraph's server names the graph in every run's config, whatever the client sends."""
+    return "graph_id" in ensure_config()["configurable"]
+
+
+def _within(folder: str | None, path: str) -> str:
+    """`path`, from `folder` and with its links followed. The refusal tells nothing of the file."""
+    if folder is not None:
+        with suppress(OSError, ValueError, RuntimeError):
+            root = Path(folder).resolve()
+            if (found := (root / path).resolve()).is_relative_to(root):
+                return str(found)
+    raise ImageError(
+        f"{name_of(path)} is not in images.folder: send its bytes, or name its folder there"
+    )
+
+
+def _read(team: Team, reference: str, confined: bool) -> Image:
+    folder, side = team.scenario.images.folder, team.scenario.data.max_image_side
+    if is_inline(reference):
+        return _prepared(reference, side, None)
+    return _from_path(_within(folder, reference) if confined or folder else reference, side)
+
+
 def _from_path(path: str, max_side: int) -> Image:
     try:
         status = Path(path).stat()
     except (OSError, ValueError):
-        return prepare_image(path, max_side)  # a data URI, or else it says what is wrong
+        return prepare_image(path, max_side)  # which says what is wrong
     return _prepared(path, max_side, (status.st_mtime_ns, status.st_size))
 
 
@@ -30,15 +63,31 @@ def _viewed(image: Image, view: View, crop: tuple[float, ...]) -> Image:
     return apply_view(cropped(image, crop) if crop else image, view)
 
 
+async def admitted(team: Team, source: ImageSource, *, confined: bool = False) -> str:
+    """The reference that state holds for a picture: a program's own path, or else its data.
+
+    A `confined` path, which someone else may have chosen, must be in the scenario's folder.
+    """
+    side = team.scenario.data.max_image_side
+    if isinstance(source, str) and _URL.match(source):
+        source = await fetch_image(source, team.scenario.images)
+    elif isinstance(source, str | Path) and not is_inline(path := str(source)):
+        return (await asyncio.to_thread(_read, team, path, True)).data_url if confined else path
+    return (await asyncio.to_thread(prepare_image, source, side)).data_url
+
+
 async def images_of(
     team: Team, question: Question, view: View = "whole", crop: Sequence[float] | None = None
 ) -> tuple[Image, ...]:
-    """The question's images: from the journal in a recorded run, and by path otherwise."""
-    journal, side = current_journal(), team.scenario.data.max_image_side
+    """The question's images: from the journal in a recorded run, and by reference otherwise.
+
+    Paths are checked here, where they are read, as a server's client can write any state.
+    """
+    journal = current_journal()
     images = []
     for name in question.images:
         image = journal and journal.images.get(name)
-        image = image or await asyncio.to_thread(_from_path, name, side)
+        image = image or await asyncio.to_thread(_read, team, name, _is_served())
         if view != "whole" or crop:
             image = await asyncio.to_thread(_viewed, image, view, tuple(crop or ()))
         images.append(image)

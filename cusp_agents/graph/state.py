@@ -1,19 +1,28 @@
 """Graph state. It is plain JSON, so that any checkpointer can hold it; images are references."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
 
+from langchain_core.messages import AnyMessage
 from langgraph.channels import EphemeralValue
+from langgraph.graph.message import add_messages
+from pydantic import BaseModel, ValidationError
 from typing_extensions import TypedDict
 
 from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.consensus.opinions import said
+from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.protocol.speaking import answer_given
-from cusp_agents.records import Question, Round, Trace
+from cusp_agents.records import Answer, Decision, Question, Round, Trace
 from cusp_agents.support.seeds import fingerprint
 
 Json = dict[str, Any]
 Update = dict[str, Any]
+Stored = TypeVar("Stored", bound=BaseModel)
+
+_UNPLANNED = Plan(rounds=[RoundPlan(asks="question")], answer_by="pool")
 
 
 def merge_evidence(known: Json | None, new: Json | None) -> Json:
@@ -29,6 +38,13 @@ def merge_rounds(known: list[Json] | None, new: list[Json] | None) -> list[Json]
     for round_ in new:
         rounds[round_["index"]] = {**rounds.get(round_["index"], {}), **round_}
     return [rounds[index] for index in sorted(rounds)]
+
+
+def merge_turn(known: Json | None, new: Json | None) -> Json:
+    """A turn with a new `id` replaces the last. Otherwise what was `spent` adds up."""
+    if not (known and new) or "id" in new:
+        return new or {}
+    return {**known, "spent": [*known["spent"], *new["spent"]]}
 
 
 class CuspState(TypedDict, total=False):
@@ -48,13 +64,15 @@ class CuspState(TypedDict, total=False):
 
 
 class TeamInput(TypedDict, total=False):
-    """A question, as the built graphs take it. `images` are paths.
+    """A question, as the built graphs take it: a conversation, or else `question` and the rest.
 
-    These keys last for one step, so that none can become part of a thread's next question.
+    All but `messages` last for one step, so that none becomes part of a thread's next question.
     """
 
+    messages: Annotated[list[AnyMessage], add_messages]
     question: Annotated[str, EphemeralValue]
     images: Annotated[list[str], EphemeralValue]
+    image: Annotated[str, EphemeralValue]
     choices: Annotated[list[str], EphemeralValue]
     hint: Annotated[str, EphemeralValue]
     id: Annotated[str, EphemeralValue]
@@ -68,6 +86,7 @@ class TeamState(CuspState, TeamInput, total=False):
         step: The place in `plan` of the round that is under way or comes next.
         instructions: A subagent's own instruction for this round, in place of `instruction`.
         crop: The part of the pictures that this round sees: left, top, right, bottom, from 0 to 1.
+        cusp_turn: A `Turn`, if the question is answered with a message or recorded.
     """
 
     asked: Json
@@ -81,17 +100,30 @@ class TeamState(CuspState, TeamInput, total=False):
     answer: Json | None
     decision: Json | None
     error: str | None
+    cusp_turn: Annotated[Json, merge_turn]
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:
     """A state that is a dataclass or a pydantic model is read like a dictionary."""
+    if isinstance(values := getattr(state, "values", None), Mapping) and isinstance(state, tuple):
+        return values  # what `get_state` gives
+    if not (isinstance(state, Mapping) or hasattr(state, "__dict__")):
+        raise InputError(f"a {type(state).__name__} is no state: give what `invoke` returned")
     return state if isinstance(state, Mapping) else vars(state)
+
+
+def _ours(kind: type[Stored], value: object) -> Stored | None:
+    """`value` as a `kind`; None where a user's state has a key of that name for its own ends."""
+    if isinstance(value, Mapping) and value and set(value) <= set(kind.model_fields):
+        with suppress(ValidationError):
+            return kind.model_validate(value)
+    return value if isinstance(value, kind) else None
 
 
 def question_of(state: Mapping[str, Any]) -> Question:
     """The question being worked on. A state of your own gives its `question` and `choices`."""
-    if state.get("asked"):
-        return Question.model_validate(state["asked"])
+    if asked := _ours(Question, state.get("asked")):
+        return asked
     text, choices = str(state.get("question") or ""), [*map(str, state.get("choices") or ())]
     name = state.get("id") or fingerprint(text, choices)[:8]
     return Question(id=str(name), text=text, choices=choices)
@@ -104,14 +136,21 @@ def rounds_of(state: Mapping[str, Any]) -> list[Round]:
 
 def plan_of(state: Mapping[str, Any]) -> Plan:
     """The protocol. In a graph without one, each round asks the question and the pool answers."""
-    if state.get("plan"):
-        return Plan.model_validate(state["plan"])
-    return Plan(rounds=[RoundPlan(asks="question")], answer_by="pool")
+    return _ours(Plan, state.get("plan")) or _UNPLANNED
+
+
+def is_planned(state: Mapping[str, Any]) -> bool:
+    """Whether the state has a protocol, and so its `step` is a place in that."""
+    return plan_of(state) is not _UNPLANNED
 
 
 def round_plan_of(state: Mapping[str, Any]) -> RoundPlan:
     """The plan of the round that is under way or comes next."""
-    return plan_of(state).at(state.get("step") or 0)
+    return (
+        plan.at(state.get("step") or 0)
+        if (plan := plan_of(state)) is not _UNPLANNED
+        else plan.at(0)
+    )
 
 
 def trace_of(state: Any) -> Trace:
@@ -120,9 +159,12 @@ def trace_of(state: Any) -> Trace:
     question, rounds, answer = question_of(fields), rounds_of(fields), fields.get("answer")
     if "answer" not in fields and rounds:
         answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)
-    elif isinstance(answer, str):
-        answer = answer_given(answer, question.choices)
-    known = {key: fields.get(key) for key in ("caption", "decision", "error")}
+    elif isinstance(answer := said(answer), str | int | float):
+        answer = answer_given(str(answer), question.choices)
+    else:
+        answer = _ours(Answer, answer)
+    known: Json = {key: str(fields[key]) for key in ("caption", "error") if fields.get(key)}
+    known["decision"] = _ours(Decision, fields.get("decision"))
     return Trace.model_validate(
         {"question": question, "plan": plan_of(fields), "rounds": rounds, "answer": answer, **known}
     )

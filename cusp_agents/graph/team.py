@@ -5,7 +5,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 
 from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
@@ -13,6 +13,7 @@ from cusp_agents.backends.function import FunctionBackend
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.gate import Gate
+from cusp_agents.graph.context import in_call
 from cusp_agents.graph.members import Model, member_table
 from cusp_agents.graph.members import Subagent as Subagent
 from cusp_agents.judges import Judge, create_judge, prefiltered
@@ -151,7 +152,7 @@ class Team:
             spec.max_tokens,
             getattr(spec, "temperature", self.scenario.main_temperature),
             images,
-            self.scenario.seed,
+            in_call(self.scenario).seed,
             self.scenario.run_on == "read",
             self.scenario.judge.classes,
         )
@@ -173,7 +174,7 @@ class Team:
         return backends
 
     def _connect(self, table: str, spec: ModelSpec) -> Backend:
-        if isinstance(given := self._given.get(table), BaseChatModel):
+        if isinstance(given := self._given.get(table), Runnable):
             from cusp_agents.backends.langchain import LangChainBackend
 
             return guard(LangChainBackend(given, spec), spec)

@@ -4,28 +4,15 @@ from pathlib import Path
 
 from cusp_agents.errors import RunError
 from cusp_agents.graph import Team
-from cusp_agents.records import DataInfo, Manifest, ModelInfo
+from cusp_agents.graph.manifests import manifest_of as manifest_of
+from cusp_agents.records import Manifest, ModelInfo
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials, inherited
 from cusp_agents.store import Run
 from cusp_agents.store.reader import holds_a_run, open_run
-from cusp_agents.support.seeds import fingerprint
 
 _REMEDY = "undo the change, or start a new run with --out"
-
-
-def manifest_of(team: Team, data: DataInfo) -> Manifest:
-    """The manifest of a new run, but for its models."""
-    return Manifest(
-        name=team.scenario.name,
-        kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
-        agents=list(team.scenario.subagents),
-        scenario=team.scenario.model_dump(mode="json"),
-        prompts=team.prompts.hashes,
-        gate=fingerprint(team.gate.model_dump(mode="json")) if team.gate else "",
-        data=data,
-    )
 
 
 def _essentials(manifest: Manifest) -> Essentials:

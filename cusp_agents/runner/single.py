@@ -41,7 +41,8 @@ async def aask(
     solver = local_solver(team, observer)
     try:
         if out is not None:
-            data = OneQuestion(Item(asked, tuple(sources)), DataInfo(fingerprint=asked.id, total=1))
+            item = Item(asked, tuple(each.data for each in images))  # a stream reads only once
+            data = OneQuestion(item, DataInfo(fingerprint=asked.id, total=1))
             stored = await Recorder(team, solver, observer, True).record(data, Path(out))
             return stored.trace(asked.id)
         for model in await solver.check(images=bool(images)):
@@ -70,7 +71,7 @@ def ask(
     """Put one question to a team.
 
     Args:
-        image: A path, bytes or a Pillow image, or a list of them.
+        image: A path, a data URI, bytes, a binary file or a Pillow image, or a list of them.
         choices: The options, for a multiple-choice question.
         scenario: A shipped scenario's name, a TOML file, a `Scenario` or a `Team`.
         overrides: Settings to change, by dotted key.

@@ -124,7 +124,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
 def _anchor_paths(table: Table, folder: Path) -> None:
     """Make the file's relative paths relative to its folder, not to the working one."""
     places = [(table, "prompts"), (table.get("data"), "path"), (table.get("gate"), "file")]
-    for holder, key in places:
+    for holder, key in [*places, (table.get("images"), "folder")]:
         if isinstance(holder, dict) and isinstance(value := holder.get(key), str):
             holder[key] = value if "://" in value else str(folder / Path(value).expanduser())
     subagents = table.get("subagents")

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 PROVIDERS = ("anthropic", "embedded", "gemini", "ollama", "openai", "openrouter")
 _KEY = "OPENAI_API_KEY"
+_WRAPPED = ("bound", "runnable")
 
 
 def table_of(name: str) -> dict[str, str]:
@@ -50,6 +51,10 @@ def name_of(given: object) -> str:
         return str(given.get("model") or given.get("function"))
     if isinstance(given, str):
         return given.partition(":")[2] or given
+    inner = given  # LangChain's retries and fallbacks go by the name of their chat model
+    while wrapped := [v for k, v in getattr(inner, "__dict__", {}).items() if k in _WRAPPED]:
+        inner = wrapped[0]
+    given = inner if hasattr(inner, "_llm_type") else given
     names = (getattr(given, key, None) for key in ("model", "model_name", "__qualname__", "name"))
     return next((name for name in names if name and isinstance(name, str)), type(given).__name__)
 

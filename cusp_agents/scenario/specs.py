@@ -167,6 +167,16 @@ class DataSpec(Settings):
         return self.model_copy(update={"path": str(path)}) if path else self
 
 
+class ImagesSpec(Settings):
+    """Where the pictures that are sent to a graph may come from. A host may hold a `*`."""
+
+    folder: str | None = None
+    hosts: list[str] = []
+    private_hosts: list[str] = []  # which may have an address that is not public
+    max_bytes: int = Field(20 * 2**20, ge=1, le=limits.IMAGE_BYTES)  # of a download
+    timeout: float = Field(10, gt=0)
+
+
 class GateSpec(Settings):
     """A fitted gate, and what to do with an answer that it does not accept."""
 
@@ -216,6 +226,7 @@ class Scenario(Settings):
     subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)
     judge: JudgeSpec = JudgeSpec()
     data: DataSpec = DataSpec()
+    images: Annotated[ImagesSpec, Incidental] = ImagesSpec()
     gate: GateSpec | None = None
     families: dict[str, Family] = {}  # added to the shipped table
 

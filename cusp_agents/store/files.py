@@ -47,6 +47,12 @@ def append_line(path: Path, line: bytes) -> int:
     return offset
 
 
+def flush_to_disk(path: Path) -> None:
+    """Wait until what was written to `path` would outlast a power cut."""
+    with _writing(path), path.open("ab") as file:
+        os.fsync(file.fileno())
+
+
 def complete_lines(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
     """Each finished line from byte `start`, with its offset. A missing file has none."""
     try:

@@ -12,9 +12,10 @@ from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.opinions import read_opinion
 from cusp_agents.consensus.waves import settled, wave_sizes
 from cusp_agents.errors import InputError
+from cusp_agents.graph.context import in_call
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.routing import next_step
-from cusp_agents.graph.state import Update, fields_of, question_of, round_plan_of
+from cusp_agents.graph.state import Update, fields_of, is_planned, question_of, round_plan_of
 from cusp_agents.graph.team import Team
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.remembering import Remembering, remembering
@@ -59,7 +60,8 @@ class _Cusp:
             context=text,
             policy=self.policy,
         )
-        place = {"index": index, "step": state.get("step"), "crop": state.get("crop")}
+        planned = {key: state.get(key) for key in ("step", "crop")} if is_planned(state) else {}
+        place = {"index": index, **planned}
         told = {"instruction": text, "handed_back": _handed_back(round_, plan)}
         return round_.model_copy(update=place | told)
 
@@ -70,14 +72,14 @@ class _Cusp:
         plan, wave = round_plan_of(state), state.get("wave") or 0
         with telemetry.span("cusp", {}) as span:
             span.pooled(round_ := await self._pooled(state, plan))
-        waves = len(wave_sizes(self.scenario, plan)) if self.scenario else 1
+        waves = len(wave_sizes(in_call(self.scenario), plan)) if self.scenario else 1
         if wave + 1 < waves and not settled(round_):
             return {"wave": wave + 1}
         logged = round_.model_dump(mode="json")
         with suppress(RuntimeError, KeyError):  # the node was called outside a graph
             get_stream_writer()({"cusp_round": logged})
         onward: Update = {}
-        if state.get("plan"):
+        if is_planned(state):
             step = next_step({**state, "rounds": [*state["rounds"], logged]})
             onward = {"wave": 0, "step": step, "instructions": {}, "crop": None}
         return onward | {

@@ -1,11 +1,17 @@
 """The first node, which checks the question and sets out the protocol."""
 
+from typing import Any
+
 from cusp_agents import limits
+from cusp_agents.datasets.options import split_options
 from cusp_agents.errors import InputError, LimitError
+from cusp_agents.graph.context import call_settings
+from cusp_agents.graph.conversation import read_conversation
 from cusp_agents.graph.nodes.base import Node
-from cusp_agents.graph.pictures import images_of
+from cusp_agents.graph.pictures import admitted, images_of
 from cusp_agents.graph.state import TeamState, Update
 from cusp_agents.graph.team import Team
+from cusp_agents.graph.turns import Turn
 from cusp_agents.plans import Plan
 from cusp_agents.records import Question
 from cusp_agents.support.seeds import fingerprint
@@ -36,7 +42,7 @@ def checked_question(
         raise LimitError(
             f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}"
         )
-    if max(len(str(each)) for each in texts) > limits.TEXT_CHARS:
+    if max(len(str(each)) for each in (text, hint, *choices)) > limits.TEXT_CHARS:
         raise LimitError(f"a text is over {limits.TEXT_CHARS:,} characters: shorten it")
     return Question(
         id=str(id or fingerprint(texts)[:8]),
@@ -47,19 +53,34 @@ def checked_question(
     )
 
 
+def _given(state: TeamState) -> list[Any]:
+    """The pictures of `image`, which may be one or several, and of `images`."""
+    one, many = state.get("image") or [], state.get("images") or []
+    if not isinstance(many, list | tuple):
+        raise InputError("choices and images must each be a list")
+    return [*(one if isinstance(one, list | tuple) else [one]), *many]
+
+
 def intake_node(team: Team, plan: Plan | None = None) -> Node:
     """Checks the question, and clears what an earlier one left. `plan` replaces the scenario's."""
     protocol = team.checked(plan or team.plan).model_dump(mode="json")
 
     async def step(state: TeamState) -> Update:
-        question = checked_question(
-            state.get("question") or "",
-            state.get("choices") or [],
-            state.get("hint") or "",
-            state.get("images") or [],
-            state.get("id"),
-        )
+        given, settings = _given(state), call_settings()
+        if team.gate and (changed := settings.changes(team.scenario).keys() - {"seed"}):
+            raise InputError(f"the gate holds for one value of '{min(changed)}': leave it out")
+        text = state.get("question") or ""
+        choices = state.get("choices") or settings.choices
+        hint, in_chat = state.get("hint") or settings.hint, not (text or (given and choices))
+        checked_question(text or "?", choices, hint, [""] * len(given))  # before reading any image
+        images = [await admitted(team, source) for source in given]
+        if in_chat := in_chat and bool(state.get("messages")):
+            text, hint, images = await read_conversation(team, state["messages"], hint, images)
+            text, choices = (not choices and split_options(text, None)) or (text, choices)
+        question = checked_question(text, choices, hint, images, state.get("id"))
         await images_of(team, question)
-        return _FRESH | _UNKNOWN | {"asked": question.model_dump(mode="json"), "plan": protocol}
+        turn = Turn.begun(state.get("id"), in_chat=True) if in_chat else None
+        asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
+        return _FRESH | _UNKNOWN | asked | {"cusp_turn": turn and turn.model_dump(mode="json")}
 
     return Node(step, "intake")

@@ -2,6 +2,7 @@
 
 from cusp_agents import telemetry
 from cusp_agents.consensus.waves import wave_sizes
+from cusp_agents.graph.context import in_call
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.state import TeamState, Update, round_plan_of, trace_of
@@ -32,7 +33,7 @@ def subagent_node(team: Team, name: str) -> Node:
         speaker, own = team.speaker(slot, images), state["instructions"].get(name)
         task = Task.of(plan, trace, own or state["instruction"], speaker.prompts)
         so_far = state["evidence"].get(name) or {"agent": name, "instruction": own}
-        due = _due(team.scenario, plan, name, state["wave"])
+        due = _due(in_call(team.scenario), plan, name, state["wave"])
         with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):
             opinion = await elicited(speaker, spec, task, due, Opinion.model_validate(so_far))
         return {"evidence": {name: opinion.model_dump(mode="json")}}

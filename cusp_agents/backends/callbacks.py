@@ -1,0 +1,87 @@
+"""Showing the team's calls to LangChain's callbacks, and keeping them out of the user's chat."""
+
+from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
+from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.messages.ai import UsageMetadata
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables import RunnableConfig, ensure_config
+
+from cusp_agents.backends.base import Request
+from cusp_agents.backends.messages import chat_messages
+from cusp_agents.backends.watching import Send
+from cusp_agents.records import Draw
+from cusp_agents.scenario.specs import ModelSpec
+
+
+def backstage(config: RunnableConfig | None = None) -> RunnableConfig:
+    """The caller's callbacks, tags and metadata, for work that is no part of its conversation.
+
+    LangGraph's own handlers are left out, as they would stream every sample as a message. So is
+    its checkpointer, which would keep a copy of the pictures for every draw.
+    """
+    config = ensure_config(config)
+    given = config.get("callbacks") or []
+    manager = given.copy() if isinstance(given, BaseCallbackManager) else None
+    manager = manager or CallbackManager(handlers=[], inheritable_handlers=[])
+    for handler in given if isinstance(given, list) else ():
+        manager.add_handler(handler)
+    for handler in [*manager.handlers, *manager.inheritable_handlers]:
+        if type(handler).__module__.startswith("langgraph."):
+            manager.remove_handler(handler)
+    return RunnableConfig(
+        callbacks=manager,
+        tags=list(dict.fromkeys([*config.get("tags", ()), "nostream"])),
+        metadata=config.get("metadata", {}),
+        configurable={},
+    )
+
+
+def usage_metadata(input_tokens: int, output_tokens: int) -> UsageMetadata:
+    """Tokens as LangChain counts them."""
+    total = input_tokens + output_tokens
+    return UsageMetadata(input_tokens=input_tokens, output_tokens=output_tokens, total_tokens=total)
+
+
+def _result(model: str, draws: list[Draw]) -> LLMResult:
+    """As with a provider's `n`, each message has the usage of the whole request."""
+    usage = usage_metadata(sum(d.input_tokens for d in draws), sum(d.output_tokens for d in draws))
+    messages = (
+        AIMessage(
+            draw.text,
+            usage_metadata=usage,
+            response_metadata={"model_name": model, "status": draw.status},
+        )
+        for draw in draws
+    )
+    return LLMResult(generations=[[ChatGeneration(message=message) for message in messages]])
+
+
+async def report(spec: ModelSpec, request: Request, send: Send) -> list[Draw]:
+    """Send a request as one chat model run of the current callbacks."""
+    config = backstage()
+    manager = AsyncCallbackManager.configure(
+        config["callbacks"],
+        inheritable_tags=config["tags"],
+        inheritable_metadata=config["metadata"],
+        local_metadata={
+            "ls_provider": spec.backend,
+            "ls_model_name": spec.model,
+            "ls_model_type": "chat",
+            "cusp_slot": request.slot and request.slot.model_dump(),
+        },
+    )
+    if not manager.handlers:
+        return await send()
+    (run,) = await manager.on_chat_model_start(
+        {"name": spec.model},
+        [convert_to_messages(chat_messages(request))],
+        name=spec.model,
+        invocation_params={"model": spec.model, "n": len(request.draws)},
+    )
+    try:
+        draws = await send()
+    except BaseException as error:
+        await run.on_llm_error(error)
+        raise
+    await run.on_llm_end(_result(spec.model, draws))
+    return draws

@@ -1,0 +1,106 @@
+"""A conversation as a question: the user's last turn is its text, and the rest is its context."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from cusp_agents import limits
+from cusp_agents.errors import DataError, InputError, LimitError
+from cusp_agents.graph.pictures import admitted
+from cusp_agents.graph.team import Team
+
+_SPEAKERS = {"human": "User", "ai": "Assistant", "tool": "Tool result", "system": "Instructions"}
+_MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "document")
+_CUT = "[Earlier turns are left out.]\n"
+
+
+@dataclass
+class _Line:
+    role: str
+    text: str
+    sources: list[str | None]  # None stands for an attachment that is no picture
+    shown: list[str] = field(default_factory=list)
+
+
+def _source(block: Mapping[str, Any]) -> str | None:
+    """The URL or the data of a picture, in the blocks of LangChain, OpenAI or Anthropic."""
+    inner = block.get("image_url") or block.get("source") or block
+    inner = inner if isinstance(inner, Mapping) else {"url": inner}
+    kinds = (block["type"], *(inner.get(key) for key in ("mime_type", "mimeType", "media_type")))
+    if not any("image" in str(kind) for kind in kinds):
+        return None
+    if isinstance(data := inner.get("base64") or inner.get("data"), str):
+        return data if data.startswith("data:") else f"data:image/*;base64,{data}"
+    return url if isinstance(url := inner.get("url"), str) else None
+
+
+def _line(message: BaseMessage) -> _Line:
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    tables = [{"type": "text", "text": each} if isinstance(each, str) else each for each in blocks]
+    texts = [each["text"] for each in tables if isinstance(each.get("text"), str)]
+    sources = [_source(each) for each in tables if each.get("type") in _MEDIA]
+    role = getattr(message, "role", message.type)
+    return _Line({"user": "human", "assistant": "ai"}.get(role, role), "\n".join(texts), sources)
+
+
+def _turns(lines: list[_Line]) -> tuple[list[_Line], list[_Line], list[_Line]]:
+    """What came before the user's last turn, its messages, and the tools' results since."""
+    end = max((place for place, line in enumerate(lines, 1) if line.role == "human"), default=0)
+    if not end:
+        raise InputError("the conversation has no message from the user: add the question")
+    start = end - 1
+    while start and lines[start - 1].role == "human" and not lines[start - 1].text:
+        start -= 1  # a picture that was sent just before the words
+    return lines[:start], lines[start:end], [line for line in lines[end:] if line.role != "ai"]
+
+
+async def _show(team: Team, lines: list[_Line], room: int) -> None:
+    """Read the pictures, the latest first. Only those of the latest message with any must work.
+
+    An older one that fails is marked in the context, or it would stop a thread for good.
+    """
+    for age, line in enumerate(line for line in reversed(lines) if line.sources):
+        if not age and len(line.sources) > room:
+            raise LimitError(f"the images are over the limit of {limits.IMAGES_PER_QUESTION}")
+        for source in line.sources[:room]:
+            room -= 1
+            try:
+                if source is None:
+                    raise DataError("the team reads only text and pictures, as data or by URL")
+                line.shown.append(await admitted(team, source, confined=True))
+            except DataError:
+                if not age:
+                    raise
+
+
+def _transcript(lines: list[_Line], asked: list[_Line], first: int) -> str:
+    told = []
+    for line in lines:
+        marks = [f"[picture {first + place}]" for place in range(len(line.shown))]
+        marks += ["[an attachment that is not shown]"] * (len(line.sources) - len(line.shown))
+        first += len(line.shown)
+        own = any(line is each for each in asked)
+        if own and marks and any(other.sources for other in lines if other is not line):
+            told.append(f"The question comes with {' '.join(marks)}")
+        elif not own and (said := " ".join([*marks, line.text]).strip()):
+            told.append(f"{_SPEAKERS.get(line.role, line.role)}: {said}")
+    return "\n".join(told)
+
+
+async def read_conversation(
+    team: Team, messages: Sequence[Any], hint: str, images: list[str]
+) -> tuple[str, str, list[str]]:
+    """The question's text, its hint and its images, which follow those that are given.
+
+    The assistant's words after the question are left out, so that the team answers on its own.
+    """
+    before, asked, after = _turns([_line(each) for each in convert_to_messages(messages)])
+    lines = [*before, *asked, *after]
+    await _show(team, lines, limits.IMAGES_PER_QUESTION - len(images))
+    context = _transcript(lines, asked, len(images) + 1)
+    if len(context) >= (room := limits.TEXT_CHARS - len(hint)):
+        context = _CUT + context[len(context) - room + len(_CUT) + 1 :]
+    shown = [image for line in lines for image in line.shown]
+    return asked[-1].text, "\n".join(filter(None, [hint, context])), [*images, *shown]

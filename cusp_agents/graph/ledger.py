@@ -1,0 +1,92 @@
+"""Keeping account of a graph that runs outside `run` and `ask`: its usage, and its traces."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cusp_agents.graph.context import call_settings
+from cusp_agents.graph.manifests import manifest_of
+from cusp_agents.graph.nodes.base import Node
+from cusp_agents.graph.pictures import images_of
+from cusp_agents.graph.state import Update, trace_of
+from cusp_agents.graph.team import Team
+from cusp_agents.graph.turns import Turn
+from cusp_agents.records import Answer, DataInfo, Event, Trace
+from cusp_agents.store.appending import RunAppender
+from cusp_agents.store.journal import Journal, current_journal
+from cusp_agents.store.labels import Label, add_labels
+
+
+class Ledger:
+    """Counts what each turn spends. With a `folder`, it adds the turn to the run there."""
+
+    def __init__(self, team: Team, folder: str | Path | None = None) -> None:
+        self._team = team
+        self._run = RunAppender(folder, manifest_of(team, DataInfo())) if folder else None
+
+    def around(self, name: str, node: Any) -> Any:
+        """The graph's node `name`, with its calls on the account."""
+        if not isinstance(node, Node):
+            return node
+
+        async def step(state: Mapping[str, Any]) -> Update:
+            if name == "intake":
+                return self._begun(state, await node.step(state))
+            if not state.get("cusp_turn"):
+                return await node.step(state)
+            update = await self._counted(node, state)
+            if name == "gate" and (update.get("decision") or {}).get("action") == "ask":
+                await self.keep({**state, **update})  # to be seen while it waits
+            if name == "ask":
+                await self.label(state["cusp_turn"]["id"], Answer.model_validate(update["answer"]))
+            return update
+
+        return Node(step, name)
+
+    def _begun(self, state: Mapping[str, Any], update: Update) -> Update:
+        if self._run is None or update.get("cusp_turn") or current_journal():
+            return update
+        turn = Turn.begun(state.get("id"), in_chat=False)
+        return update | {"cusp_turn": turn.model_dump(mode="json")}
+
+    async def _counted(self, node: Node, state: Mapping[str, Any]) -> Update:
+        events: list[Event] = []
+        journal = Journal(state["cusp_turn"]["id"], sink=events.append)
+        with journal.opened():
+            update = await node.step(state)
+        if not (events and isinstance(update, dict)):
+            return update
+        if self._run is not None:
+            await asyncio.to_thread(self._run.add_events, events)
+        usage = {role: used.model_dump() for role, used in journal.usage(self._team.prices).items()}
+        return update | {"cusp_turn": {"spent": [usage]}}
+
+    async def keep(self, state: Mapping[str, Any]) -> None:
+        """Add the state's trace to the run, in place of an earlier one of this turn."""
+        if self._run is None:
+            return
+        trace, turn = trace_of(state), Turn.model_validate(state["cusp_turn"])
+        images = await images_of(self._team, trace.question)
+        question = {
+            "id": turn.id,
+            "images": [image.sha256 for image in images],
+            "metadata": call_settings().changes(self._team.scenario),
+        }
+        kept: Trace = trace.model_copy(
+            update={
+                "question": trace.question.model_copy(update=question),
+                "position": round(turn.started * 1000),  # an order that all processes agree on
+                "usage": turn.usage,
+                "seconds": time.time() - turn.started,
+            }
+        )
+        await asyncio.to_thread(self._run.add, kept, images)
+
+    async def label(self, id: str, answer: Answer) -> None:
+        """Store a person's answer as the gold of a question that the team was unsure of."""
+        if self._run is not None:
+            gold = answer.value if answer.choice is None else answer.choice
+            label = Label(id=id, answer=gold, source="interrupt")
+            await asyncio.to_thread(add_labels, self._run.path, [label])

@@ -1,0 +1,18 @@
+"""What a run says of the team that made it."""
+
+from cusp_agents.graph.team import Team
+from cusp_agents.records import DataInfo, Manifest
+from cusp_agents.support.seeds import fingerprint
+
+
+def manifest_of(team: Team, data: DataInfo) -> Manifest:
+    """The manifest of a new run, but for its models."""
+    return Manifest(
+        name=team.scenario.name,
+        kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
+        agents=list(team.scenario.subagents),
+        scenario=team.scenario.model_dump(mode="json"),
+        prompts=team.prompts.hashes,
+        gate=fingerprint(team.gate.model_dump(mode="json")) if team.gate else "",
+        data=data,
+    )
