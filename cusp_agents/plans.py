@@ -9,8 +9,8 @@ from cusp_agents import limits
 from cusp_agents.support.validation import Settings
 
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
-Opinions = Literal["sampled", "exact", "both"]
-HandBack = Literal["representative", "separate"]
+Opinions = Literal["sampled", "exact", "both", "auto"]
+HandBack = Literal["representative", "separate", "nothing"]
 Answerer = Literal["orchestrator", "pool"]
 
 # A scenario's keys that stand for a list of round plans.
@@ -27,16 +27,18 @@ class Condition(Settings):
 class RoundPlan(Settings):
     """What happens in one round. `docs/protocols.md` describes each key."""
 
-    asks: Literal["instruction", "question"] = "instruction"
+    asks: Literal["instruction", "question", "evidence"] = "instruction"
     sees: list[Literal["caption", "evidence", "classes"]] = []
     members: list[str] = []  # all of them, if empty
     classes: Literal["meaning", "options"] = "meaning"  # "options" where it asks the question
     opinions: Opinions = "sampled"
     rotations: bool = False
+    samples: Samples | None = None  # in place of the scenario's
     waves: list[Samples] = []
     hand_back: HandBack = "representative"
     probe: bool = False
     only_if: Condition | None = None
+    weight: float = Field(0.0, ge=0, le=1e6)  # of its pool in the answer
 
     @model_validator(mode="before")
     @classmethod
@@ -52,6 +54,8 @@ class RoundPlan(Settings):
             raise ValueError(
                 'exact opinions need options to weigh: use kind = "static", or classes = "options"'
             )
+        if self.weight and self.asks != "question":
+            raise ValueError('only a round with asks = "question" can have a weight in the answer')
         return self
 
     @property
@@ -72,7 +76,7 @@ class Plan(Settings):
     """A whole protocol.
 
     Attributes:
-        answer_by: "pool" takes the last round's winner.
+        answer_by: "pool" takes the last round's winner, or if rounds have weights, their mean's.
         carry: The orchestrator also answers under so many leading classes of the last round.
     """
 
@@ -84,6 +88,8 @@ class Plan(Settings):
     def _begins(self) -> Self:
         if self.rounds[0].only_if:
             raise ValueError("the first round has no score to go by: remove its only_if")
+        if self.answer_by != "pool" and any(each.weight for each in self.rounds):
+            raise ValueError('rounds with a weight need answer_by = "pool"')
         return self
 
     @classmethod
@@ -100,7 +106,8 @@ class Plan(Settings):
             choice = keys.get("last_round") == "choice"
             rounds = [*earlier, RoundPlan(classes="options", **shared) if choice else last]
         instructed = any(each.asks == "instruction" for each in rounds)
-        answer_by = keys.get("answer_by") or ("orchestrator" if instructed else "pool")
+        pooled = not instructed or any(each.weight for each in rounds)
+        answer_by = keys.get("answer_by") or ("pool" if pooled else "orchestrator")
         return cls(rounds=rounds, answer_by=answer_by, carry=keys.get("carry", 0))
 
     @property

@@ -211,6 +211,7 @@ class Round(Record):
     handed_back: list[str] = []  # what the orchestrator was told
     failed_verdicts: int = 0
     pooling_seconds: float = 0.0
+    answer: Answer | None = None  # the team's so far, where weights or a fit give it
     probe: Answer | None = None
     branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
 

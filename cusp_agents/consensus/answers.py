@@ -1,12 +1,13 @@
-"""The answer of a static ensemble."""
+"""The answer of the pool."""
 
-from statistics import fmean
-
+from cusp_agents.consensus.updating import shares_of
 from cusp_agents.records import Answer, Round
 
 
 def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
-    """The round's winner. Its probabilities are the models' own where those were recorded."""
+    """The team's answer after this round: its winner, unless weights or a fit give another."""
+    if round_.answer is not None:
+        return round_.answer
     if (value := round_.statement) is None:
         failed = any(o.main and o.main.status == "failed" for o in round_.opinions)
         causes = [f"{o.agent}: {o.error}" for o in round_.opinions if o.error][:1]
@@ -16,6 +17,4 @@ def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:
         return Answer(status="failed" if failed else "unreadable", error=error)
     if not multiple_choice:
         return Answer(text=value, value=value, probabilities=round_.pool)
-    exact = [opinion.probabilities for opinion in round_.opinions if opinion.probabilities]
-    shares = [fmean(column) for column in zip(*exact, strict=True)] or round_.pool
-    return Answer(text=value, value=value, choice=round_.winner, probabilities=shares)
+    return Answer(text=value, value=value, choice=round_.winner, probabilities=shares_of(round_))

@@ -11,8 +11,8 @@ CONFIDENCE = 0.85
 
 def wave_sizes(scenario: Scenario, plan: RoundPlan) -> list[int]:
     """How many samples each subagent has given after each wave. The last is `samples`."""
-    early = [size for size in plan.waves if scenario.min_valid <= size < scenario.samples]
-    return [*early, scenario.samples]
+    samples = plan.samples or scenario.samples
+    return [*(size for size in plan.waves if scenario.min_valid <= size < samples), samples]
 
 
 def settled(round_: Round) -> bool:

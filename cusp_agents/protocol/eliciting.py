@@ -38,6 +38,8 @@ class Task:
         )
         context = "\n".join(filter(None, [question.hint if direct else "", seen.text]))
         text = question.text if direct else instruction
+        if plan.asks == "evidence":
+            text = prompts.render("clue", question=question.text).text
         return cls(plan, text, plan.options(question.choices), context)
 
     @property
@@ -109,8 +111,16 @@ async def weighed(speaker: Speaker, task: Task, opinion: Opinion) -> Opinion:
 async def elicited(
     speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
 ) -> Opinion:
-    """`opinion` after one wave of draws. Probabilities are asked for in the first alone."""
+    """`opinion` after one wave of draws. Probabilities are asked for in the first alone.
+
+    Under "auto" a model that gives none is sampled.
+    """
     method, first = task.method(spec), opinion.main is None
+    if method == "auto":
+        exact = await weighed(speaker, task, opinion) if first else opinion
+        if exact.distribution:
+            return exact
+        method = "sampled"
     if method != "exact" and due:
         opinion = await sampled(speaker, spec, task, due, opinion)
     return await weighed(speaker, task, opinion) if method != "sampled" and first else opinion

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from cusp_agents.backends import Backend, Request, Sampling
 from cusp_agents.backends.images import Image
+from cusp_agents.backends.messages import NO_PROBABILITIES
 from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.protocol.rotations import rotations
 from cusp_agents.records import Answer, ClassRule, Draw, Sample, Slot
@@ -75,7 +76,7 @@ class Speaker:
     async def _insist(self, request: Callable[[int], Request]) -> Draw:
         for number in range(ATTEMPTS):
             (draw,) = await self.backend.draw(request(number))
-            if draw.status not in ("failed", "degenerate"):
+            if draw.status not in ("failed", "degenerate") or draw.error == NO_PROBABILITIES:
                 break
         return draw
 
@@ -102,7 +103,9 @@ class Speaker:
                 lambda number: replace(self.request(prompt, [(number, 0)]), labels=letters)
             )
 
-        draws = await gather(*map(weighed, orders))
+        # A model without probabilities is asked once, and a server has the picture for the others.
+        draws = [await weighed(orders[0])]
+        draws += await gather(*map(weighed, orders[1:])) if draws[0].probabilities else []
         shares = [0.0] * len(choices)
         for order, draw in zip(orders, draws, strict=True):
             if not draw.probabilities:

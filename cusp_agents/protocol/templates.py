@@ -10,11 +10,13 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
     plan, unknown = scenario.plan, scenario.graph is not None
     instructed = unknown or any(each.asks == "instruction" for each in plan.rounds)
     answering = any(each.asks == "question" or each.classes == "options" for each in plan.rounds)
+    seeking = any(each.asks == "evidence" for each in plan.rounds)
     used = {
         "captioner": {"caption": True},
         "orchestrator": {"instruction": instructed, "answer": unknown or plan.answer_by != "pool"},
         "subagents": {
-            "evidence": instructed,
+            "evidence": instructed or seeking,
+            "clue": seeking,
             "static": unknown or answering,
             "seen": unknown or any(each.sees for each in plan.rounds),
         },

@@ -13,7 +13,7 @@ from cusp_agents.graph import Team
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol import orchestrating
-from cusp_agents.protocol.eliciting import Task, sampled, weighed
+from cusp_agents.protocol.eliciting import Task, elicited, sampled, weighed
 from cusp_agents.protocol.speaking import ATTEMPTS
 from cusp_agents.records import Answer, Opinion, Question, Role, Sample, Slot, Trace
 
@@ -58,8 +58,11 @@ class _Trial:
         speaker, opinion = self._team.speaker(slot, self._images), Opinion(agent=name)
         task = Task.of(plan, self._trace, _ASKED, speaker.prompts)
         method = task.method(spec)
+        due = [(0, self._team.scenario.main_temperature)]
+        if method == "auto":
+            yield (await elicited(speaker, spec, task, due, opinion)).main or Sample()
+            return
         if method != "exact":
-            due = [(0, self._team.scenario.main_temperature)]
             yield (await sampled(speaker, spec, task, due, opinion)).main or Sample()
         if method != "sampled" and (main := (await weighed(speaker, task, opinion)).main):
             # Beside samples, probabilities are not needed for a score.

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from transformers.utils import logging
 
-from cusp_agents.backends.embedded import linear
+from cusp_agents.backends.embedded import bfloat, linear
 from cusp_agents.backends.embedded.hub import Checkpoint
 from cusp_agents.backends.embedded.options import LoadOptions, Precision
 from cusp_agents.backends.embedded.worker import checkpoint
@@ -25,7 +25,7 @@ _MADV_PAGEOUT = 21  # only advice: it never changes what the memory holds
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a model computes and in what precision. "auto" is left only on a CPU."""
+    """Where a model computes and in what precision. "auto" and "native" are only a CPU's."""
 
     device: str
     precision: Precision
@@ -33,7 +33,7 @@ class Placement:
     @property
     def dtype(self) -> Any:
         """The type of the activations."""
-        if self.precision != "half":
+        if self.precision not in ("half", "native"):
             return torch.float32
         if self.device.startswith("cuda") and not torch.cuda.is_bf16_supported(False):
             return torch.float16
@@ -53,6 +53,8 @@ def place(options: LoadOptions) -> Placement:
         return Placement(device, options.precision)
     if device != "cpu":
         return Placement(device, "half")
+    if options.precision == "native" and bfloat.has_instructions():
+        return Placement(device, "native")
     int8 = options.precision == "int8" and linear.has_packed_kernels()
     return Placement(device, "int8" if int8 else "auto")
 
@@ -60,7 +62,7 @@ def place(options: LoadOptions) -> Placement:
 def placement_warnings(options: LoadOptions) -> list[str]:
     """What to tell the user where `options` cannot be followed to the letter."""
     used = place(options).precision
-    if options.precision in ("auto", used):
+    if options.precision in ("auto", "native", used):
         return []
     return [f"int8 needs an x86 CPU, so the model runs with precision {used}"]
 
@@ -100,7 +102,8 @@ def load_model(kind: Any, files: Checkpoint, placement: Placement, *, compact: b
     `compact` says that the model only ever calls its linear layers, and never reads their
     weights, so that they may be replaced.
     """
-    compact = compact and placement.device == "cpu" and placement.precision != "half"
+    native = compact and placement.precision == "native"
+    compact = compact and placement.device == "cpu" and placement.dtype == torch.float32
     model, report = kind.from_pretrained(
         files.folder,
         dtype="auto" if compact else placement.dtype,
@@ -116,6 +119,8 @@ def load_model(kind: Any, files: Checkpoint, placement: Placement, *, compact: b
     model.eval().requires_grad_(False)
     if compact:
         _compact(model, placement.precision)
+    if native:
+        bfloat.arrange(model)
     for stack in model.modules():
         if isinstance(stack, nn.ModuleList):
             for layer in stack:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from cusp_agents.errors import MissingExtra
 from cusp_agents.support.validation import Settings
 
-Precision = Literal["auto", "full", "half", "int8"]
+Precision = Literal["auto", "full", "half", "int8", "native"]
 
 
 class LoadOptions(Settings):

@@ -10,12 +10,21 @@ from langgraph.config import get_stream_writer
 from cusp_agents import telemetry
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.opinions import read_opinion
+from cusp_agents.consensus.updating import mixed_answer
 from cusp_agents.consensus.waves import settled, wave_sizes
 from cusp_agents.errors import InputError
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.routing import next_step
-from cusp_agents.graph.state import Update, fields_of, is_planned, question_of, round_plan_of
+from cusp_agents.graph.state import (
+    Update,
+    fields_of,
+    is_planned,
+    plan_of,
+    question_of,
+    round_plan_of,
+    rounds_of,
+)
 from cusp_agents.graph.team import Team
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.remembering import Remembering, remembering
@@ -36,7 +45,7 @@ def _opinion(agent: str, given: Any, choices: Sequence[str]) -> Opinion:
 def _handed_back(round_: Round, plan: RoundPlan) -> list[str]:
     if plan.hand_back == "separate":
         return [o.main.claim for o in round_.opinions if o.main and o.main.claim]
-    return [] if round_.statement is None else [round_.statement]
+    return [] if round_.statement is None or plan.hand_back == "nothing" else [round_.statement]
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class _Cusp:
     async def _pooled(self, state: Mapping[str, Any], plan: RoundPlan) -> Round:
         own = {"question": state.get(self.question_key), "choices": state.get(self.choices_key)}
         question, index = question_of({**state, **own}), len(state.get("rounds") or ())
-        text = question.text if plan.asks == "question" else state["instruction"]
+        text = state["instruction"] if plan.asks == "instruction" else question.text
         choices, evidence = plan.options(question.choices), state["evidence"] or {}
         members = [*(self.scenario.subagents if self.scenario else ()), *sorted(evidence)]
         round_ = await form_round(
@@ -75,6 +84,8 @@ class _Cusp:
         waves = len(wave_sizes(in_call(self.scenario), plan)) if self.scenario else 1
         if wave + 1 < waves and not settled(round_):
             return {"wave": wave + 1}
+        answer = mixed_answer([*rounds_of(state), round_], plan_of(state))
+        round_ = round_.model_copy(update={"answer": answer})
         logged = round_.model_dump(mode="json")
         with suppress(RuntimeError, KeyError):  # the node was called outside a graph
             get_stream_writer()({"cusp_round": logged})
