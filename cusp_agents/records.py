@@ -185,6 +185,14 @@ class Answer(Record):
     correct: bool | None = None  # None if unlabelled; an unread answer is wrong
     graded_by: GradedBy | None = None
     error: str | None = None
+    asked: list[str] = []  # the members that a fit needed for it
+
+    @property
+    def doubt(self) -> float | None:
+        """The probability that its own distribution leaves to other answers."""
+        if not (shares := self.probabilities):
+            return None
+        return max(0.0, 1 - (max(shares) if self.choice is None else shares[self.choice]))
 
 
 class Branch(Record):

@@ -89,7 +89,7 @@ async def _print_results(
                 print_json({name: getattr(result, name) for name in result.__dataclass_fields__})
             else:
                 if not totals.questions:
-                    print(f"{'id':12}     U      D         answer")
+                    print(f"{'id':12}     U      D  doubt         answer")
                 print(_line(result))
             totals.add(result)
     return totals, malformed
@@ -97,7 +97,7 @@ async def _print_results(
 
 def _line(result: "Scored") -> str:
     """Columns of fixed width, since a line is printed before the later ones are known."""
-    signals = result.uncertainty, result.conflict
+    signals = result.uncertainty, result.conflict, result.doubt
     figures = "  ".join("    -" if value is None else f"{value:.3f}" for value in signals)
     answer = "(no valid sample)" if result.answer is None else one_line(result.answer)
     if len(answer) > _ANSWER_CHARS:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.opinions import Samples, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
@@ -21,9 +22,10 @@ Weighting = Literal["uniform", "uncertainty"]
 
 @dataclass(frozen=True)
 class PoolResult:
-    """A pooled answer and its scores. All five are None when no model has a valid sample.
+    """A pooled answer and its scores. All are None when no model has a valid sample.
 
     Attributes:
+        doubt: The probability that the pool leaves to other answers.
         round: The classes, each model's counts, the baseline signals and the explanation.
     """
 
@@ -33,13 +35,18 @@ class PoolResult:
     entropy_bits: float | None
     jsd_bits: float | None
     round: Round = field(repr=False)
+    doubt: float | None = None
 
     @classmethod
     def of(cls, round_: Round) -> "PoolResult":
         """The headline figures of a round."""
         if (s := round_.scores) is None:
             return cls(None, None, None, None, None, round_)
-        return cls(round_.statement, s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits, round_)
+        answer = pooled_answer(round_, round_.multiple_choice)
+        doubt = answer.doubt
+        return cls(
+            answer.value, s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits, round_, doubt
+        )
 
     @property
     def explanation(self) -> str:
@@ -56,6 +63,7 @@ def _weighted(round_: Round, options: int | None) -> PoolResult:
         entropy_bits=float(pooled.weighted_entropy_bits),
         jsd_bits=float(pooled.jsd_bits),
         round=round_,
+        doubt=max(0.0, 1 - float(pooled.weighted_pool.max())),
     )
 
 

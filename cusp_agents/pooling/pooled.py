@@ -220,6 +220,11 @@ class Pooled:
         return self._index(np.where(_leaders(self._weighted, 0), favour, -1.0).argmax(0))
 
     @property
+    def weighted_pool(self) -> Floats:
+        """The mean of the opinions, each weighed by the inverse of its entropy."""
+        return self._shaped(self._weighted)
+
+    @property
     def weighted_entropy_bits(self) -> Floats:
         """The entropy of the weighted pool."""
         return self._signal(_entropy(self._weighted, 0))

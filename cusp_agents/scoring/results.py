@@ -8,7 +8,7 @@ import numpy as np
 
 from cusp_agents.consensus import Policy
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import GradedBy, Question, Round, Trace
+from cusp_agents.records import Answer, GradedBy, Question, Round, Trace
 from cusp_agents.replies.grading import assess
 
 
@@ -26,6 +26,8 @@ class Scored:
     jsd_bits: float | None
     samples: dict[str, dict[str, int]]  # for each model, how many samples had each status
     graded_by: GradedBy | None = None
+    doubt: float | None = None
+    asked: list[str] = field(default_factory=list)  # the members that were needed
 
     @classmethod
     def of(cls, trace: Trace) -> "Scored":
@@ -33,21 +35,26 @@ class Scored:
         [round_] = trace.rounds
         s = round_.scores
         signals = (s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits) if s else ()
-        return _scored(trace.question, round_, round_.winner, signals)
+        return _scored(trace.question, round_, trace.answer or Answer(), signals)
 
 
-def _scored(
-    question: Question, round_: Round, winner: int | None, signals: Sequence[float]
-) -> Scored:
-    value = None if winner is None else round_.classes[winner]
+def _winning(question: Question, round_: Round, winner: int, pool: list[float]) -> Answer:
+    if round_.answer or winner < 0:
+        return round_.answer or Answer()
     choice = winner if question.choices else None
+    return Answer(value=round_.classes[winner], choice=choice, probabilities=pool)
+
+
+def _scored(question: Question, round_: Round, answer: Answer, signals: Sequence[float]) -> Scored:
+    value, choice = answer.value, answer.choice
     correct, graded_by = assess(question, choice=choice, value=value)
     u, d, bits, jsd = signals or (None, None, None, None)
     samples: dict[str, dict[str, int]] = {}
     for opinion in round_.opinions:
         statuses: list[str] = [sample.status for sample in opinion.samples]
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
-    return Scored(question.id, value, choice, correct, u, d, bits, jsd, samples, graded_by)
+    figures = question.id, value, choice, correct, u, d, bits, jsd, samples, graded_by
+    return Scored(*figures, doubt=answer.doubt, asked=answer.asked or [*samples])
 
 
 def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:
@@ -61,9 +68,10 @@ def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> li
         options = classes if multiple_choice and policy.normalize == "options" else None
         p = pool_counts(np.reshape(mass, (len(members), models, classes)), options)
         signals = np.stack([p.uncertainty, p.conflict, p.entropy_bits, p.jsd_bits], axis=1)
-        for index, winner, own in zip(members, p.winner.tolist(), signals.tolist(), strict=True):
-            outcome = (winner, own) if winner >= 0 else (None, ())
-            results[index] = _scored(*batch[index], *outcome)
+        rows = zip(members, p.winner.tolist(), p.pool.tolist(), signals.tolist(), strict=True)
+        for index, winner, pool, own in rows:
+            answer = _winning(*batch[index], winner, pool)
+            results[index] = _scored(*batch[index], answer, own if winner >= 0 else ())
     return [results[index] for index in range(len(batch))]
 
 

@@ -9,10 +9,7 @@ from cusp_agents.records import Answer, Round, Trace
 
 def doubt(trace: Trace) -> float | None:
     """The probability that the answer's own distribution leaves to other answers."""
-    answer = trace.answer
-    if answer is None or not (shares := answer.probabilities):
-        return None
-    return max(0.0, 1 - (max(shares) if answer.choice is None else shares[answer.choice]))
+    return trace.answer.doubt if trace.answer else None
 
 
 def _key(answer: Answer) -> object:
