@@ -29,6 +29,7 @@ bench: .venv/bench.done bench-models
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.refusals
+	$(BIN)/python -m benchmarks.cache
 
 bench-models: .venv/bench.done
 	$(BIN)/python -m benchmarks.speed $(DATA)/scienceqa

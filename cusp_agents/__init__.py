@@ -26,7 +26,18 @@ if TYPE_CHECKING:
     from cusp_agents.plans import Plan, RoundPlan
     from cusp_agents.records import Trace
     from cusp_agents.replies import read_choice
-    from cusp_agents.runner import aask, adoctor, areplay, arun, ask, doctor, replay, run
+    from cusp_agents.runner import (
+        aask,
+        adoctor,
+        areplay,
+        arun,
+        ask,
+        doctor,
+        estimate,
+        replay,
+        run,
+        sweep,
+    )
     from cusp_agents.scenario import Scenario, load_scenario
     from cusp_agents.signals import signal
     from cusp_agents.store import Run, open_run
@@ -54,6 +65,7 @@ __all__ = [
     "compare",
     "cusp_node",
     "doctor",
+    "estimate",
     "evaluate",
     "load_scenario",
     "open_run",
@@ -63,6 +75,7 @@ __all__ = [
     "route_on",
     "run",
     "signal",
+    "sweep",
     "trace_of",
 ]
 
@@ -76,7 +89,18 @@ _HOMES = {
     "plans": ("Plan", "RoundPlan"),
     "signals": ("signal",),
     "records": ("Trace",),
-    "runner": ("aask", "adoctor", "areplay", "arun", "ask", "doctor", "replay", "run"),
+    "runner": (
+        "aask",
+        "adoctor",
+        "areplay",
+        "arun",
+        "ask",
+        "doctor",
+        "estimate",
+        "replay",
+        "run",
+        "sweep",
+    ),
     "scenario": ("Scenario", "load_scenario"),
     "store": ("Run", "open_run"),
 }

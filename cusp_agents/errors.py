@@ -47,6 +47,10 @@ class StorageError(CuspError):
     """A run could not be written, for instance because the disk is full."""
 
 
+class BudgetSpent(CuspError):
+    """A run has reached its limit on cost or time. All that it finished is stored."""
+
+
 class BackendError(CuspError):
     """A model call failed."""
 

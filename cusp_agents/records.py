@@ -89,6 +89,7 @@ class Call(Record):
     reply_start: str = ""
     images: list[str] = []
     draws: dict[int, Draw]
+    reused: bool = False  # they came from the cache, and no model was called
 
 
 class Verdict(Record):
@@ -110,6 +111,7 @@ class Judging(Record):
     context: str = ""
     verdicts: list[Verdict]
     seconds: float = 0.0
+    reused: bool = False  # they came from the cache
 
 
 Event = Call | Judging

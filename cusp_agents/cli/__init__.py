@@ -25,6 +25,7 @@ COMMANDS = (
     "export",
     "replay",
     "calibrate",
+    "cache",
     "doctor",
 )
 

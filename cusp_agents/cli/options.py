@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cusp_agents.errors import InputError
+
 if TYPE_CHECKING:
     from cusp_agents.scenario import Scenario
 
@@ -27,9 +29,22 @@ def chosen_scenario(
 ) -> "Scenario":
     """The scenario with `models` as its subagents. Without a name they are a static ensemble."""
     from cusp_agents.scenario import load_scenario
+    from cusp_agents.scenario.sweeps import grid_of
 
+    source, overrides = chosen_source(name, models, settings)
+    if key := next(iter(grid_of(source, overrides)), None):
+        raise InputError(
+            f"{key} has a list of values, which is a sweep: choose one with --set {key}=VALUE"
+        )
+    return load_scenario(source, overrides)
+
+
+def chosen_source(
+    name: str | None, models: list[str] | None, settings: list[str] | None
+) -> tuple[str | list[str], dict[str, object]]:
+    """What `chosen_scenario` loads, and the overrides."""
     members = {"subagents": models} if models else {}
-    return load_scenario(name or models or "demo", members | parse_overrides(settings))
+    return name or models or "demo", members | parse_overrides(settings)
 
 
 def parse_overrides(settings: list[str] | None) -> dict[str, object]:

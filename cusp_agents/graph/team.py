@@ -196,11 +196,12 @@ class Team:
     @property
     def prices(self) -> Prices:
         """The price of each model that has one."""
-        return {
-            spec.model: (spec.input_price or 0.0, spec.output_price or 0.0)
-            for spec in self._specs.values()
-            if spec.input_price is not None or spec.output_price is not None
-        }
+        return self.scenario.prices
+
+    @property
+    def given(self) -> Mapping[str, object]:
+        """The models and subagents that were given as Python objects, by table."""
+        return self._given
 
     def tables(self) -> list[str]:
         """The names of all that `describe` can check."""

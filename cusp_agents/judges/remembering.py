@@ -40,21 +40,34 @@ class Remembering:
             if journal and (verdict := journal.verdict(self.name, context, pair))
         }
         unrecorded = [pair for pair in dict.fromkeys(pairs) if pair not in known]
+        sharing = journal.sharing if journal else None
         for start in range(0, len(unrecorded), _BATCH):
             batch, started = unrecorded[start : start + _BATCH], time.perf_counter()
-            verdicts = await self._recall_or_ask(batch, context)
-            known.update(zip(batch, verdicts, strict=True))
-            if journal is not None:
-                journal.add(
-                    Judging(
-                        slot=Slot(item=journal.item, role="judge", round=self._round),
-                        judge=self.name,
-                        context=context,
-                        verdicts=verdicts,
-                        seconds=time.perf_counter() - started,
-                    )
-                )
+            if sharing and (reused := await sharing.verdicts(self.name, context, batch)):
+                self._record(context, [*reused.values()], started, reused=True)
+                known |= reused
+            if batch := [pair for pair in batch if pair not in known]:
+                verdicts = await self._recall_or_ask(batch, context)
+                self._record(context, verdicts, started)
+                known.update(zip(batch, verdicts, strict=True))
+                if sharing:
+                    await sharing.keep_verdicts(self.name, context, verdicts)
         return [known[pair] for pair in pairs]
+
+    def _record(
+        self, context: str, verdicts: list[Verdict], started: float, reused: bool = False
+    ) -> None:
+        if (journal := current_journal()) is not None:
+            journal.add(
+                Judging(
+                    slot=Slot(item=journal.item, role="judge", round=self._round),
+                    judge=self.name,
+                    context=context,
+                    verdicts=verdicts,
+                    seconds=0.0 if reused else time.perf_counter() - started,
+                    reused=reused,
+                )
+            )
 
     async def _recall_or_ask(self, pairs: list[Pair], context: str) -> list[Verdict]:
         verdicts = {pair: found for pair in pairs if (found := self._memory.get((context, pair)))}

@@ -31,6 +31,13 @@ def _schema(fields: Sequence[str], choices: Sequence[str]) -> dict[str, JsonValu
     return {"type": "object", "properties": kinds, **strict} if fields else None
 
 
+def seed_of(seed: int, slot: Slot, number: int) -> int:
+    """The seed of one draw, under the scenario's `seed`."""
+    # A probe draws as the final answer would, so that a gate can be fitted on probes.
+    role = "answer" if slot.role == "probe" else slot.role
+    return derive_seed(seed, slot.item, role, slot.agent, slot.round, number)
+
+
 @dataclass(frozen=True)
 class Speaker:
     """The model of one table, speaking in one slot. `Team.speaker` makes one.
@@ -54,9 +61,6 @@ class Speaker:
         self, prompt: Prompt, draws: Iterable[tuple[int, float]], choices: Sequence[str] = ()
     ) -> Request:
         """The request for these (number, temperature) draws, each with a seed of its own."""
-        # A probe draws as the final answer would, so that a gate can be fitted on probes.
-        role = "answer" if self.slot.role == "probe" else self.slot.role
-        origin = (self.seed, self.slot.item, role, self.slot.agent, self.slot.round)
         return Request(
             prompt=prompt.text,
             system=prompt.system,
@@ -64,7 +68,7 @@ class Speaker:
             one_sentence=prompt.one_sentence,
             schema=_schema(prompt.fields, choices),
             images=self.images,
-            draws=tuple(Sampling(n, heat, derive_seed(*origin, n)) for n, heat in draws),
+            draws=tuple(Sampling(n, heat, seed_of(self.seed, self.slot, n)) for n, heat in draws),
             max_tokens=self.max_tokens,
             slot=self.slot,
         )

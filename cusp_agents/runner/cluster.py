@@ -9,6 +9,7 @@ from typing import Any
 from cusp_agents.errors import InputError, MissingExtra, ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo, Trace
+from cusp_agents.runner.ray_shelf import RayShelf
 from cusp_agents.runner.solving import Sink, Work
 from cusp_agents.runner.trial import Shape
 from cusp_agents.runner.worker import Failure, Worker
@@ -68,7 +69,8 @@ class RaySolver:
             scheduling_strategy="SPREAD",
         )
         given = shared_out(team, count, neighbours), team.prompts.hashes, neighbours
-        self._actors = [actor.remote(*given, team.given_builder) for _ in range(count)]
+        self._shelf = RayShelf(ray, team.scenario.cache) if team.scenario.cache else None
+        self._actors = [actor.remote(*given, team.given_builder, self._shelf) for _ in range(count)]
         self._loads = [0] * count
         self.capacity = count * team.scenario.in_flight
 
@@ -137,5 +139,7 @@ class RaySolver:
     async def aclose(self) -> None:
         for actor in self._actors:
             self._ray.kill(actor)
+        if self._shelf is not None:
+            self._shelf.close()
         if self._owns_connection:
             self._ray.shutdown()

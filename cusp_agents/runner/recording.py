@@ -1,7 +1,7 @@
 """Working through questions into a run folder, several at a time."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from cusp_agents.runner.vitals import Vitals
 from cusp_agents.store import Run, RunWriter, open_run
 from cusp_agents.support.sync import gather
 
+Choice = Callable[[Iterator[tuple[int, Item]]], Iterator[tuple[int, Item]]]
+
 
 class Recorder:
     """One pass over a data set. Only the questions in flight are held in memory."""
@@ -30,8 +32,8 @@ class Recorder:
         self._observer = observer
         self._retry_failed = retry_failed
 
-    async def record(self, dataset: Dataset, out: Path) -> Run:
-        """Finish every question of `dataset` that the run in `out` lacks."""
+    async def record(self, dataset: Dataset, out: Path, choose: Choice = iter) -> Run:
+        """Finish the questions of `dataset` that the run in `out` lacks, or those it `choose`s."""
         manifest = resuming.manifest_of(self._team, dataset.info)
         manifest = manifest.model_copy(update={"notes": list(dataset.notes)})
         # With no model to be had, a new run should leave no folder behind.
@@ -42,7 +44,7 @@ class Recorder:
             if (before := writer.existing) is not None:
                 resuming.refuse_changes(before, manifest)
                 finished = resuming.finished_ids(before, retry_failed=self._retry_failed)
-            pending = (pair for pair in enumerate(dataset) if pair[1].question.id not in finished)
+            pending = choose(p for p in enumerate(dataset) if p[1].question.id not in finished)
             total = dataset.info.total or 0
             done = sum(item.question.id in finished for item in dataset) if finished else 0
             if first := next(pending, None):
@@ -88,7 +90,7 @@ class Recorder:
         question = item.question.model_copy(update={"images": [i.sha256 for i in images]})
         void = [table for table, ids in run.manifest.unusable.items() if question.id in ids]
         past = [event for event in run.events(question.id) if event.slot.table not in void]
-        work = Work(question, images, position, past, self._retry_failed)
+        work = Work(question, images, position, past, self._retry_failed, tuple(void))
         return await self._solver.solve(work, writer.add_event)
 
     def _images(self, item: Item) -> tuple[Image, ...]:

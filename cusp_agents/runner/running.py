@@ -1,6 +1,5 @@
 """`run`: a data set through a team, into a run folder."""
 
-import re
 from pathlib import Path
 
 from cusp_agents.datasets import Dataset
@@ -8,10 +7,10 @@ from cusp_agents.datasets.loading import Data, dataset_of
 from cusp_agents.errors import InputError
 from cusp_agents.graph import Team
 from cusp_agents.graph.team import Builder, Overrides, TeamSource
+from cusp_agents.runner.budgets import Budget
+from cusp_agents.runner.jobs import RunJob, folder_of, refuse_below_one
+from cusp_agents.runner.jobs import local_solver as local_solver
 from cusp_agents.runner.observer import Observer
-from cusp_agents.runner.recording import Recorder
-from cusp_agents.runner.resuming import as_it_began
-from cusp_agents.runner.solving import LocalSolver, Solver
 from cusp_agents.store import Run
 from cusp_agents.support.sync import run_sync
 
@@ -23,12 +22,6 @@ def as_team(source: TeamSource, overrides: Overrides = None, graph: Builder | No
     if overrides or graph:
         raise InputError("a Team is made with its overrides and its graph: pass them to Team(...)")
     return source
-
-
-def local_solver(team: Team, observer: Observer) -> LocalSolver:
-    """The solver for this process. Partial traces are made only if `observer` looks at them."""
-    watching = type(observer).advanced is not Observer.advanced
-    return LocalSolver(team, observer.advanced if watching else None)
 
 
 async def arun(
@@ -43,29 +36,18 @@ async def arun(
     workers: int | None = None,
     observer: Observer | None = None,
     graph: Builder | None = None,
+    max_cost: float | None = None,
+    max_seconds: float | None = None,
 ) -> Run:
     """`run`, for async code."""
-    if (limit is not None and limit < 1) or (workers is not None and workers < 1):
-        raise InputError("limit and workers must be at least 1")
-    team, observer = as_team(scenario, overrides, graph), observer or Observer()
-    dataset = dataset_of(data, team.scenario.data, limit)
-    for note in dataset.notes:
-        observer.note(note)
-    for reason, count in dataset.info.skipped.items():
-        observer.note(f"Questions left out for '{reason}': {count:,}")
-    folder = Path(out) if out else Path("runs", re.sub(r"[^\w-]+", "-", team.scenario.name))
-    team = as_it_began(team, folder, observer)
-    solver: Solver
-    if ray is None:
-        solver = local_solver(team, observer)
-    else:
-        from cusp_agents.runner.cluster import RaySolver
-
-        solver = RaySolver(team, ray, workers)
-    try:
-        return await Recorder(team, solver, observer, retry_failed).record(dataset, folder)
-    finally:
-        await solver.aclose()
+    refuse_below_one(limit, workers)
+    team, budget = as_team(scenario, overrides, graph), Budget(max_cost, max_seconds)
+    dataset, folder = (
+        dataset_of(data, team.scenario.data, limit),
+        folder_of(team.scenario.name, out),
+    )
+    job = RunJob(team, dataset, folder, budget, retry_failed, ray, workers)
+    return await job.finish(observer or Observer())
 
 
 def run(
@@ -80,6 +62,8 @@ def run(
     workers: int | None = None,
     observer: Observer | None = None,
     graph: Builder | None = None,
+    max_cost: float | None = None,
+    max_seconds: float | None = None,
 ) -> Run:
     """Run a data set, and return the stored run. The same call again resumes it.
 
@@ -95,6 +79,8 @@ def run(
         workers: How many Ray workers; by default one for each GPU, or else for each machine.
         observer: Told of the progress.
         graph: A function from the team to a compiled graph, in place of the built one.
+        max_cost: Raise `BudgetSpent` before the run, with what it has spent already, costs more.
+        max_seconds: Raise it in place of beginning a question later than this.
     """
     return run_sync(
         arun(
@@ -108,5 +94,7 @@ def run(
             workers=workers,
             observer=observer,
             graph=graph,
+            max_cost=max_cost,
+            max_seconds=max_seconds,
         )
     )

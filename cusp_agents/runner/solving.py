@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -19,8 +19,11 @@ from cusp_agents.graph.state import fields_of
 from cusp_agents.judges.grading import judged
 from cusp_agents.records import Event, ModelInfo, Question, Trace
 from cusp_agents.replies.grading import graded
+from cusp_agents.runner.makers import sharing_of
 from cusp_agents.runner.trial import Shape, try_models
+from cusp_agents.store.cache import Cache, Shelf
 from cusp_agents.store.journal import Journal
+from cusp_agents.store.sharing import Sharing
 
 Sink = Callable[[Event], None]
 
@@ -34,6 +37,7 @@ class Work:
     position: int = 0
     past: list[Event] = field(default_factory=list)
     retry_failed: bool = False
+    anew: tuple[str, ...] = ()  # tables whose earlier replies are void, in a cache too
 
 
 class Solver(Protocol):
@@ -63,20 +67,36 @@ def _private() -> AbstractContextManager[Any]:
 
 
 class LocalSolver:
-    """Runs the team's graph in this process. The gold answer never enters the graph."""
+    """Runs the team's graph in this process. The gold answer never enters the graph.
 
-    def __init__(self, team: Team, advanced: Callable[[Trace], None] | None = None) -> None:
+    `shelf` stands in for the scenario's cache, where another process holds that.
+    """
+
+    def __init__(
+        self,
+        team: Team,
+        advanced: Callable[[Trace], None] | None = None,
+        shelf: Shelf | None = None,
+    ) -> None:
         self.capacity = team.scenario.in_flight
         self._team = team
         self._graph = graph_of(team)
         self._advanced = advanced
+        self._shelf = shelf or (Cache(team.scenario.cache) if team.scenario.cache else None)
+        self._sharing: Sharing | None = None
+
+    async def _shared(self, anew: tuple[str, ...] = ()) -> Sharing | None:
+        if self._shelf is None:
+            return None
+        self._sharing = self._sharing or await sharing_of(self._team, self._shelf)
+        return replace(self._sharing, anew=anew)
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
         return await self._team.check(images=images)
 
     async def rehearse(self, shape: Shape) -> list[str]:
         with _private():
-            return await try_models(self._team, shape)
+            return await try_models(self._team, shape, await self._shared())
 
     @contextmanager
     def _references(self, images: tuple[Image, ...]) -> Iterator[list[str]]:
@@ -110,7 +130,8 @@ class LocalSolver:
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         question, started = work.question, time.perf_counter()
-        journal = Journal(question.id, work.past, sink, retry_failed=work.retry_failed)
+        sharing, again = await self._shared(work.anew), work.retry_failed
+        journal = Journal(question.id, work.past, sink, retry_failed=again, sharing=sharing)
         name = self._team.scenario.name
         attributes = telemetry.workflow_attributes(name, question.id)
         span = telemetry.span(f"invoke_workflow {name}", attributes)
@@ -129,3 +150,5 @@ class LocalSolver:
 
     async def aclose(self) -> None:
         await self._team.aclose()
+        if self._shelf is not None:
+            self._shelf.close()

@@ -1,7 +1,8 @@
 """Trying each role with one tiny request of a run's real shape, read as the run would read it."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from PIL import Image as Pillow
 from PIL import ImageDraw
@@ -16,6 +17,10 @@ from cusp_agents.protocol import orchestrating
 from cusp_agents.protocol.eliciting import Task, elicited, sampled, weighed
 from cusp_agents.protocol.speaking import ATTEMPTS
 from cusp_agents.records import Answer, Opinion, Question, Role, Sample, Slot, Trace
+from cusp_agents.runner.makers import specs_of
+from cusp_agents.scenario import Scenario
+from cusp_agents.store.cache import CacheEntry
+from cusp_agents.store.sharing import Sharing, key_of
 
 _ASKED = "What colour is the circle?"
 
@@ -113,12 +118,35 @@ async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
     return Fault(cause, fatal=worst.status not in ("unreadable", "refused"))
 
 
-async def try_models(team: Team, shape: Shape) -> list[str]:
+def trial_key(scenario: Scenario, table: str, maker: str, shape: Shape) -> bytes:
+    """The key under which a cache notes that a model has passed a trial of this kind."""
+    spec, plan = specs_of(scenario)[table], scenario.plan
+    role = [getattr(spec, name, None) for name in ("max_tokens", "form", "answers")]
+    profile = getattr(spec, "profile", None) or scenario.profile
+    kinds = sorted({(each.asks, each.classes, each.opinions) for each in plan.rounds})
+    return key_of("trial", maker, table, role, profile, kinds, plan.answer_by, astuple(shape))
+
+
+async def _warning(team: Team, table: str, shape: Shape, sharing: Sharing | None) -> str:
+    """A trial that a cache has noted is not paid for again. Its warning, if any, is repeated."""
+    maker = sharing and sharing.makers.get(team.backends[table])
+    key = trial_key(team.scenario, table, maker or "", shape)
+    if sharing and maker and (noted := await asyncio.to_thread(sharing.shelf.get, [key])):
+        return noted[key]
+    fault = await try_role(team, table, shape)
+    if fault and fault.fatal:
+        if team.scenario.patience:
+            raise NothingUsable(f"{fault.cause}; --set patience=0 goes on regardless")
+        return fault.cause
+    warning = fault.cause if fault else ""
+    if sharing and maker:
+        await sharing.keep(
+            [CacheEntry(key, "trial", specs_of(team.scenario)[table].model, warning)]
+        )
+    return warning
+
+
+async def try_models(team: Team, shape: Shape, sharing: Sharing | None = None) -> list[str]:
     """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
-    warnings = []
-    for table, spec in team.scenario.model_specs().items():
-        if spec.backend != "python" and (fault := await try_role(team, table, shape)):
-            if fault.fatal and team.scenario.patience:
-                raise NothingUsable(f"{fault.cause}; --set patience=0 goes on regardless")
-            warnings.append(fault.cause)
-    return warnings
+    named = [t for t, spec in team.scenario.model_specs().items() if spec.backend != "python"]
+    return [found for table in named if (found := await _warning(team, table, shape, sharing))]

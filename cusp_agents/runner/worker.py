@@ -12,6 +12,7 @@ from cusp_agents.records import Event, ModelInfo, Trace
 from cusp_agents.runner.solving import LocalSolver, Work
 from cusp_agents.runner.trial import Shape
 from cusp_agents.scenario import Scenario
+from cusp_agents.store.cache import Shelf
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class Worker:
         prompts: dict[str, str],
         neighbours: int,
         graph: Builder | None = None,
+        shelf: Shelf | None = None,
     ) -> None:
         # Ray gives an actor that reserves no CPU a single thread.
         os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // neighbours))
         self._scenario = scenario
         self._prompts = prompts
         self._graph = graph
+        self._shelf = shelf
         self._made: LocalSolver | None = None
 
     def _solver(self) -> LocalSolver:
@@ -56,7 +59,7 @@ class Worker:
                 raise errors.ScenarioError(
                     "the prompts differ: install one version on all machines"
                 )
-            self._made = LocalSolver(team)
+            self._made = LocalSolver(team, shelf=self._shelf)
         return self._made
 
     async def check(self, images: bool) -> list[ModelInfo] | Failure:

@@ -33,15 +33,18 @@ def load_scenario(
     A list of "PROVIDER:NAME" strings is a static ensemble of those models.
     A `*` in a key stands for every entry of that table, as in `subagents.*.url`.
     """
-    if isinstance(source, Scenario):
-        table, label = source.model_dump(exclude_unset=True), f"scenario {source.name}"
-    elif isinstance(source, list):
-        ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "subagents": source}
-        table, label = _expanded(ensemble), "the team"
-    else:
-        path = _locate(str(source), Path())
-        table, label = _read(path, ()), f"scenario {source}"
+    table, label = source_table(source)
     return validate(Scenario, with_overrides(table, overrides or {}), label)
+
+
+def source_table(source: ScenarioSource) -> tuple[Table, str]:
+    """A scenario's keys, not yet checked, and what errors call it."""
+    if isinstance(source, Scenario):
+        return source.model_dump(exclude_unset=True), f"scenario {source.name}"
+    if isinstance(source, list):
+        ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "subagents": source}
+        return _expanded(ensemble), "the team"
+    return _read(_locate(str(source), Path()), ()), f"scenario {source}"
 
 
 def with_overrides(table: Table, overrides: Mapping[str, object]) -> Table:
@@ -55,7 +58,8 @@ def with_overrides(table: Table, overrides: Mapping[str, object]) -> Table:
 
 def _expanded(table: Table) -> Table:
     """`table`, changed in place so that each model given as "PROVIDER:NAME" is a table."""
-    if isinstance(members := table.get("subagents"), list):
+    members = table.get("subagents")
+    if isinstance(members, list) and not any(isinstance(team, list) for team in members):  # a sweep
         members = table["subagents"] = named(members)
     places = [(holder, key) for holder in (table, table.get("gate")) for key in _ROLES]
     places += [(members, name) for name in members] if isinstance(members, dict) else []
@@ -124,14 +128,22 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
 def _anchor_paths(table: Table, folder: Path) -> None:
     """Make the file's relative paths relative to its folder, not to the working one."""
     places = [(table, "prompts"), (table.get("data"), "path"), (table.get("gate"), "file")]
-    for holder, key in [*places, (table.get("images"), "folder")]:
-        if isinstance(holder, dict) and isinstance(value := holder.get(key), str):
-            holder[key] = value if "://" in value else str(folder / Path(value).expanduser())
+    for holder, key in [*places, (table.get("images"), "folder"), (table, "cache")]:
+        if isinstance(holder, dict) and key in holder:
+            holder[key] = _anchored(holder[key], folder)
     subagents = table.get("subagents")
     specs = subagents.values() if isinstance(subagents, dict) else ()
     for holder, key in [(table, "graph"), *((spec, "function") for spec in specs)]:
-        if isinstance(holder, dict) and ".py:" in str(holder.get(key)):
-            holder[key] = str(folder / holder[key])
+        if isinstance(holder, dict) and key in holder:
+            holder[key] = _anchored(holder[key], folder, ".py:")
+
+
+def _anchored(value: object, folder: Path, mark: str = "") -> object:
+    """A path that has `mark` in it, or each of a sweep's, from `folder`."""
+    if isinstance(value, list):
+        return [_anchored(each, folder, mark) for each in value]
+    is_path = isinstance(value, str) and mark in value and "://" not in value
+    return str(folder / Path(str(value)).expanduser()) if is_path else value
 
 
 def _merge(base: Table, changes: Table) -> Table:

@@ -218,6 +218,7 @@ class Scenario(Settings):
     prompts: Annotated[str | None, Incidental] = (
         None  # a folder whose templates replace the shipped ones
     )
+    cache: Annotated[str | None, Incidental] = Field(None, min_length=1)  # a folder of draws
     profile: Annotated[Profile, Before("small")] = "capable"
     run_on: Annotated[Literal["read", "discard"], Before("discard")] = "read"
     patience: Annotated[int, Incidental] = Field(5, ge=0)  # questions, for a role's first reply
@@ -290,6 +291,15 @@ class Scenario(Settings):
         specs["judge"] = self.judge if self.judge.kind == "llm" else None
         specs["gate.escalation"] = self.gate.escalation if self.gate else None
         return {name: self._in_family(spec) for name, spec in specs.items() if spec is not None}
+
+    @property
+    def prices(self) -> dict[str, tuple[float, float]]:
+        """Per million tokens in and out, for each model that has a price."""
+        return {
+            spec.model: (spec.input_price or 0.0, spec.output_price or 0.0)
+            for spec in self.model_specs().values()
+            if spec.input_price is not None or spec.output_price is not None
+        }
 
     def _in_family(self, spec: ModelSpec) -> ModelSpec:
         if not (entries := matching(spec.model, self.families)):

@@ -5,16 +5,18 @@ context variable, so nodes know nothing of storing or resuming.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 from cusp_agents.backends.images import Image
 from cusp_agents.records import Call, Draw, Event, Slot, Usage, Verdict
+from cusp_agents.store.bills import Prices as Prices
+from cusp_agents.store.bills import cost_of
+from cusp_agents.store.sharing import Sharing
 
 _current: ContextVar["Journal | None"] = ContextVar("cusp_journal", default=None)
-
-Prices = Mapping[str, tuple[float, float]]  # per million tokens in and out, by model
 
 
 def current_journal() -> "Journal | None":
@@ -26,6 +28,7 @@ class Journal:
     """Remembers the `past` events of a question, and passes each new one to `sink` at once.
 
     With `retry_failed`, failed draws and verdicts of the past are forgotten, and so asked again.
+    What the journal lacks is looked for in `sharing`, if the run has a cache.
     """
 
     def __init__(
@@ -35,9 +38,11 @@ class Journal:
         sink: Callable[[Event], None] | None = None,
         *,
         retry_failed: bool = False,
+        sharing: Sharing | None = None,
     ) -> None:
         self.item = item
         self.images: dict[str, Image] = {}  # the question's own, by hash
+        self.sharing = sharing
         self._sink = sink
         self._draws: dict[tuple[str, int], tuple[Slot, str, Draw]] = {}
         self._verdicts: dict[tuple[str, str, str, str], Verdict] = {}
@@ -67,6 +72,9 @@ class Journal:
             self._verdicts[event.judge, event.context, *pair] = verdict
 
     def _forget_failures(self) -> None:
+        if self.sharing and any(verdict.entails is None for verdict in self._verdicts.values()):
+            # The cache may hold the very reply that could not be read.
+            self.sharing = replace(self.sharing, anew={*self.sharing.anew, "judge"})
         self._verdicts = {k: v for k, v in self._verdicts.items() if v.entails is not None}
         # A judge's good replies live on as verdicts; the others must not be served again.
         judged = {key: entry for key, entry in self._draws.items() if entry[0].role == "judge"}
@@ -106,7 +114,7 @@ class Journal:
         for role in sorted(seconds):
             total = sum(tokens[role].values(), Counter[str]())
             costs = [
-                (spent["input"] * prices[model][0] + spent["output"] * prices[model][1]) / 1e6
+                cost_of(prices[model], spent["input"], spent["output"])
                 for model, spent in sorted(tokens[role].items())
                 if model in prices
             ]

@@ -7,12 +7,13 @@ from cusp_agents.backends.base import Backend, Request, Sampling
 from cusp_agents.backends.guarded import GuardedBackend
 from cusp_agents.records import Call, Draw, ModelInfo, Slot
 from cusp_agents.store.journal import Journal, current_journal
+from cusp_agents.store.sharing import Asked
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.sync import gather
 
 
 class JournalledBackend:
-    """Takes any number of draws, and asks `inner` for those not in the journal, in its batches."""
+    """Takes any number of draws, and asks `inner` for those in neither journal nor cache."""
 
     batch_size = 2**31
 
@@ -42,6 +43,16 @@ class JournalledBackend:
             if journal and (draw := journal.draw(key, sampling.number))
         }
         missing = tuple(sampling for sampling in request.draws if sampling.number not in draws)
+        if (
+            missing
+            and journal
+            and journal.sharing
+            and (asked := self._asked(request, key, journal))
+        ):
+            if reused := await journal.sharing.draws(asked, missing):
+                journal.add(self._call(request, key, asked.slot, reused, reused=True))
+            draws |= reused
+            missing = tuple(sampling for sampling in missing if sampling.number not in reused)
         size = self._inner.batch_size
         batches = [missing[start : start + size] for start in range(0, len(missing), size)]
         for arrived in await gather(*(self._ask(request, b, key, journal) for b in batches)):
@@ -57,6 +68,26 @@ class JournalledBackend:
             [request.max_tokens, request.schema, request.one_sentence, request.labels],
         )
 
+    def _asked(self, request: Request, key: str, journal: Journal) -> Asked | None:
+        """The request as the cache knows it; None if this model's draws are not shared."""
+        maker = journal.sharing.makers.get(self) if journal.sharing else None
+        return Asked(maker, self._model, key, request.slot) if maker and request.slot else None
+
+    def _call(
+        self, request: Request, key: str, slot: Slot, draws: dict[int, Draw], reused: bool = False
+    ) -> Call:
+        return Call(
+            key=key,
+            slot=slot,
+            model=self._model,
+            system=request.system,
+            prompt=request.prompt,
+            reply_start=request.reply_start,
+            images=[image.sha256 for image in request.images],
+            draws=draws,
+            reused=reused,
+        )
+
     async def _ask(
         self, request: Request, batch: tuple[Sampling, ...], key: str, journal: Journal | None
     ) -> dict[int, Draw]:
@@ -66,21 +97,12 @@ class JournalledBackend:
             new = {one.number: draw for one, draw in zip(samplings, replies, strict=True)}
             draws.update(new)
             if journal is not None and request.slot is not None:
-                journal.add(
-                    Call(
-                        key=key,
-                        slot=request.slot,
-                        model=self._model,
-                        system=request.system,
-                        prompt=request.prompt,
-                        reply_start=request.reply_start,
-                        images=[image.sha256 for image in request.images],
-                        draws=new,
-                    )
-                )
+                journal.add(self._call(request, key, request.slot, new))
 
         if isinstance(self._inner, GuardedBackend):  # which may need several requests for a batch
             await self._inner.draw(replace(request, draws=batch), keep)
         else:
             keep(batch, await self._inner.draw(replace(request, draws=batch)))
+        if journal and journal.sharing and (asked := self._asked(request, key, journal)):
+            await journal.sharing.keep(asked.entries(batch, draws))
         return draws

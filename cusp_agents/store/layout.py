@@ -40,9 +40,13 @@ class Layout:
     def lock(self) -> Path:
         return self.root / ".lock"
 
+    @property
+    def calls(self) -> Path:
+        return self.root / "calls"
+
     def events(self, item: str) -> Path:
         name = sha256(item.encode()).hexdigest()[:32]
-        return self.root / "calls" / name[:2] / f"{name}.jsonl"
+        return self.calls / name[:2] / f"{name}.jsonl"
 
     def image(self, digest: str) -> Path:
         if not re.fullmatch("[0-9a-f]{64}", digest):

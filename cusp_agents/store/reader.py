@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -218,6 +219,13 @@ class Run:
             except ValidationError:
                 self._report(f"a call of question {item} is damaged")
         return events
+
+    def all_events(self) -> Iterator[Event]:
+        """Stream the calls and verdicts of every question, finished or not. Damage is skipped."""
+        for path in sorted(self._layout.calls.glob("*/*.jsonl")):
+            for _, line in complete_lines(path):
+                with suppress(ValidationError):
+                    yield _EVENT.validate_json(line)
 
     def image(self, digest: str) -> Image | None:
         """The image with this hash, or None if it is missing or damaged."""

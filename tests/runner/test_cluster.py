@@ -81,3 +81,12 @@ def test_a_builder_given_in_python_runs_on_a_worker(cluster, tmp_path, server, q
     scenario = Scenario.model_validate(scenario_table(server.model("openai"), kind="static"))
     stored = run(scenario, data=questions, out=tmp_path / "run", limit=1, ray=cluster, graph=twice)
     assert len(stored.trace("q0").rounds) == 2
+
+
+def test_workers_share_the_drivers_cache(cluster, tmp_path, server, questions):
+    table = scenario_table(server.model("ollama"), kind="static", cache=str(tmp_path / "cache"))
+    scenario = Scenario.model_validate(table)
+    run(scenario, data=questions, limit=2, out=tmp_path / "few")
+    spread = run(scenario, data=questions, out=tmp_path / "ray", ray=cluster, workers=1)
+    alone = run(scenario, data=questions, out=tmp_path / "alone")
+    assert (len(server.bodies), timeless(spread)) == (6 * 15 + 3, timeless(alone))

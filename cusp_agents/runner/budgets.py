@@ -1,0 +1,108 @@
+"""Limits on money and time. They stop a run between questions, so nothing paid for is lost."""
+
+import asyncio
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from cusp_agents.errors import BudgetSpent, InputError
+from cusp_agents.records import Event, ModelInfo, Trace
+from cusp_agents.runner.solving import Sink, Solver, Work
+from cusp_agents.runner.trial import Shape
+from cusp_agents.scenario import Scenario
+from cusp_agents.store.bills import Amounts, Bill, Prices
+from cusp_agents.store.reader import holds_a_run, open_run
+
+
+class Budget:
+    """The money for all that some runs have ever spent, and the time from now on."""
+
+    def __init__(self, cost: float | None = None, seconds: float | None = None) -> None:
+        if any(limit is not None and not 0 < limit < math.inf for limit in (cost, seconds)):
+            raise InputError("a limit on cost or time must be a number above 0")
+        self.cost, self.seconds = cost, seconds
+        self.spent: dict[Path, float] = {}  # by run
+        self._ends = time.monotonic() + (seconds or math.inf)
+
+    def cover(self, folder: Path, scenario: Scenario) -> None:
+        """Count what the run in `folder` has spent already."""
+        if self.cost is None or folder in self.spent:
+            return
+        events = open_run(folder).all_events() if holds_a_run(folder) else ()
+        self.spent[folder] = Bill.of(events, scenario.prices).spent.cost or 0.0
+
+    def refusal(self, coming: float) -> str | None:
+        """Why work that will cost so much may not begin; None if it may."""
+        spent = sum(self.spent.values())
+        if self.cost is not None and (spent >= self.cost or spent + coming > self.cost * 1.000001):
+            return (
+                f"stopped at the limit on cost, with {spent:,.4f} of {self.cost:g} spent: "
+                "the same command with a higher --max-cost goes on"
+            )
+        if time.monotonic() >= self._ends:
+            return f"stopped at the limit on time, {self.seconds:g} s: the same command goes on"
+        return None
+
+
+class BudgetedSolver:
+    """Begins a question only if the budget has room for it, and for those in flight.
+
+    A question is expected to cost the mean of those that cost anything. Until there is such
+    a one, they go one at a time.
+    """
+
+    def __init__(self, solver: Solver, budget: Budget, folder: Path, prices: Prices) -> None:
+        self.capacity = solver.capacity
+        self._solver, self._budget, self._folder, self._prices = solver, budget, folder, prices
+        self._paid = budget.spent.setdefault(folder, 0.0)
+        self._paying = len(open_run(folder)) if self._paid else 0
+        self._flying: list[Amounts] = []
+        self._landed = asyncio.Event()
+
+    async def check(self, *, images: bool) -> list[ModelInfo]:
+        if refusal := self._budget.refusal(self._mean):  # before a trial request is paid for
+            raise BudgetSpent(refusal)
+        return await self._solver.check(images=images)
+
+    async def rehearse(self, shape: Shape) -> list[str]:
+        return await self._solver.rehearse(shape)
+
+    async def aclose(self) -> None:
+        await self._solver.aclose()
+
+    @property
+    def _mean(self) -> float:
+        return self._paid / self._paying if self._paying else 0.0
+
+    async def _admit(self) -> None:
+        while True:
+            owed = sum(max(0.0, self._mean - (each.cost or 0.0)) for each in self._flying)
+            refusal = self._budget.refusal(owed + self._mean)
+            if refusal and not self._flying:
+                raise BudgetSpent(refusal)
+            blind = self._budget.cost is not None and self._flying and not self._paying
+            if not (refusal or blind):
+                return
+            self._landed.clear()
+            await self._landed.wait()
+
+    async def solve(self, work: Work, sink: Sink | None) -> Trace:
+        await self._admit()
+        self._flying.append(own := Amounts())
+
+        def counted(event: Event) -> None:
+            if not event.reused:
+                before = replace(own)
+                own.add(event, self._prices)
+                self._budget.spent[self._folder] += (own.cost or 0.0) - (before.cost or 0.0)
+            if sink:
+                sink(event)
+
+        try:
+            return await self._solver.solve(work, counted)
+        finally:
+            self._flying = [each for each in self._flying if each is not own]
+            self._paid += own.cost or 0.0
+            self._paying += bool(own.cost)
+            self._landed.set()

@@ -1,0 +1,233 @@
+"""`estimate`: what a run will take, from a trial of a few questions that stay in the run."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+
+import numpy as np
+
+from cusp_agents.datasets import Dataset, Item
+from cusp_agents.datasets.loading import Data, dataset_of
+from cusp_agents.errors import InputError
+from cusp_agents.graph.team import Builder, Overrides, TeamSource
+from cusp_agents.records import Event, ModelInfo, Record, Trace
+from cusp_agents.runner.jobs import RunJob, folder_of, refuse_below_one
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.recording import Recorder
+from cusp_agents.runner.running import as_team
+from cusp_agents.runner.solving import Sink, Solver, Work
+from cusp_agents.runner.trial import Shape
+from cusp_agents.store.bills import Bill
+from cusp_agents.support.sync import run_sync
+
+_FEW = 5  # questions in a trial after the first, unless more are in flight at once
+_MOST_AT_ONCE = 32
+
+
+class Forecast(Record):
+    """An amount that is `spent` so far, and what is still `to_come`, with a 95% interval."""
+
+    spent: float
+    to_come: float
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def total(self) -> float:
+        """What the finished run will have spent."""
+        return self.spent + self.to_come
+
+
+class RunEstimate(Record):
+    """What a run will take.
+
+    Attributes:
+        amounts: "calls", "draws", "verdicts", "input_tokens", "output_tokens", "seconds" and, if
+            a model has a price, "cost". Of "seconds", only the trial's count as spent.
+    """
+
+    run: str
+    tried: int  # questions in the trial
+    remaining: int
+    amounts: dict[str, Forecast]
+    notes: list[str] = []
+
+
+class _Spread:
+    """Chooses questions at even steps from the smallest to the largest, by images and then text."""
+
+    def __init__(self, dataset: Dataset, count: int) -> None:
+        self.remaining = self.chosen = 0
+        self._dataset, self._count = dataset, count
+
+    def __call__(self, pending: Iterator[tuple[int, Item]]) -> Iterator[tuple[int, Item]]:
+        sizes = (
+            (
+                len(i.images),
+                len("".join([i.question.text, i.question.hint, *i.question.choices])),
+                p,
+            )
+            for p, i in pending
+            if not i.error
+        )
+        ranked = np.sort(np.fromiter(sizes, dtype="i8,i8,i8"))["f2"]
+        self.chosen = count = min(self._count, len(ranked))
+        self.remaining = len(ranked) - count
+        places = {int(ranked[(2 * step + 1) * len(ranked) // (2 * count)]) for step in range(count)}
+        return (pair for pair in enumerate(self._dataset) if pair[0] in places)
+
+
+@dataclass
+class _Tried:
+    events: list[Event]
+    began: float
+    ended: float
+
+
+class _Timed:
+    """Works on the first question alone, so that loading a model is no part of the pace."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.capacity = solver.capacity
+        self.tried: list[_Tried] = []
+        self._solver, self._begun, self._warm = solver, False, asyncio.Event()
+
+    async def check(self, *, images: bool) -> list[ModelInfo]:
+        return await self._solver.check(images=images)
+
+    async def rehearse(self, shape: Shape) -> list[str]:
+        return await self._solver.rehearse(shape)
+
+    async def aclose(self) -> None:
+        await self._solver.aclose()
+
+    async def solve(self, work: Work, sink: Sink | None) -> Trace:
+        if self._begun:
+            await self._warm.wait()
+        self._begun, began, events = True, time.perf_counter(), list(work.past)
+
+        def kept(event: Event) -> None:
+            events.append(event)
+            if sink:
+                sink(event)
+
+        trace = await self._solver.solve(work, kept)
+        self.tried.append(_Tried(events, began, time.perf_counter()))
+        self._warm.set()
+        return trace
+
+    def paces(self) -> list[float]:
+        """Each question's share of the time from the end of the first to the end of the last."""
+        timed = self.tried[1:] or self.tried
+        if not timed:
+            return []
+        wall = timed[-1].ended - (self.tried[0].ended if self.tried[1:] else timed[0].began)
+        own = [each.ended - each.began for each in timed]
+        return [wall * seconds / sum(own) for seconds in own]
+
+
+class _Quiet(Observer):
+    """Shows the trial's progress, and not that of the whole run."""
+
+    def __init__(self, observer: Observer, spread: _Spread) -> None:
+        self._observer, self._spread = observer, spread
+
+    def note(self, message: str) -> None:
+        self._observer.note(message)
+
+    def started(self, total: int, done: int) -> None:
+        self._observer.started(self._spread.chosen, 0)
+
+    def finished(self, trace: Trace) -> None:
+        self._observer.finished(trace)
+
+
+def _forecast(spent: float, each: Sequence[float], remaining: int) -> Forecast:
+    """The interval is Student's, for the sum over `remaining` questions like those tried."""
+    from scipy.special import stdtrit
+
+    to_come = remaining * fmean(each) if each else 0.0
+    if len(each) < 2 or not remaining:
+        return Forecast(spent=spent, to_come=to_come)
+    spread = stdev(each) * math.sqrt(remaining**2 / len(each) + remaining)
+    margin = float(stdtrit(len(each) - 1, 0.975)) * spread
+    return Forecast(
+        spent=spent, to_come=to_come, low=max(0, to_come - margin), high=to_come + margin
+    )
+
+
+def _notes(job: RunJob, timed: _Timed, spent: Bill) -> Iterator[str]:
+    models = {spec.model for spec in job.team.scenario.model_specs().values()}
+    if free := sorted(models - set(job.team.prices)):
+        yield f"No input_price or output_price is set for {', '.join(free)}"
+    if spent.spent.draws and not (spent.spent.input_tokens or spent.spent.output_tokens):
+        yield "No model said how many tokens it used"
+    if 0 < len(timed.tried) <= timed.capacity:
+        yield (
+            f"The time is at the trial's pace, and the run keeps more questions in flight: "
+            f"--trial {timed.capacity + 1} measures that"
+        )
+
+
+async def estimated(job: RunJob, trial: int | None, observer: Observer) -> RunEstimate:
+    """Try `trial` of the questions that the run lacks, and scale them up to the rest."""
+    if trial is not None and trial < 1:
+        raise InputError("a trial needs at least 1 question")
+    async with job.started(observer) as (team, solver):
+        at_once = min(solver.capacity, _MOST_AT_ONCE)
+        spread = _Spread(job.dataset, trial or 1 + at_once * math.ceil(_FEW / at_once))
+        recorder = Recorder(
+            team, timed := _Timed(solver), _Quiet(observer, spread), job.retry_failed
+        )
+        stored = await recorder.record(job.dataset, job.folder, spread)
+    bill = Bill.of(stored.all_events(), team.prices)
+    each = [asdict(Bill.of(tried.events, team.prices).spent) for tried in timed.tried]
+    amounts = {
+        name: _forecast(spent or 0, [own[name] or 0 for own in each], spread.remaining)
+        for name, spent in asdict(bill.spent).items()
+        if name != "cost" or team.prices
+    }
+    took = timed.tried[-1].ended - timed.tried[0].began if timed.tried else 0.0
+    amounts["seconds"] = _forecast(took, timed.paces(), spread.remaining)
+    if spread.remaining and not timed.tried:
+        cause = next((summary.error for summary in stored.scan() if summary.error), "")
+        raise InputError(f"no question of the trial could be asked: {cause}")
+    return RunEstimate(
+        run=str(stored.path),
+        tried=len(timed.tried),
+        remaining=spread.remaining,
+        amounts=amounts,
+        notes=list(_notes(job, timed, bill)) if spread.remaining else [],
+    )
+
+
+def estimate(
+    scenario: TeamSource,
+    *,
+    data: Data | Dataset | None = None,
+    limit: int | None = None,
+    out: str | Path | None = None,
+    overrides: Overrides = None,
+    trial: int | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
+    observer: Observer | None = None,
+    graph: Builder | None = None,
+) -> RunEstimate:
+    """Say what `run` will take with the same arguments. The trial's questions stay in that run.
+
+    Args:
+        trial: How many questions to try; by default 6, or more where more are in flight at once.
+    """
+    refuse_below_one(limit, workers)
+    team = as_team(scenario, overrides, graph)
+    dataset, folder = (
+        dataset_of(data, team.scenario.data, limit),
+        folder_of(team.scenario.name, out),
+    )
+    job = RunJob(team, dataset, folder, ray=ray, workers=workers)
+    return run_sync(estimated(job, trial, observer or Observer()))

@@ -1,0 +1,113 @@
+"""Putting a stored run's draws and verdicts into a cache. Nothing is contacted or imported."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cusp_agents.backends.base import Sampling
+from cusp_agents.errors import RunError
+from cusp_agents.protocol.speaking import seed_of
+from cusp_agents.records import Call, Draw, Event, Judging, ModelInfo
+from cusp_agents.runner.makers import judge_maker, maker_of, specs_of
+from cusp_agents.runner.trial import Shape, trial_key
+from cusp_agents.scenario import ModelSpec, Scenario
+from cusp_agents.store import Run, as_run
+from cusp_agents.store.cache import Cache, CacheEntry
+from cusp_agents.store.sharing import Asked, verdict_entries
+
+
+@dataclass
+class Taken:
+    """What a cache gained from a run. `unknown` counts the draws whose key the run leaves open."""
+
+    draws: int = 0
+    verdicts: int = 0
+    unknown: Counter[str] = field(default_factory=Counter)  # by table
+
+
+def _info(spec: ModelSpec, models: list[ModelInfo]) -> ModelInfo | None:
+    """What the run recorded of a model, unless that leaves its weights or settings in doubt."""
+    name = getattr(spec, "function", None) or spec.model
+    found = {(m.backend, m.revision): m for m in models if m.model == name}
+    if len(found) != 1:
+        return None
+    (info,) = found.values()
+    own_folder = info.backend == "embedded" and not info.revision
+    return None if own_folder or (spec.backend, info.backend) == ("python", "langchain") else info
+
+
+class _Intake:
+    """Works out the keys that the run's own requests would have had."""
+
+    def __init__(self, run: Run) -> None:
+        self._scenario, self._models = Scenario.stored(run.manifest.scenario), run.manifest.models
+        self._specs = specs_of(self._scenario)
+        infos = {table: _info(spec, self._models) for table, spec in self._specs.items()}
+        self._makers = {t: maker_of(self._specs[t], info) for t, info in infos.items() if info}
+        self._proven: set[str] = set()
+        self.unknown: Counter[str] = Counter()
+
+    def _sampling(self, call: Call, number: int, draw: Draw) -> Sampling | None:
+        """The built graphs draw as the scenario says. In a user's, the draw must confirm it."""
+        scenario, spec = self._scenario, self._specs[call.slot.table]
+        sample = scenario.temperature if number else scenario.main_temperature
+        heat = 0.0 if draw.probabilities else getattr(spec, "temperature", sample)
+        seed = seed_of(scenario.seed, call.slot, number)
+        if scenario.graph and call.slot.role != "judge":
+            agrees = (draw.sent.get("temperature"), draw.sent.get("seed")) == (heat, seed)
+        else:
+            agrees = draw.probabilities is not None or draw.sent.get("temperature", heat) == heat
+        return Sampling(number, heat, seed) if agrees else None
+
+    def _draws(self, call: Call) -> list[CacheEntry]:
+        table = call.slot.table
+        if not (maker := self._makers.get(table)):
+            self.unknown[table] += len(call.draws)
+            return []
+        samplings = {n: self._sampling(call, n, draw) for n, draw in call.draws.items()}
+        self.unknown[table] += sum(
+            call.draws[n].status == "ok" for n, s in samplings.items() if not s
+        )
+        asked = Asked(maker, call.model, call.key, call.slot)
+        if entries := asked.entries([*filter(None, samplings.values())], call.draws):
+            self._proven.add(table)
+        return entries
+
+    def _verdicts(self, judging: Judging) -> Iterator[CacheEntry]:
+        # A judge is described last, and its name holds its model's.
+        info = next((m for m in self._models[-1:] if m.model in judging.judge), None)
+        own_folder = info and info.backend == "embedded" and not info.revision
+        if not own_folder and (maker := judge_maker(self._scenario.judge, judging.judge, info)):
+            yield from verdict_entries(maker, judging.judge, judging.context, judging.verdicts)
+
+    def entries(self, events: list[Event]) -> Iterator[CacheEntry]:
+        """Those of one question. Of a draw that was made again, the last is the run's own."""
+        for event in reversed(events):
+            yield from self._draws(event) if isinstance(event, Call) else self._verdicts(event)
+
+    def trials(self, shape: Shape) -> Iterator[CacheEntry]:
+        """A model that served the run has passed its trial."""
+        for table in self._proven:
+            key = trial_key(self._scenario, table, self._makers[table] or "", shape)
+            yield CacheEntry(key, "trial", self._specs[table].model, "")
+
+
+def take_in(run: Run | str | Path, cache: Cache) -> Taken:
+    """Add the finished questions of `run` to `cache`. What the cache has already stays."""
+    run, taken = as_run(run), Taken()
+    manifest = run.manifest
+    if not manifest.scenario or manifest.replay:
+        raise RunError(f"{run.path} was not made by `cusp run`: add the run that it came from")
+    intake, images, choices = _Intake(run), False, None
+    for question in (trace.question for trace in run):
+        images |= bool(question.images)
+        choices = bool(question.choices) if choices is None else choices
+        void = [table for table, ids in manifest.unusable.items() if question.id in ids]
+        events = [event for event in run.events(question.id) if event.slot.table not in void]
+        entries = list(intake.entries(events))
+        taken.draws += cache.put((e for e in entries if e.kind == "draw"), replace=False)
+        taken.verdicts += cache.put((e for e in entries if e.kind == "verdict"), replace=False)
+    cache.put(intake.trials(Shape(images, bool(choices))), replace=False)
+    taken.unknown = +intake.unknown
+    return taken
