@@ -5,8 +5,18 @@ Stored runs must open in every later release, so a field is only ever added, wit
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    computed_field,
+    field_validator,
+)
 
+from cusp_agents.health import Contribution
+from cusp_agents.health import Health as Health
 from cusp_agents.plans import Plan
 from cusp_agents.support import display
 from cusp_agents.support.secrecy import scrubbed, storable
@@ -148,6 +158,14 @@ class Opinion(Record):
         mass = self.distribution if self.distribution is not None else self.counts
         return [float(value) if self.counted else 0.0 for value in mass]
 
+    @property
+    def contribution(self) -> Contribution:
+        """Its valid samples among those drawn."""
+        if self.distribution is not None:
+            return Contribution(1, 1, exact=True)
+        valid = sum(sample.status == "ok" for sample in self.samples) or sum(self.counts)
+        return Contribution(valid, len(self.samples) or valid, self.probabilities is not None)
+
 
 class Scores(Record):
     """The signals of one round. `docs/method.md` defines them."""
@@ -174,6 +192,12 @@ class Explanation(Record):
     pattern: Pattern
     text: str
     dissenters: list[str] = []
+
+    def marked(self, health: Health) -> "Explanation":
+        """This explanation, led by what degrades the score that it explains."""
+        if self.pattern == "no_score" or self.text.startswith(health.mark):
+            return self
+        return self.model_copy(update={"text": f"{health.mark} {self.text}"})
 
 
 class Answer(Record):
@@ -213,12 +237,14 @@ class Round(Record):
     crop: list[float] | None = None  # the part of the pictures that it saw, as in `TeamState`
     multiple_choice: bool = False  # the subagents chose among the question's options
     classes: list[str] = []  # each class's representative; for multiple choice, every option
+    planned: list[str] = []  # the members that were to give an opinion, whether or not they did
     opinions: list[Opinion] = []
     pool: list[float] = []
     winner: int | None = None
     scores: Scores | None = None  # None when no subagent has enough valid samples
     explanation: Explanation | None = None
     handed_back: list[str] = []  # what the orchestrator was told
+    verdicts: int = 0  # how many the judge was asked for, where that was recorded
     failed_verdicts: int = 0
     pooling_seconds: float = 0.0
     answer: Answer | None = None  # the team's so far, where weights or a fit give it
@@ -230,6 +256,26 @@ class Round(Record):
         """The representative of the winning class."""
         return None if self.winner is None else self.classes[self.winner]
 
+    @property
+    def unjudged(self) -> int:
+        """The samples that a failed verdict left without a class."""
+        samples = (sample for opinion in self.opinions for sample in opinion.samples)
+        return sum(sample.status == "unjudged" for sample in samples) if self.failed_verdicts else 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def health(self) -> Health:
+        """How much of the plan stands behind the scores. It is written out, but never read back."""
+        counted = {o.agent: o.contribution for o in self.opinions if o.counted}
+        drawn = dict.fromkeys(self.planned, 0) | {o.agent: len(o.samples) for o in self.opinions}
+        team = Health.of_team(counted, {a: n for a, n in drawn.items() if a not in counted})
+        unweighed = (o.agent for o in self.opinions if o.counted and o.error)
+        faults = [f"no probabilities from {a}" for a in unweighed if not counted[a].exact]
+        if self.unjudged:
+            faults.append(f"the judge failed, and left {self.unjudged} of the samples unplaced")
+        verdicts = max(self.verdicts, self.failed_verdicts)
+        return team.adding(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)
+
 
 class Decision(Record):
     """What a gate did with a question."""
@@ -240,6 +286,7 @@ class Decision(Record):
     threshold: float | None
     error_probability: float | None = None
     proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
+    reason: str | None = None  # why the answer was not accepted
 
 
 class Usage(Record):
@@ -273,6 +320,17 @@ class Trace(Record):
         if self.question.answer is None:
             return None
         return self.answer is not None and bool(self.answer.correct)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def health(self) -> Health:
+        """The health of all rounds together, and of the branches that carry their doubt."""
+        answers = [branch.answer for round_ in self.rounds for branch in round_.branches]
+        failed = sum(answer.status != "ok" for answer in answers)
+        faults = [f"{failed} of {len(answers)} branches gave no answer"] * bool(failed)
+        faults += ["the question was not finished"] * bool(self.error)
+        rounds = Health.of_rounds([round_.health for round_ in self.rounds])
+        return rounds.adding(faults, branches=len(answers), failed_branches=failed)
 
     def _repr_html_(self) -> str:
         """Show the trace in a notebook."""

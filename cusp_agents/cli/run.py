@@ -148,6 +148,7 @@ def _totals(run: "Run") -> dict[str, Any]:
                 unstarted=int(summary.error is not None and not trace.usage),
                 retryable=int(summary.retryable and bool(trace.usage)),
                 unanswered=int(unanswered(trace) is not None),
+                degraded=int(summary.degraded),
                 unused_draws=summary.failed_draws,
             )
             for role, spent in trace.usage.items():
@@ -168,6 +169,7 @@ def _print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
         parts = [f"{counted(questions, 'question')} in {run.path}"]
         parts += [f"{totals['right']:,} of {totals['labelled']:,} right"] * bool(totals["labelled"])
         parts += [f"{totals['failed']:,} failed"] * bool(totals["failed"])
+        parts += [f"{totals['degraded']:,} degraded"] * (totals["degraded"] > totals["failed"])
         costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]
         if costs and not bill:
             parts.append(f"cost {sum(costs):,.4f}")

@@ -102,6 +102,8 @@ def _line(result: "Scored") -> str:
     answer = "(no valid sample)" if result.answer is None else one_line(result.answer)
     if len(answer) > _ANSWER_CHARS:
         answer = f"{answer[: _ANSWER_CHARS - 3]}..."
+    if result.degraded and result.answer is not None:
+        answer += f"  (degraded: {one_line('; '.join(result.faults))})"
     return printable(f"{one_line(result.id):12} {figures}  {_MARKS[result.correct]:5}  {answer}")
 
 
@@ -111,6 +113,8 @@ def _summary(source: "SamplesFile", totals: "Totals") -> Iterator[str]:
         return
     right = f", {totals.correct:,} of {totals.labelled:,} labelled right" if totals.labelled else ""
     yield f"{totals.questions - totals.unscored:,} of {totals.questions:,} questions scored{right}"
+    if totals.degraded:
+        yield f"{totals.degraded:,} of those scores are degraded, and no sign of confidence"
     mostly_unread = False
     for agent, statuses in totals.samples.items():
         if lost := [f"{n:,} {status}" for status, n in statuses.items() if status != "ok"]:

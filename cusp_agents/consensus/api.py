@@ -1,6 +1,5 @@
 """`pool`: the method in one call, for samples that you already have."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,8 +12,7 @@ from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import Round
-from cusp_agents.replies.refusals import is_refusal
+from cusp_agents.records import Health, Opinion, Round
 from cusp_agents.support.sync import run_sync
 
 Weighting = Literal["uniform", "uncertainty"]
@@ -26,6 +24,7 @@ class PoolResult:
 
     Attributes:
         doubt: The probability that the pool leaves to other answers.
+        degraded: Whether so much failed that a low score is no sign of confidence.
         round: The classes, each model's counts, the baseline signals and the explanation.
     """
 
@@ -36,6 +35,10 @@ class PoolResult:
     jsd_bits: float | None
     round: Round = field(repr=False)
     doubt: float | None = None
+    degraded: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degraded", self.round.health.degraded)
 
     @classmethod
     def of(cls, round_: Round) -> "PoolResult":
@@ -47,6 +50,11 @@ class PoolResult:
         return cls(
             answer.value, s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits, round_, doubt
         )
+
+    @property
+    def health(self) -> Health:
+        """How much of the team and of its samples stands behind the scores."""
+        return self.round.health
 
     @property
     def explanation(self) -> str:
@@ -67,11 +75,20 @@ def _weighted(round_: Round, options: int | None) -> PoolResult:
     )
 
 
-def _tally(given: Samples) -> Mapping[str, float]:
-    if isinstance(given, Mapping):
-        return given
-    texts = [given] if isinstance(given, str) else map(said, given)
-    return Counter(text for text in texts if text and not is_refusal(text))
+def _among_answers(samples: Mapping[str, Samples]) -> tuple[list[Opinion], list[str]]:
+    """Distributions, and samples beside them, with every answer that was given as an option."""
+    drawn = {
+        a: read_opinion(a, given) for a, given in samples.items() if not isinstance(given, Mapping)
+    }
+    valid = {a: [s.text for s in o.samples if s.status == "ok"] for a, o in drawn.items()}
+    choices = [*dict.fromkeys(str(each) for a in samples for each in valid.get(a, samples[a]))]
+    for agent, opinion in drawn.items():
+        placed = [
+            s.model_copy(update={"class_index": choices.index(s.text)}) if s.status == "ok" else s
+            for s in opinion.samples
+        ]
+        drawn[agent] = opinion.model_copy(update={"samples": placed})
+    return [drawn.get(a) or read_opinion(a, samples[a], choices) for a in samples], choices
 
 
 async def apool(
@@ -82,6 +99,7 @@ async def apool(
     question: str = "",
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
+    members: Sequence[str] = (),
 ) -> PoolResult:
     """`pool`, for async code."""
     if not isinstance(samples, Mapping):
@@ -90,13 +108,18 @@ async def apool(
         raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
     samples = {agent: said(given) for agent, given in samples.items()}
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
-        samples = {agent: _tally(given) for agent, given in samples.items()}
-        choices = list(dict.fromkeys(answer for given in samples.values() for answer in given))
-    opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
+        opinions, choices = _among_answers(samples)
+    else:
+        opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
     chosen = create_judge(judge) if isinstance(judge, str) else judge
     try:
         round_ = await form_round(
-            opinions, choices=choices, judge=remembering(chosen), context=question, policy=policy
+            opinions,
+            choices=choices,
+            judge=remembering(chosen),
+            context=question,
+            policy=policy,
+            planned=members,
         )
     finally:
         await close_judge(chosen)
@@ -113,6 +136,7 @@ def pool(
     question: str = "",
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
+    members: Sequence[str] = (),
 ) -> PoolResult:
     """Pool several models' samples.
 
@@ -126,6 +150,7 @@ def pool(
         weighting: "uncertainty" weighs each model by the inverse of its entropy. That changes the
             answer, `uncertainty` and `entropy_bits`; the conflict stays the uniform pool's.
         policy: See `Policy`.
+        members: The whole team. One that `samples` lacks degrades the result.
     """
     return run_sync(
         apool(
@@ -135,5 +160,6 @@ def pool(
             question=question,
             weighting=weighting,
             policy=policy,
+            members=members,
         )
     )

@@ -63,6 +63,7 @@ class Clusters:
     joined_by: list[str | None]
     representatives: list[str] = field(default_factory=list)
     failed_verdicts: int = 0
+    verdicts: int = 0
 
 
 class _Equivalence:
@@ -111,6 +112,7 @@ async def cluster(
     """Classes by comparing with every member, as the paper does, or with representatives alone.
 
     A statement that joins no class, and for which a verdict failed, founds none: it is left out.
+    If every verdict failed, all are.
     """
     judge = None if isinstance(judge, ExactJudge) else judge
     if rule == "values" and len(set(statements)) > 1:
@@ -171,4 +173,7 @@ async def _fill(
                     if not representatives_only:
                         heapq.heappush(members, index)
     found.failed_verdicts = sum(verdict is None for verdict in equivalent.verdicts.values())
+    found.verdicts = len(equivalent.verdicts)
+    if found.failed_verdicts == found.verdicts > 0:  # the first class would stand alone, and sure
+        found.labels, found.representatives = [None] * len(statements), []
     return found

@@ -1,14 +1,11 @@
 """Saying in words why a round scored as it did."""
 
 from cusp_agents.records import Explanation, Opinion, Round, Scores
+from cusp_agents.support.text import listed
 
 AGREEMENT = 0.7  # the winner's pooled mass from which subagents of one mind "agree"
 SATURATION = 0.75  # classes per valid sample from which a round says nothing
 SIGNIFICANCE = 0.05
-
-
-def _names(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _against_floor(scores: Scores) -> str:
@@ -30,10 +27,15 @@ def _contradict(scores: Scores, counted: list[Opinion]) -> bool:
 
 
 def explain(round_: Round, *, multiple_choice: bool) -> Explanation:
-    """The pattern of a pooled round, from the split of its entropy."""
+    """The pattern of a pooled round, from the split of its entropy, after any fault in it."""
+    return _pattern(round_, multiple_choice).marked(round_.health)
+
+
+def _pattern(round_: Round, multiple_choice: bool) -> Explanation:
     scores, winner = round_.scores, round_.winner
     if scores is None or winner is None:
-        return Explanation(pattern="no_score", text="No subagent gave enough valid samples.")
+        cause = "The judge failed" if round_.unjudged else "No subagent gave enough valid samples"
+        return Explanation(pattern="no_score", text=f"{cause}.")
     counted = [opinion for opinion in round_.opinions if opinion.counted]
     valid = sum(sum(opinion.counts) for opinion in counted)
     crowded = valid >= max(6, 2 * len(counted)) and scores.classes >= SATURATION * valid
@@ -46,7 +48,7 @@ def explain(round_: Round, *, multiple_choice: bool) -> Explanation:
     dissenters = [opinion.agent for opinion in counted if opinion.mass[winner] < max(opinion.mass)]
     dissent = ""
     if dissenters:
-        dissent = f"{_names(dissenters)} {'dissents' if len(dissenters) == 1 else 'dissent'}."
+        dissent = f"{listed(dissenters)} {'dissents' if len(dissenters) == 1 else 'dissent'}."
     if dissenters and _contradict(scores, counted):
         text = f"The subagents contradict each other: {dissent}{_against_floor(scores)}"
         return Explanation(pattern="conflict", text=text, dissenters=dissenters)

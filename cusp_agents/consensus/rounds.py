@@ -88,6 +88,7 @@ async def cluster_round(
             opinion.model_copy(update={"samples": row})
             for opinion, row in zip(opinions, samples, strict=True)
         ],
+        verdicts=found.verdicts,
         failed_verdicts=found.failed_verdicts,
     )
 
@@ -155,13 +156,16 @@ async def form_round(
     judge: Judge | None = None,
     context: str = "",
     policy: Policy = Policy(),
+    planned: Sequence[str] = (),
 ) -> Round:
     """Cluster the opinions' claims with `judge`, then count, pool and explain.
 
     With `choices`, the options are the classes and each sample has its `class_index` already.
+    A `planned` member without an opinion degrades the round.
     """
     if choices:
         round_ = Round(classes=list(choices), opinions=list(opinions))
     else:
         round_ = await cluster_round(opinions, judge, context, policy)
+    round_ = round_.model_copy(update={"planned": list(planned)})
     return score_round(round_, policy, multiple_choice=bool(choices))

@@ -9,7 +9,7 @@ from cusp_agents.signals import Signal, find_signal
 
 
 def _is_high(signal: Signal, state: Any, above: float) -> bool:
-    """Whether `signal` is above a threshold now, or has no value.
+    """Whether `signal` is above a threshold now, is degraded, or has no value.
 
     Until the team has answered, a question's signal takes the latest winner for its answer.
     """
@@ -20,7 +20,7 @@ def _is_high(signal: Signal, state: Any, above: float) -> bool:
     answer = trace.answer or pooled_answer(latest, latest.multiple_choice)
     now = trace.model_copy(update={"answer": answer})
     value = signal.value(now) if signal.of_trace else signal.in_round(latest)
-    return value is None or value > above
+    return value is None or value > above or (trace if signal.of_trace else latest).health.degraded
 
 
 def route_on(
@@ -28,7 +28,7 @@ def route_on(
 ) -> Callable[[Any], str]:
     """A router for `add_conditional_edges`. A round's signal is read in the latest round.
 
-    It gives `then` if the signal is above the threshold or has no value.
+    It gives `then` if the signal is above the threshold, is degraded, or has no value.
     """
     chosen = find_signal(signal)
 

@@ -115,6 +115,7 @@ class _Replay:
             judge=self._memory and self._memory.in_round(old.index),
             context=old.instruction,
             policy=Policy.of(self.settings),
+            planned=[name for name in old.planned if name in self.models],
         )
         kept = ("index", "instruction", "step", "crop", "handed_back", "probe")
         return new.model_copy(update={name: getattr(old, name) for name in kept})

@@ -28,6 +28,8 @@ class Scored:
     graded_by: GradedBy | None = None
     doubt: float | None = None
     asked: list[str] = field(default_factory=list)  # the members that were needed
+    degraded: bool = False  # so much is missing that a low score is no sign of confidence
+    faults: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, trace: Trace) -> "Scored":
@@ -54,7 +56,8 @@ def _scored(question: Question, round_: Round, answer: Answer, signals: Sequence
         statuses: list[str] = [sample.status for sample in opinion.samples]
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
     figures = question.id, value, choice, correct, u, d, bits, jsd, samples, graded_by
-    return Scored(*figures, doubt=answer.doubt, asked=answer.asked or [*samples])
+    asked, health = answer.asked or [*samples], round_.health
+    return Scored(*figures, answer.doubt, asked, health.degraded, health.faults)
 
 
 def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:
@@ -84,11 +87,13 @@ class Totals:
     labelled: int = 0
     correct: int = 0
     samples: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    degraded: int = 0  # of those with a score
 
     def add(self, result: Scored) -> None:
         """Count one more question."""
         self.questions += 1
         self.unscored += result.uncertainty is None
+        self.degraded += result.degraded and result.uncertainty is not None
         self.labelled += result.correct is not None
         self.correct += bool(result.correct)
         for agent, statuses in result.samples.items():

@@ -25,6 +25,7 @@ class SamplesFile:
 
     Attributes:
         agents: The models met so far, in the order of their first appearance.
+        team: Every model of the file, or of a pipe so far. A row that lacks one is degraded.
         notes: What had to be assumed: an encoding, or the number that gold answers count from.
     """
 
@@ -33,6 +34,7 @@ class SamplesFile:
         self.name = display_name(path)
         self.settings = settings or ScoreSettings()
         self.agents: list[str] = []
+        self.team: list[str] = []
         self.notes: list[str] = []
         self._remarked: set[str] = set()
         self._is_file = str(path) != "-" and Path(path).is_file()
@@ -48,7 +50,7 @@ class SamplesFile:
         lines = self._lines()
         head = list(islice(lines, 2 if self._is_file else _PIPE_ROWS))
         self._refuse_other_layouts(head)
-        key = self._answer_key(self._lines() if self._is_file else head)
+        key = self._survey(self._lines() if self._is_file else head)
         position = 0
         with closing(_Ids()) as ids:
             for line in chain(head, lines):
@@ -75,14 +77,19 @@ class SamplesFile:
                 "line (jq -c '.[]' does that for a list, and jq -c . for objects)"
             )
 
-    def _answer_key(self, lines: Iterable[JsonLine]) -> AnswerKey:
-        if self.settings.answer_format != "auto":
-            return AnswerKey(self.settings.answer_format)
+    def _meet(self, agents: Iterable[str]) -> None:
+        self.team = [*dict.fromkeys([*self.team, *agents])][: limits.SUBAGENTS]
+
+    def _survey(self, lines: Iterable[JsonLine]) -> AnswerKey:
+        """Look ahead, for who is in the team and for how gold answers are given."""
         survey = AnswerSurvey()
         for line in lines:
             with suppress(DataError):  # reported when the row's turn comes
-                given = self._split(line).draft
-                survey.add(given.answer, given.choices)
+                parts = self._split(line)
+                self._meet(parts.samples)
+                survey.add(parts.draft.answer, parts.draft.choices)
+        if self.settings.answer_format != "auto":
+            return AnswerKey(self.settings.answer_format)
         key = survey.key()
         if key.note and key.note not in self.notes:
             self.notes.append(key.note)
@@ -109,6 +116,7 @@ class SamplesFile:
             self._remarked.add(remark)
             self.notes.append(f"{self.name}, first on line {line.line}: {remark}")
         self.agents += new
+        self._meet(new)
         return entry
 
 

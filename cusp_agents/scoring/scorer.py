@@ -53,14 +53,18 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
         asked = False
         if isinstance(row, Entry):
             question = row.question
-            classes, opinions = question.choices, row.opinions
+            classes, opinions, failed = question.choices, row.opinions, 0
             if not classes:
                 placed = await cluster_round(opinions, judge, question.text, policy)
                 classes, opinions, asked = placed.classes, placed.opinions, judge is not None
+                failed = placed.failed_verdicts
                 if judge and source.settings.judge.grades:
                     question = await with_judged(question, classes, judge)
             opinions = [with_counts(opinion, len(classes), policy) for opinion in opinions]
-            batch.append((question, Round(classes=classes, opinions=opinions)))
+            round_ = Round(
+                classes=classes, planned=source.team, opinions=opinions, failed_verdicts=failed
+            )
+            batch.append((question, round_))
             chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
         full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
         if full or asked or isinstance(row, Malformed):
@@ -100,6 +104,7 @@ async def _trace(
             judge=judge,
             context=question.text,
             policy=source.settings.policy,
+            planned=source.team,
         )
         trace = Trace(
             question=question,

@@ -24,7 +24,9 @@ def _shares(answer: Answer) -> dict[object, float]:
 
 def probe_shift(trace: Trace) -> float | None:
     """How far the probe's answer moves from round to round: the mean total variation."""
-    probes = [_shares(r.probe) for r in trace.rounds if r.probe and r.probe.status == "ok"]
+    if any(r.probe and r.probe.status != "ok" for r in trace.rounds):
+        return None
+    probes = [_shares(r.probe) for r in trace.rounds if r.probe]
     moves = [
         sum(abs(a.get(key, 0.0) - b.get(key, 0.0)) for key in {**a, **b}) / 2
         for a, b in pairwise(probes)
@@ -33,9 +35,12 @@ def probe_shift(trace: Trace) -> float | None:
 
 
 def _branches(trace: Trace) -> tuple[list[float], list[dict[object, float]]]:
-    """The pool's share of each leading class of the last round, and the answer that it leads to."""
+    """The pool's share of each leading class of the last round, and the answer that it leads to.
+
+    Nothing if a branch gave no answer: it may be the one that would have differed.
+    """
     last = trace.rounds[-1] if trace.rounds else Round()
-    branches = [branch for branch in last.branches if branch.answer.status == "ok"]
+    branches = last.branches if all(b.answer.status == "ok" for b in last.branches) else []
     return [last.pool[b.class_index] for b in branches], [_shares(b.answer) for b in branches]
 
 

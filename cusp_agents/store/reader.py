@@ -103,12 +103,7 @@ class Run:
 
     def _new_summaries(self) -> Iterator[Summary]:
         # The index only saves time: what it lacks is summarized from the traces themselves.
-        for offset, line in complete_lines(self._layout.index, self._index_end):
-            self._index_end = offset + len(line)
-            try:
-                summary = Summary.model_validate_json(line)
-            except ValidationError:
-                continue
+        for summary in self._indexed():
             if summary.offset > self._traces_end:
                 yield from self._unindexed(until=summary.offset)
             if summary.offset >= self._traces_end:
@@ -116,13 +111,27 @@ class Run:
                 yield summary
         yield from self._unindexed(until=None)
 
+    def _indexed(self) -> Iterator[Summary]:
+        """The index's new lines, but for those that are damaged, stale or from before health."""
+        if not self._layout.traces.is_file():
+            return
+        with self._layout.traces.open("rb", buffering=0) as traces:
+            for offset, line in complete_lines(self._layout.index, self._index_end):
+                self._index_end = offset + len(line)
+                try:
+                    summary = Summary.model_validate_json(line)
+                except ValidationError:
+                    continue
+                if "degraded" in summary.model_fields_set and summary.is_in(traces):
+                    yield summary
+
     def _unindexed(self, until: int | None) -> Iterator[Summary]:
         for offset, line in complete_lines(self._layout.traces, self._traces_end):
             if until is not None and offset >= until:
                 return
             self._traces_end = offset + len(line)
             try:
-                yield summarize(Trace.model_validate_json(line), offset, len(line))
+                yield summarize(self._planned(Trace.model_validate_json(line)), offset, len(line))
             except ValidationError:
                 self._report(f"traces.jsonl has a damaged line at byte {offset}")
 
@@ -162,7 +171,7 @@ class Run:
                 file.seek(summary.offset)
                 trace = Trace.model_validate_json(file.readline())
             if trace.question.id == summary.id:
-                trace = trace if trace.plan else self._planned(trace)
+                trace = self._planned(trace)
                 labels = self.labels.get(summary.id)
                 return relabelled(trace, labels, self._report) if labels else trace
         except (OSError, ValueError):
@@ -176,16 +185,17 @@ class Run:
 
     def _planned(self, trace: Trace) -> Trace:
         """A trace that was stored without its plan, with the one that the settings describe."""
-        rounds = [
-            r.model_copy(
-                update={
-                    "step": r.index,
-                    "multiple_choice": r.multiple_choice
-                    or r.classes == trace.question.choices != [],
-                }
+        if trace.plan:
+            return trace
+        rounds = []
+        for old in trace.rounds:
+            choosing = old.multiple_choice or old.classes == trace.question.choices != []
+            planned = old.planned or self.manifest.agents
+            new = old.model_copy(
+                update={"step": old.index, "multiple_choice": choosing, "planned": planned}
             )
-            for r in trace.rounds
-        ]
+            explanation = new.explanation and new.explanation.marked(new.health)
+            rounds.append(new.model_copy(update={"explanation": explanation}))
         return trace.model_copy(update={"plan": self._described_plan, "rounds": rounds})
 
     @property

@@ -1,6 +1,9 @@
 """The short form of a trace, which lists a large run without reading its draws."""
 
+from typing import BinaryIO
+
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from cusp_agents.records import Pattern, Record, Round, Trace
 
@@ -32,6 +35,17 @@ class Summary(Record):
     action: str | None = None  # the gate's
     metadata: dict[str, JsonValue] = {}
     rounds: list[RoundSummary] = []
+    degraded: bool = False
+
+    def is_in(self, traces: BinaryIO) -> bool:
+        """Whether this question's line still begins and ends where the summary says."""
+        if self.offset < 0 or self.length < 1:
+            return False
+        opening = b'{"question":{"id":%s,' % to_json(self.id)
+        traces.seek(self.offset)
+        begins = traces.read(len(opening)) == opening
+        traces.seek(self.offset + self.length - 1)
+        return begins and traces.read(1) == b"\n"
 
 
 def _summarize_round(round_: Round) -> RoundSummary:
@@ -67,4 +81,5 @@ def summarize(trace: Trace, offset: int, length: int) -> Summary:
         action=trace.decision.action if trace.decision else None,
         metadata=trace.question.metadata,
         rounds=[_summarize_round(round_) for round_ in trace.rounds],
+        degraded=trace.health.degraded,
     )

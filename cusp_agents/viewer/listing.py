@@ -35,8 +35,11 @@ def render_listing(summaries: list[Summary], width: int) -> Text:
         signals = mean_signal(summary, "uncertainty"), mean_signal(summary, "conflict")
         figures = "  ".join("   –" if value is None else f"{value:.2f}" for value in signals)
         answer = f"error: {summary.error}" if summary.error else summary.answer or "–"
-        text.append(f"\n{name:{id_width}}  {figures}  ")
+        text.append(f"\n{name:{id_width}}  {figures}")
+        text.append("! " if summary.degraded else "  ", "red")
         text.append(*_MARKS[summary.correct])
         question = _cell(summary.text, free - answer_width).rstrip()
         text.append(f" {_cell(answer, answer_width)} {question}")
+    if any(summary.degraded for summary in summaries):
+        text.append("\n! degraded: members, samples or verdicts are missing", "red")
     return text

@@ -32,6 +32,7 @@ class ListedQuestion(Record):
     conflict: float | None
     rounds: list[tuple[Pattern | None, bool | None]]  # each one's pattern, and its probe's grade
     dissenters: list[str]
+    degraded: bool = False
 
 
 class Listing(Record):
@@ -69,6 +70,7 @@ class QuestionPage(Record):
     turn: wording.Turn | None
     rounds: list[RoundNotes]
     missing_images: list[str]
+    faults: str = ""
 
 
 class Events(Record):
@@ -101,6 +103,7 @@ def row_of(summary: Summary) -> ListedQuestion:
         conflict=mean_signal(summary, "conflict"),
         rounds=[(round_.pattern, round_.probe_correct) for round_ in rounds],
         dissenters=sorted({name for round_ in rounds for name in round_.dissenters}),
+        degraded=summary.degraded,
     )
 
 
@@ -115,6 +118,7 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         correct=trace.correct,
         expected=wording.gold(question),
         doubt=wording.doubt_text(trace),
+        faults=wording.faults_text(trace),
         signals=wording.own_signals(team_trace(trace)),
         decision=trace.decision and wording.decision_text(trace.decision, question),
         turn=wording.turning_point(trace),

@@ -34,6 +34,8 @@ def _question_cells(trace: Trace) -> dict[str, _Cell]:
         "correct": trace.correct,
         "action": trace.decision.action if trace.decision else None,
         "error": trace.error,
+        "degraded": (health := trace.health).degraded,
+        "faults": "; ".join(health.faults),
         **{s.name: s.value(team_trace(trace)) for s in SIGNALS.values() if s.of_trace},
     }
 
@@ -69,7 +71,7 @@ def _rows(trace: Trace) -> Iterator[dict[str, _Cell]]:
 
 def write_csv(run: Run, file: TextIO) -> None:
     """Write the table to a file that was opened with `newline=""`."""
-    writer = csv.DictWriter(file, list(dict.fromkeys([*COLUMNS, *SIGNALS])))
+    writer = csv.DictWriter(file, list(dict.fromkeys([*COLUMNS, *SIGNALS, "degraded", "faults"])))
     writer.writeheader()
     for trace in run.traces():
         writer.writerows(_rows(trace))

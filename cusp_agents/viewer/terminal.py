@@ -116,6 +116,8 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
         pattern = explanation.pattern
         title.append(f" · {wording.PATTERNS[pattern]}", PATTERN_STYLES.get(pattern, "red"))
         fields.append(("Why", _text(explanation.text)))
+    if round.scores and round.health.degraded:
+        title.append(" · degraded", "red")
     if round.probe:
         fields.append(("Probe", _graded(round.probe, question, round.probe.correct)))
     parts: list[RenderableType] = [Rule(title, align="left", style="dim")]
@@ -144,6 +146,8 @@ def render_answer(trace: Trace) -> RenderableType:
     if doubt := wording.doubt_text(trace):
         fields.append(("Doubt", Text(doubt)))
     fields += [(label, Text(value)) for label, value in wording.own_signals(team_trace(trace))]
+    if faults := wording.faults_text(trace):
+        fields.append(("Degraded", _text(faults, "red")))
     if trace.decision:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:

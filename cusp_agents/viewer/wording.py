@@ -114,9 +114,16 @@ def losses(round_: Round) -> list[str]:
             lines.append(f"{opinion.agent} is not counted: {cause}")
         elif lost:
             lines.append(f"{opinion.agent}: {detail}")
+    heard = {opinion.agent for opinion in round_.opinions}
+    lines += [f"{name} gave nothing" for name in round_.planned if name not in heard]
     if round_.failed_verdicts:
         lines.append(f"the judge failed on {counted(round_.failed_verdicts, 'verdict')}")
     return lines
+
+
+def faults_text(trace: Trace) -> str:
+    """Why a question's scores are degraded; empty if they are not, or if it has none."""
+    return "; ".join(trace.health.faults) if any(r.scores for r in trace.rounds) else ""
 
 
 def decision_text(decision: Decision, question: Question) -> str:
@@ -126,6 +133,8 @@ def decision_text(decision: Decision, question: Question) -> str:
     text = f"{_ACTIONS[decision.action]}: {decision.signal} {score}, threshold {limit}"
     if decision.error_probability is not None:
         text += f", chance of error {decision.error_probability:.0%}"
+    if decision.reason:
+        text += f"; {decision.reason}"
     if decision.proposed is not None:
         text += f"; the team proposed {answer_text(decision.proposed, question)}"
     return text

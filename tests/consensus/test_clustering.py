@@ -62,4 +62,4 @@ async def test_one_no_settles_a_pair():
 
 async def test_a_failed_verdict_is_not_read_as_different():
     found = await cluster(["x", "y", "x"], ScriptedJudge(lambda a, b: None))
-    assert (found.labels, found.representatives, found.failed_verdicts) == ([0, None, 0], ["x"], 2)
+    assert (found.labels, found.representatives, found.failed_verdicts) == ([None] * 3, [], 2)

@@ -32,7 +32,9 @@ async def test_the_node_logs_rounds_and_the_router_acts_on_them():
 
 
 def test_evidence_of_the_wrong_type_fails_its_subagent_alone():
-    (round_,) = looping(lambda state: 7).invoke({"question": "?"})["rounds"]
+    round_, _ = looping(lambda state: ["x"] if state["rounds"] else 7).invoke({"question": "?"})[
+        "rounds"
+    ]
     assert [(o["agent"], o["counted"]) for o in round_["opinions"]] == [
         ("a10", True),
         ("a2", False),

@@ -36,7 +36,8 @@ def test_the_same_protocol_gives_the_same_requests_and_scores(name, stored, data
         assert calls(again, new.question.id) == calls(stored, old.question.id)
         assert new.plan == old.plan
         assert holds(
-            timeless(new.rounds), timeless([r.model_dump(exclude_unset=True) for r in old.rounds])
+            timeless(new.rounds),
+            timeless([r.model_dump(exclude_unset=True, exclude={"health"}) for r in old.rounds]),
         )
         assert (new.answer.choice, new.correct) == (old.answer.choice, old.correct)
 

@@ -64,4 +64,4 @@ def test_damage_is_skipped_and_named(stored):
     path.write_bytes(b"#" + path.read_bytes()[1:])
     run = open_run(stored)
     assert [trace.question.id for trace in run] == ["q1"]
-    assert run.problems == ["the trace of question q0 is damaged or missing"]
+    assert run.problems == ["traces.jsonl has a damaged line at byte 0"]

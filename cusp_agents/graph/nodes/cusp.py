@@ -55,6 +55,14 @@ class _Cusp:
     scenario: Scenario | None
     question_key: str
     choices_key: str
+    members: Sequence[str] | None
+
+    def _planned(self, state: Mapping[str, Any], plan: RoundPlan) -> Sequence[str]:
+        if self.members is not None:
+            return self.members
+        return plan.members or [
+            *(self.scenario.subagents if self.scenario and is_planned(state) else ())
+        ]
 
     async def _pooled(self, state: Mapping[str, Any], plan: RoundPlan) -> Round:
         own = {"question": state.get(self.question_key), "choices": state.get(self.choices_key)}
@@ -68,6 +76,7 @@ class _Cusp:
             judge=self.judge and self.judge.in_round(index),
             context=text,
             policy=self.policy,
+            planned=self._planned(state, plan),
         )
         planned = {key: state.get(key) for key in ("step", "crop")} if is_planned(state) else {}
         place = {"index": index, **planned}
@@ -108,6 +117,7 @@ def cusp_node(
     question_key: str = "question",
     choices_key: str = "choices",
     policy: Policy | None = None,
+    members: Sequence[str] | None = None,
 ) -> Node:
     """A node that pools `state["evidence"]` into a round. The state must derive from `CuspState`.
 
@@ -119,8 +129,9 @@ def cusp_node(
         question_key: The key, if the state has it, of what the samples answer.
         choices_key: The key, if the state has it, of the options that the samples name.
         policy: See `Policy`.
+        members: Who must give evidence for a round not to be degraded; by default the plan's.
     """
-    keys = question_key, choices_key
+    keys = question_key, choices_key, members
     if isinstance(judge, Team):
         scenario = judge.scenario
         return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")

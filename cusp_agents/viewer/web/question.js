@@ -42,6 +42,7 @@ function result(page) {
     field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && h("span.muted", ` · ${page.turn.text}`))),
     page.doubt && field("Doubt", page.doubt),
     page.signals.map((line) => field(...line)),
+    page.faults && field("Degraded", h("span.wrong", page.faults)),
     page.decision && field("Gate", page.decision),
     trace.seconds > 0 && field("Time", `${fixed(trace.seconds)} s`),
     trace.error && problem(trace.error),

@@ -63,7 +63,7 @@ export function roundCard(page, index, view) {
   return h(
     "section.card.round",
     { class: turned ? "turned" : "", "aria-current": current && "step" },
-    h("header", h("h2", `R${round.index}`), patternChip(round.explanation?.pattern), turned && h("span.chip.turn", page.turn.text)),
+    h("header", h("h2", `R${round.index}`), patternChip(round.explanation?.pattern), round.scores && round.health.degraded && h("span.chip.degraded", "degraded"), turned && h("span.chip.turn", page.turn.text)),
     h("div", h("p.instruction", instructed && round.instruction), cropped(view.picture, round.crop), notes.setting.map((line) => field(...line))),
     round.pool.length ? classGrid(round, notes.names, round.multiple_choice, open) : h("div"),
     round.scores ? entropyBar(round.scores, mostBits) : h("div"),

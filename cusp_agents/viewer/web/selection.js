@@ -13,9 +13,9 @@ export const within = (row, limit) => row.uncertainty != null && row.uncertainty
 export const FILTERS = new Map([
   ["", ["All", () => true]],
   ["wrong", ["Wrong", (row) => row.correct === false]],
-  ["confident", ["Confident and wrong", (row, limit) => row.correct === false && within(row, limit)]],
+  ["confident", ["Confident and wrong", (row, limit) => row.correct === false && !row.degraded && within(row, limit)]],
   ["conflict", ["Conflict", (row) => row.rounds.some(([pattern]) => pattern === "conflict")]],
-  ["failed", ["Failed draws", (row) => row.failed_draws > 0 || row.error != null]],
+  ["failed", ["Failed draws", (row) => row.failed_draws > 0 || row.degraded || row.error != null]],
 ]);
 
 const COLLATOR = new Intl.Collator("en", { numeric: true });

@@ -22,13 +22,14 @@ export function openingRow(id, ...cells) {
 
 function questionRow(row) {
   const lost = row.failed_draws > 0 && h("span.chip.no_score", `${row.failed_draws} lost`);
+  const degraded = row.degraded && h("span.chip.degraded", "degraded");
   const gated = row.action && row.action !== "answer" && h("span.chip", row.action);
   return openingRow(
     row.id,
     h("td.correct", grade(row.correct)),
     h("td.id", row.id),
     h("td.text", h("a", { href: href({ id: row.id }) }, row.text || row.id)),
-    h("td.answer", row.error ? h("span.wrong", row.error) : (row.answer ?? "–"), " ", gated),
+    h("td.answer", row.error ? h("span.wrong", row.error) : (row.answer ?? "–"), " ", degraded, gated),
     h("td.uncertainty", meter(row.uncertainty, "unsure")),
     h("td.conflict", meter(row.conflict, "conflict")),
     h("td.rounds", roundMarks(row), lost),
