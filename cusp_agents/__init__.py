@@ -109,6 +109,9 @@ _moved.install()
 _display.renderers["html"] = lambda trace: import_module(f"{__name__}.viewer.notebook").trace_html(
     trace
 )
+_display.framers["pandas"] = lambda run, by: import_module(f"{__name__}.evaluation.frames").frame(
+    run, by
+)
 
 
 def __getattr__(name: str) -> Any:

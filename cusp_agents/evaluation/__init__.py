@@ -5,5 +5,6 @@ from cusp_agents.evaluation.evaluating import evaluate
 from cusp_agents.evaluation.files import save
 from cusp_agents.evaluation.labelling import label
 from cusp_agents.evaluation.report import Comparison, Estimate, Report
+from cusp_agents.evaluation.tabulating import tabulate
 
-__all__ = ["Comparison", "Estimate", "Report", "compare", "evaluate", "label", "save"]
+__all__ = ["Comparison", "Estimate", "Report", "compare", "evaluate", "label", "save", "tabulate"]

@@ -1,34 +1,69 @@
 """`evaluate`: every table and plot of one run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from cusp_agents.errors import RunError
 from cusp_agents.evaluation import trajectories
+from cusp_agents.evaluation.baseline import BestMember
+from cusp_agents.evaluation.breakdown import breakdown
 from cusp_agents.evaluation.comparing import ablation_table
-from cusp_agents.evaluation.curves import curve_plots
-from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.items import Items, Outcome, traces_by_id
-from cusp_agents.evaluation.report import Column, Plot, Report, Table, TableRow
-from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate
+from cusp_agents.evaluation.costs import run_cost_plot
+from cusp_agents.evaluation.curves import curve_plots, reliability_plots
+from cusp_agents.evaluation.detection import Answerer, check_risk, detect
+from cusp_agents.evaluation.headlines import headlines, summary
+from cusp_agents.evaluation.items import Items, Outcome
+from cusp_agents.evaluation.reading import Progress, read, silent
+from cusp_agents.evaluation.report import Plot, Report, Table
+from cusp_agents.evaluation.resampling import RESAMPLES, Resamples
 from cusp_agents.evaluation.static import StaticAnalysis
-from cusp_agents.evaluation.systems import Ballot, Systems
+from cusp_agents.evaluation.systems import Ballot, Systems, asking_round
 from cusp_agents.evaluation.tallies import Tallies
 from cusp_agents.evaluation.verdicts import sample_notes
+from cusp_agents.metrics.bootstrap import check_resampling
+from cusp_agents.records import Round, Trace
 from cusp_agents.store import Run, as_run
 
 
-def _summary(items: Items, drawn: Resamples) -> Table:
-    means = {"Accuracy": items.right, "Mean U": items.scores("uncertainty")}
-    means["Mean D"] = items.scores("conflict")
-    names = ("accuracy", "uncertainty", "conflict")
-    cells = {name: estimate(drawn.mean(v)) for name, v in zip(names, means.values(), strict=True)}
-    columns = [
-        Column(name=name, label=label, form="share" if name == "accuracy" else "score")
-        for name, label in zip(names, means, strict=True)
-        if items.labelled or name != "accuracy"
-    ]
-    row = TableRow(name="team", label="The whole team", cells={**cells})
-    return Table(name="summary", title="Summary", columns=columns, rows=[row])
+class _Kept:
+    """What is kept of a run's traces."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.tallies, self.outcomes, self.ballots = Tallies(), list[Outcome](), list[Ballot]()
+        self._selected = self._helped = 0
+
+    def add(self, trace: Trace) -> None:
+        self.tallies.add(trace)
+        self.outcomes.append(Outcome.of(trace))
+        self._selected += trace.question.selected
+        if self._run.manifest.kind == "static":
+            self.ballots.append(Ballot.of(trace))
+            return
+        round_ = asking_round(trace)
+        self._helped += round_ is not None and round_.index > 0
+        self.ballots.append(Ballot.of(trace, round_ or Round()))
+
+    def notes(self) -> list[str]:
+        selected = (
+            f"{self._selected:,} golds are of questions that were picked for labelling, so these "
+            "figures are not those of a random sample."
+        )
+        helped = (
+            "The members first answer the question after other rounds, so the best member's "
+            "figures may owe something to the team."
+        )
+        return [selected] * bool(self._selected) + [helped] * bool(self._helped)
+
+
+def _no_baseline(items: Items, systems: Systems, static: bool, drawn: Resamples) -> str:
+    """Why the team cannot be compared with its best member, if it cannot."""
+    if not items.labelled:
+        return "no question has a gold answer"
+    if not any(ballot.mass for ballot in systems.ballots):
+        return "no member answered" if static else "no round asks the members the question itself"
+    if static and len(systems.models) == 1:
+        return "the team is one model"
+    return "it takes two independent questions to pick one" if drawn.independent == 1 else ""
 
 
 def _static(
@@ -56,45 +91,67 @@ def evaluate(
     ablation: Run | str | Path | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
+    by: str | Sequence[str] = (),
+    risk: float = 0.1,
+    progress: Progress = silent,
 ) -> Report:
-    """The report of a run, from its record alone. Intervals are by bootstrap over questions.
+    """The report of a run, from its record alone. Intervals resample its independent questions.
 
     Args:
         ablation: A run of the same questions with the other `hand_back`, for the evidence ablation.
+        by: Fields of the questions, each of which gets a table of the main figures by its values.
+        risk: The share of wrong answers at which coverage is given.
+        progress: Called with a stage's name, the steps done and all its steps.
     """
+    check_resampling(resamples, seed)
+    check_risk(risk)
     run = as_run(run)
-    manifest, tallies, kept, ballots = run.manifest, Tallies(), [], []
-    for trace in traces_by_id(run):
-        tallies.add(trace)
-        kept.append(Outcome.of(trace))
-        if manifest.kind == "static":
-            ballots.append(Ballot.of(trace))
-    if not kept:
-        raise RunError(f"{run.path} has no finished question yet: let it run, or resume it")
-    items, drawn = Items(kept), Resamples(len(kept), resamples, seed)
-    notes = [*manifest.notes, *run.shortfalls(), *sample_notes(items.right)]
-    tables, plots, models = [_summary(items, drawn)], curve_plots(items), manifest.agents
-    if manifest.kind == "trajectory":
+    manifest, kept, static = run.manifest, _Kept(run), run.manifest.kind == "static"
+    groups = read(run, kept.add, progress)
+    items, drawn = Items(kept.outcomes), Resamples(len(groups), resamples, seed, groups)
+    signal, systems = items.recommended(run.plan), Systems(kept.ballots, manifest)
+    team, lacking = Answerer.of(items, signal), _no_baseline(items, systems, static, drawn)
+    best = None if lacking else BestMember.of(systems, team, drawn)
+    own, versus = (
+        summary(items, signal, drawn, risk),
+        best and best.table(team, signal, drawn, risk),
+    )
+    tables = [own, *filter(None, [versus])]
+    for field in [by] if isinstance(by, str) else dict.fromkeys(by):
+        tables.append(breakdown(items, field, signal, best and best.answers, drawn, risk))
+    notes = [*manifest.notes, *run.shortfalls(), *sample_notes(items.right, drawn), *kept.notes()]
+    plots = curve_plots(items) + reliability_plots(signal, team, best and best.with_doubts, drawn)
+    smaller = []
+    if not static:
         tables += trajectories.detection_tables(items, drawn) if items.labelled else []
-        tables += [trajectories.rounds_table(items, drawn), tallies.classes()]
+        tables += [trajectories.rounds_table(items, drawn), kept.tallies.classes()]
         plots.append(trajectories.round_plot(items, drawn))
-    elif models := (systems := Systems(ballots, manifest)).models:
-        analysis = StaticAnalysis(systems, drawn)
-        more_tables, more_plots = _static(analysis, items, drawn, len(models) > 1)
-        tables += [*more_tables, analysis.cost(tallies.pooling_seconds)]
+    elif systems.models:
+        analysis = StaticAnalysis(systems, drawn, progress)
+        more_tables, more_plots = _static(analysis, items, drawn, len(systems.models) > 1)
+        tables += [*more_tables, analysis.cost(kept.tallies.pooling_seconds)]
         plots += more_plots
         notes += analysis.notes()
+        smaller.append(analysis.pool_by_replies())
+    if items.labelled:
+        plots.append(run_cost_plot(items, best and systems, smaller, drawn))
     if ablation is not None:
         tables.append(ablation_table(run, as_run(ablation), resamples, seed))
+    tables += trajectories.failure_tables(items, drawn)
     return Report(
         title=manifest.name or run.path.name,
         kind=manifest.kind,
-        models=models,
+        models=systems.models if static else manifest.agents,
         questions=len(items),
+        independent=drawn.independent,
         labelled=items.labelled,
         resamples=resamples,
         seed=seed,
+        signal=signal,
+        risk=risk,
+        best_members=[*best.picks] if best else [],
+        headlines=[*headlines(items, own, versus, best.name if best else lacking, signal, risk)],
         notes=notes,
-        tables=[*tables, tallies.losses(), *tallies.spending()],
+        tables=[*tables, kept.tallies.losses(), *kept.tallies.spending()],
         plots=plots,
     )

@@ -2,16 +2,34 @@
 
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cusp_agents.evaluation.formats import FORMATS
-from cusp_agents.evaluation.report import Findings, Plot
+from cusp_agents.evaluation.report import Findings, Line, Plot
 from cusp_agents.store.files import replace_file
+from cusp_agents.support.text import one_line, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SUFFIXES = {"json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
 # Okabe and Ito's colours, with a dash pattern each, so that colour alone carries nothing.
 _STYLES = (("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", "-."), ("#CC79A7", ":"), ("#000", "-"))
+_MARKERS = "osD^vPX"
+
+
+def _draw(axes: "Axes", line: Line, index: int, *, marked: bool) -> None:
+    colour, dashes = ("#999", ":") if line.reference else _STYLES[index % len(_STYLES)]
+    y, low, high = (np.array(v, np.float64) for v in (line.y, line.low, line.high))
+    marker = _MARKERS[index % len(_MARKERS)] if marked and not line.reference else ""
+    label = " " + printable(one_line(line.label))[:60].replace("$", r"\$")  # "_x" would be hidden
+    axes.plot(line.x, y, ls=dashes if line.joined else "", c=colour, marker=marker, label=label)
+    if line.low and line.joined and len(line.x) > 1:
+        axes.fill_between(line.x, low, high, color=colour, alpha=0.12, linewidth=0)
+    elif line.low:
+        axes.vlines(line.x, low, high, color=colour, alpha=0.5)
 
 
 def plot_png(plot: Plot) -> bytes:
@@ -24,18 +42,14 @@ def plot_png(plot: Plot) -> bytes:
         figure.subplots(1, len(plot.panels), squeeze=False)[0], plot.panels, strict=True
     ):
         for index, line in enumerate(panel.lines):
-            colour, dashes = ("#999", ":") if line.reference else _STYLES[index % len(_STYLES)]
-            y, low, high = (np.array(v, np.float64) for v in (line.y, line.low, line.high))
-            marker = "o" if panel.discrete else ""
-            axes.plot(line.x, y, dashes, color=colour, marker=marker, label=line.label)
-            if line.low:
-                axes.fill_between(line.x, low, high, color=colour, alpha=0.12, linewidth=0)
+            _draw(axes, line, index, marked=panel.discrete or panel.marked)
         if panel.discrete:
-            axes.set_xticks(sorted({x for line in panel.lines for x in line.x}))
+            ticks = sorted({x for line in panel.lines for x in line.x})
+            axes.set_xticks(ticks[:: 1 + len(ticks) // 14])
         axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-        axes.legend(framealpha=0.9, edgecolor="none")
+        axes.legend(framealpha=0.9, edgecolor="none", fontsize="small")
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

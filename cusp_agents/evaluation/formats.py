@@ -12,10 +12,13 @@ _PATTERNS = {
     "score": ".3f",
     "share": ".1%",
     "difference": "+.3f",
+    "points": "+.1%",
     "count": ",.0f",
     "number": ",.2f",
 }
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&!$~]|(?<!\w)_|_(?!\w)")
+_MARKDOWN = re.compile(
+    r"(?P<interval>\[[\d.+-]{1,9}, [\d.+-]{1,9}\](?![(:]))|[\\`*\[\]<>|&!$~]|(?<!\w)_|_(?!\w)"
+)
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -43,11 +46,18 @@ def cell_parts(cell: Cell, form: Form) -> tuple[str, str]:
     return format(cell.value, pattern), f"[{', '.join(ends)}]" if ends else ""
 
 
+def written(cell: Cell, form: Form) -> str:
+    """A cell's figure and interval as one text."""
+    return " ".join(filter(None, cell_parts(cell, form)))
+
+
 def basis(findings: Findings) -> str:
     """What the figures rest on."""
+    independent = findings.independent or findings.questions
     return (
-        f"{findings.questions:,} questions, {findings.labelled:,} labelled. In brackets: 95% "
-        f"intervals from {findings.resamples:,} bootstrap resamples of the questions."
+        f"{findings.questions:,} questions, {independent:,} independent, {findings.labelled:,} "
+        f"labelled. In brackets: 95% intervals from {findings.resamples:,} bootstrap resamples of "
+        "the independent questions."
     )
 
 
@@ -60,20 +70,25 @@ def tables_of(findings: Findings) -> list[Table]:
 def _grid(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
     lines = [[table.heading, *(column.label for column in table.columns)]]
     for row in table.rows:
-        parts = (cell_parts(row.cells.get(column.name), column.form) for column in table.columns)
-        lines.append([row.label, *(" ".join(filter(None, part)) for part in parts)])
+        cells = (written(row.cells.get(each.name), row.form_in(each)) for each in table.columns)
+        lines.append([row.label, *cells])
     return [[escape(printable(one_line(text))) for text in line] for line in lines]
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found["interval"] or f"\\{found[0]}"
 
 
 def _markdown_text(text: str) -> str:
     if re.fullmatch(r"[\d\s.,%+\[\]-]*", text):
         return text
-    return _MARKDOWN.sub(lambda found: f"\\{found[0]}", printable(one_line(text)))
+    return _MARKDOWN.sub(_escaped, printable(one_line(text)))
 
 
 def as_markdown(findings: Findings) -> str:
     """A page with every table."""
-    blocks = [f"# {_markdown_text(findings.title)}", basis(findings)]
+    headlines = "\n".join(f"- {_markdown_text(line)}" for line in findings.headlines)
+    blocks = [f"# {_markdown_text(findings.title)}", headlines, basis(findings)]
     blocks += ["\n".join(f"- {_markdown_text(note)}" for note in findings.notes)]
     for table in tables_of(findings):
         head, *rows = _grid(table, _markdown_text)
@@ -89,7 +104,8 @@ def _latex_text(text: str) -> str:
 
 def as_latex(findings: Findings) -> str:
     """A `table` environment for each table. They need the booktabs package."""
-    lines = [f"% {printable(one_line(note))}" for note in [basis(findings), *findings.notes]]
+    opening = [*findings.headlines, basis(findings), *findings.notes]
+    lines = [f"% {printable(one_line(line))}" for line in opening]
     for table in tables_of(findings):
         head, *rows = (" & ".join(line) + r" \\" for line in _grid(table, _latex_text))
         caption = _latex_text(" ".join([f"{table.title}.", *table.notes]))

@@ -9,7 +9,7 @@ from cusp_agents.errors import InputError
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
 
-Form = Literal["score", "share", "difference", "count", "number", "text"]
+Form = Literal["score", "share", "difference", "points", "count", "number", "text"]
 
 
 class Estimate(Record):
@@ -37,6 +37,12 @@ class TableRow(Record):
     name: str
     label: str
     cells: dict[str, Cell] = {}
+    form: Form | None = None  # of its estimates, where that is not their columns'
+
+    def form_in(self, column: Column) -> Form:
+        """How its cell in `column` is written."""
+        own = isinstance(self.cells.get(column.name), Estimate) and self.form
+        return own or column.form
 
 
 class Table(Record):
@@ -65,6 +71,7 @@ class Line(Record):
     low: list[float | None] = []
     high: list[float | None] = []
     reference: bool = False  # such as chance
+    joined: bool = True  # or else separate points
 
     @classmethod
     def through(cls, label: str, x: Iterable[float], points: Sequence[Estimate]) -> "Line":
@@ -86,6 +93,7 @@ class Panel(Record):
     y_label: str
     lines: list[Line]
     discrete: bool = False  # x takes a few whole numbers
+    marked: bool = False  # each point has a marker
 
 
 class Plot(Record):
@@ -104,6 +112,8 @@ class Findings(Record):
     labelled: int
     resamples: int
     seed: int
+    independent: int | None = None  # groups of questions, which are what is resampled
+    headlines: list[str] = []
     notes: list[str] = []
     tables: list[Table] = []
     plots: list[Plot] = []
@@ -121,6 +131,9 @@ class Report(Findings):
 
     kind: Literal["trajectory", "static"]
     models: list[str]
+    signal: str = ""  # the recommended one, among those that the run has
+    risk: float = 0.1  # of every coverage
+    best_members: list[str] = []  # the most often picked first; empty if there is no such baseline
 
 
 class Flip(Record):

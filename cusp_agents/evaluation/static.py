@@ -1,72 +1,27 @@
 """The paper's analyses of static ensembles, over the subsets of a run's models."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from math import comb
 from statistics import fmean
 
 import numpy as np
 
+from cusp_agents.evaluation.reading import Progress, silent
 from cusp_agents.evaluation.report import Column, Line, Panel, Plot, Table, TableRow
-from cusp_agents.evaluation.resampling import Measure, Resamples, average, estimate, rank
+from cusp_agents.evaluation.resampling import Measure, Resamples, estimate, only
+from cusp_agents.evaluation.sizes import BY_SIZE, POOLED, WEIGHTED, Size
 from cusp_agents.evaluation.systems import MOST_SYSTEMS, Systems
 from cusp_agents.evaluation.verdicts import Differences, best, too_few_flips, too_small
-from cusp_agents.metrics.ranking import Floats, Ranking
 from cusp_agents.signals import SIGNALS
 
-POOLED = ("uncertainty", "conflict", "vote_entropy", "naive", "mean_se", "max_se")
-BY_SIZE = POOLED[:4]
 LABELS = {name: SIGNALS[name].label for name in POOLED} | {"vote_entropy": "Majority Voting"}
-WEIGHTED = "weighted_uncertainty"
 _ACCURACY = Column(name="accuracy", label="Accuracy", form="share")
 _DETECTION = [Column(name="auroc", label="AUROC"), Column(name="auarc", label="AUARC")]
-
-
-class _Size:
-    """All systems of one size. Each figure is the mean of theirs, and is computed once."""
-
-    def __init__(self, systems: Systems, size: int, drawn: Resamples) -> None:
-        self.members = systems.of_size(size)
-        self._systems, self._drawn = systems, drawn
-        self._known: dict[tuple[str, str], Measure] = {}
-        names = (*POOLED, WEIGHTED) if size <= 3 else BY_SIZE
-        self.scores: dict[str, list[Floats]] = {name: [] for name in names}
-        self.grades: dict[str, list[Floats]] = {SIGNALS[name].rule: [] for name in names}
-        self.split: list[Floats] = []  # 1 where the models' top classes differ
-        for pooled in map(systems.pool, self.members):
-            for name, scores in self.scores.items():
-                scores.append(getattr(pooled, name))
-            for rule, grades in self.grades.items():
-                grades.append(systems.grades(getattr(pooled, rule)))
-            tops = pooled.model_winners
-            self.split.append(((tops >= 0) & (tops != tops.max(1, keepdims=True))).any(1))
-
-    def right(self, signal: str) -> Floats:
-        return np.asarray(np.mean(self.grades[SIGNALS[signal].rule], axis=0))
-
-    def accuracy(self, signal: str) -> Measure:
-        return self._drawn.mean(self.right(signal))
-
-    def each(self, metric: str, signal: str) -> list[Measure]:
-        pairs = zip(self.scores[signal], self.grades[SIGNALS[signal].rule], strict=True)
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:  # numpy frees the GIL
-            return list(threads.map(getattr(self._drawn, metric), [rank(*pair) for pair in pairs]))
-
-    def mean(self, metric: str, signal: str) -> Measure:
-        if (metric, signal) not in self._known:
-            self._known[metric, signal] = average(self.each(metric, signal))
-        return self._known[metric, signal]
-
-    def measures(self, signal: str) -> dict[str, Measure]:
-        found = {metric: self.mean(metric, signal) for metric in ("auroc", "auarc")}
-        return {"accuracy": self.accuracy(signal), **found}
-
-    def conflict_auroc(self, signal: str) -> Measure:
-        scores, split = np.concatenate(self.scores[signal]), np.concatenate(self.split) > 0
-        scored = np.flatnonzero(~np.isnan(scores))
-        return self._drawn.auroc(Ranking(scores[scored], split[scored], scored % self._drawn.size))
+_WITH_FAILURES = [
+    Column(name=f"{each.name}_with_failures", label=f"{each.label} with failures")
+    for each in _DETECTION
+]
 
 
 def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | None) -> TableRow:
@@ -78,10 +33,14 @@ def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | N
 class StaticAnalysis:
     """The tables and plots of a static run with at least one question and one model."""
 
-    def __init__(self, systems: Systems, drawn: Resamples) -> None:
+    def __init__(self, systems: Systems, drawn: Resamples, progress: Progress = silent) -> None:
         self._systems, self._drawn = systems, drawn
         count = len(systems.models)
-        self._sizes = {size: _Size(systems, size, drawn) for size in range(1, count + 1)}
+        self._sizes: dict[int, Size] = {}
+        for size in range(1, count + 1):
+            progress("Ensemble sizes", size - 1, count)
+            self._sizes[size] = Size(systems, size, drawn, in_full=size in (1, min(3, count)))
+        progress("Ensemble sizes", count, count)
         self._alone, self._main = self._sizes[1], self._sizes[min(3, count)]
         self._scope = f"mean of {len(self._main.members)} {min(3, count)}-model systems"
         if len(self._main.members) == 1:
@@ -106,22 +65,29 @@ class StaticAnalysis:
 
         def overall(signal: str) -> dict[str, Measure]:
             name = signal if signal in BY_SIZE else "uncertainty"
-            right = np.average([size.right(name) for size in ensembles], 0, weights)
-            return {"accuracy_all": self._drawn.mean(right)}
+            each = [size.accuracy(name) for size in ensembles]
+            return {"accuracy_all": np.average(each, 0, weights)}
 
-        rows = [_row(n, LABELS[n], self._main.measures(n) | overall(n)) for n in POOLED]
-        rows.append(_row("individual", "Average individual", self._alone.measures("uncertainty")))
+        failures = self._main.has_failures or self._alone.has_failures
+        rows = [_row(n, LABELS[n], self._main.measures(n, failures) | overall(n)) for n in POOLED]
+        alone = self._alone.measures("uncertainty", failures)
+        rows.append(_row("individual", "Average individual", alone))
         everything = Column(name="accuracy_all", label="Accuracy, all sizes", form="share")
         return Table(
             name="systems",
             title=f"Finding wrong answers ({self._scope})",
-            columns=[_ACCURACY, *_DETECTION, *[everything] * (len(ensembles) > 1)],
+            columns=[
+                _ACCURACY,
+                *_DETECTION,
+                *[everything] * (len(ensembles) > 1),
+                *_WITH_FAILURES[:failures],
+            ],
             rows=rows,
         )
 
     def differences(self) -> Table:
         table = Differences("differences", f"Paired differences ({self._scope})")
-        small = too_small(self._main.grades["winner"][0])
+        small = too_small(self._main.grades_if_answered("uncertainty")[0], self._drawn)
         for metric in ("auroc", "auarc"):
             measures = {name: self._main.mean(metric, name) for name in POOLED}
             table.against_best(metric, metric.upper(), measures, small=small)
@@ -132,30 +98,52 @@ class StaticAnalysis:
             "vote": ("Majority Voting", self._main.right("vote_entropy")),
             "naive": ("Naive Selection", self._main.right("naive")),
             "individual": ("Average individual", self._alone.right("uncertainty")),
-            "best_model": (f"Best model ({leader})", alone[leader]),
+            "best_model": (f"Best model in hindsight ({leader})", alone[leader]),
         }
         for name, (label, theirs) in rivals.items():
-            gap, few = self._drawn.mean(ours - theirs), too_few_flips(ours, theirs)
+            gap, few = self._drawn.mean(ours - theirs), too_few_flips(ours, theirs, self._drawn)
             table.add(f"accuracy.{name}", "Accuracy of the pool", label, gap, small=few)
         return table.table()
 
     def models(self) -> Table:
-        each = {metric: self._alone.each(metric, "uncertainty") for metric in ("auroc", "auarc")}
-        each["accuracy"] = [self._drawn.mean(right) for right in self._alone.grades["winner"]]
-        columns, ballots = [_ACCURACY, *_DETECTION], self._systems.ballots
+        alone, ballots = self._alone, self._systems.ballots
+        each = {metric: alone.each(metric, "uncertainty") for metric in ("auroc", "auarc")}
+        each["accuracy"] = [self._drawn.mean(right) for right in alone.grades["winner"]]
+        columns = [_ACCURACY, *_DETECTION]
         if any(ballot.main for ballot in ballots):
             columns.append(Column(name="main", label="Main answer", form="share"))
+            mains = ([b.main.get(m, b.right[-1]) for b in ballots] for m in self._systems.models)
             each["main"] = [
-                self._drawn.mean(
-                    np.array([b.main.get(m, b.right[-1]) for b in ballots], np.float64)
-                )
-                for m in self._systems.models
+                self._drawn.mean(only(np.array(grades, np.float64), self._systems.asked(system)))
+                for system, grades in zip(alone.members, mains, strict=True)
             ]
+        counts = [
+            {"failed": int((asked & ~answered).sum()), "absent": int((~asked).sum())}
+            for system, answered in zip(alone.members, alone.answered, strict=True)
+            for asked in [self._systems.asked(system)]
+        ]
+        columns += [
+            Column(name=name, label=label, form="count")
+            for name, label in {"failed": "Failed", "absent": "Not asked"}.items()
+            if any(found[name] for found in counts)
+        ]
+        if alone.has_failures:
+            columns += _WITH_FAILURES
+            for metric in ("auroc", "auarc"):
+                each[f"{metric}_with_failures"] = alone.each(metric, "uncertainty", failures=True)
         rows = [
-            _row(model, model, {name: measures[index] for name, measures in each.items()})
-            for index, model in enumerate(self._systems.models)
+            _row(model, model, {name: found[i] for name, found in each.items()}, **counts[i])
+            for i, model in enumerate(self._systems.models)
         ]
         return Table(name="models", title="Each model alone", columns=columns, rows=rows)
+
+    def pool_by_replies(self) -> Line:
+        """The mean accuracy of each size's systems, against the replies that they take."""
+        each = [self._systems.replies(model) for model in range(len(self._systems.models))]
+        sizes = self._sizes.values()
+        replies = (fmean(sum(each[m] for m in system) for system in s.members) for s in sizes)
+        points = [estimate(size.accuracy("uncertainty")) for size in sizes]
+        return Line.through("Mean of the systems of each size", replies, points)
 
     @cached_property
     def sizes(self) -> Table:

@@ -60,9 +60,7 @@ class Tallies:
         columns += [
             Column(name=s, label=s.replace("_", " ").capitalize(), form="share") for s in met
         ]
-        note = (
-            "A question with no usable answer counts as wrong; with no score it is rejected first."
-        )
+        note = "A question with no usable answer lowers accuracy and coverage, and is in no AUROC."
         return Table(
             name="losses", title="Failed and unreadable", columns=columns, rows=rows, notes=[note]
         )

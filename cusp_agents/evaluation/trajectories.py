@@ -31,14 +31,38 @@ def signal_table(name: str, title: str, labels: dict[str, str], measures: Measur
     return Table(name=name, title=title, columns=columns, rows=rows)
 
 
-def _round_aurocs(items: Items, drawn: Resamples) -> Measures:
+def _round_aurocs(items: Items, drawn: Resamples, *, failures: bool = False) -> Measures:
     names = [name for name, signal in SIGNALS.items() if not signal.of_trace]
+    grades = {i: items.probes(i, failures=failures) for i in items.probed_rounds}
     found = {
-        f"r{i}": {n: drawn.auroc(rank(items.round_scores(n, i), items.probes(i))) for n in names}
-        for i in items.probed_rounds
+        f"r{i}": {n: drawn.auroc(rank(items.round_scores(n, i), right)) for n in names}
+        for i, right in grades.items()
     }
     means = {n: average(each[n] for each in found.values()) for n in names if found}
     return found | {"mean": means}
+
+
+def failure_tables(items: Items, drawn: Resamples) -> list[Table]:
+    """The areas with failures counted in; none if nothing failed."""
+    lost = sum(
+        np.count_nonzero(np.isnan(items.probes(i, failures=False)) & ~np.isnan(items.probes(i)))
+        for i in items.probed_rounds
+    )
+    if not (items.failures or lost):
+        return []
+    found = detect(items, drawn, failures=True)
+    measures = {"auroc": found.auroc, "auarc": found.auarc}
+    labels = {"auroc": "AUROC with failures", "auarc": "AUARC with failures"}
+    if items.probed_rounds:
+        measures["round_auroc"] = _round_aurocs(items, drawn, failures=True)["mean"]
+        labels["round_auroc"] = "Round-AUROC with failures"
+    counts = f"{items.failures:,} answers" + f" and {lost:,} probes" * bool(lost)
+    table = signal_table("with_failures", f"With the {counts} that failed", labels, measures)
+    note = (
+        "Here a failure is a wrong answer, and with no score it is rejected first. Any signal "
+        "finds those, so this AUROC flatters."
+    )
+    return [table.model_copy(update={"notes": [note]})]
 
 
 def detection_tables(items: Items, drawn: Resamples) -> Iterator[Table]:
@@ -61,7 +85,7 @@ def detection_tables(items: Items, drawn: Resamples) -> Iterator[Table]:
         title = "Round-AUROC: each round's signal against its probe"
         yield signal_table("round_auroc", title, {n: n.capitalize() for n in rounds}, rounds)
         measures["round_auroc"], labels["round_auroc"] = rounds["mean"], "Round-AUROC"
-    small = too_small(items.right)
+    small = too_small(items.right_if_answered, drawn)
     differences = Differences("differences", "Paired differences against the best baseline")
     weighting = Differences("weighting", "Uncertainty-weighted against uniform pooling")
     for column, label in labels.items():
@@ -92,7 +116,10 @@ def rounds_table(items: Items, drawn: Resamples) -> Table:
 
 def round_plot(items: Items, drawn: Resamples) -> Plot:
     """U by round, for the questions that ended right and those that ended wrong."""
-    groups = {"Right in the end": items.right == 1, "Wrong in the end": items.right == 0}
+    groups = {
+        "Right in the end": items.right == 1,
+        "Wrong in the end": items.right_if_answered == 0,
+    }
     lines = []
     for label, chosen in (groups if items.labelled else {"All": np.isnan(items.right)}).items():
         scores = (items.round_scores("uncertainty", index) for index in range(items.rounds))
@@ -105,7 +132,9 @@ def round_plot(items: Items, drawn: Resamples) -> Plot:
 def paired_accuracy(name: str, label: str, a: Floats, b: Floats, drawn: Resamples) -> TableRow:
     """Two lists of grades on the questions that both have, and the second less the first."""
     both = np.where(np.isnan(a - b), np.nan, 1.0)
-    return paired_row(name, label, drawn.mean(a * both), drawn.mean(b * both), too_few_flips(a, b))
+    return paired_row(
+        name, label, drawn.mean(a * both), drawn.mean(b * both), too_few_flips(a, b, drawn)
+    )
 
 
 def paired_row(name: str, label: str, a: Measure, b: Measure, small: bool) -> TableRow:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from cusp_agents.evaluation.report import Column, Table, TableRow
-from cusp_agents.evaluation.resampling import Measure, estimate
-from cusp_agents.metrics.ranking import TIE, Floats
+from cusp_agents.evaluation.resampling import Measure, Resamples, estimate
+from cusp_agents.metrics.ranking import TIE, Flags, Floats
 from cusp_agents.signals import SIGNALS
 
 FEW_QUESTIONS = 30
@@ -14,20 +14,27 @@ FEW_OF_A_KIND = 10  # right answers, or wrong ones
 FEW_FLIPS = 6  # fewer, even if all one way, can be chance at the 5% level
 
 
-def too_small(right: Floats) -> bool:
-    """Whether the grades are too few for the interval of an AUROC or an AUARC to be trusted."""
-    rights, wrongs = np.count_nonzero(right == 1), np.count_nonzero(right == 0)
-    return bool(rights + wrongs < FEW_QUESTIONS or min(rights, wrongs) < FEW_OF_A_KIND)
+def _count(chosen: Flags, drawn: Resamples | None) -> int:
+    return drawn.count(chosen) if drawn else int(np.count_nonzero(chosen))
 
 
-def too_few_flips(ours: Floats, theirs: Floats) -> bool:
+def too_small(right: Floats, drawn: Resamples | None = None) -> bool:
+    """Whether the grades are too few for the interval of an AUROC or an AUARC to be trusted.
+
+    With `drawn`, the questions of a group count once.
+    """
+    rarer = min(_count(right == 1, drawn), _count(right == 0, drawn))
+    return _count(~np.isnan(right), drawn) < FEW_QUESTIONS or rarer < FEW_OF_A_KIND
+
+
+def too_few_flips(ours: Floats, theirs: Floats, drawn: Resamples | None = None) -> bool:
     """Whether two lists of grades are too short, or too seldom differ, to tell them apart."""
     gaps = np.abs(ours - theirs)
-    flips = np.count_nonzero(gaps > TIE)
-    return bool(np.count_nonzero(~np.isnan(gaps)) < FEW_QUESTIONS or 0 < flips < FEW_FLIPS)
+    flips = _count(gaps > TIE, drawn)
+    return _count(~np.isnan(gaps), drawn) < FEW_QUESTIONS or 0 < flips < FEW_FLIPS
 
 
-def sample_notes(right: Floats) -> list[str]:
+def sample_notes(right: Floats, drawn: Resamples | None = None) -> list[str]:
     """What a reader must know of these grades before trusting a figure."""
     rights, wrongs = np.count_nonzero(right == 1), np.count_nonzero(right == 0)
     labelled, notes = rights + wrongs, []
@@ -42,11 +49,11 @@ def sample_notes(right: Floats) -> list[str]:
             f"Every answer is {'right' if rights else 'wrong'}: AUROC is undefined, and the "
             "interval of the accuracy says nothing."
         )
-    if too_small(right):
+    if too_small(right, drawn):
         notes.append(
             f"The sample is too small to tell signals apart: {rights:,} right and {wrongs:,} "
-            f"wrong. Intervals can be trusted from about {FEW_QUESTIONS} questions, with "
-            f"{FEW_OF_A_KIND} of each kind."
+            f"wrong. Intervals can be trusted from about {FEW_QUESTIONS} independent questions, "
+            f"with {FEW_OF_A_KIND} of each kind."
         )
     return notes
 

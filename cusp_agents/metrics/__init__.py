@@ -1,4 +1,4 @@
-"""How well a score finds wrong answers, in numpy alone.
+"""How well a score finds wrong answers.
 
 A higher score means less trust. `wrong` holds True (or 1) for each wrong answer. Scores within
 1e-12 of each other are tied, so that float error decides nothing, and no result depends on the

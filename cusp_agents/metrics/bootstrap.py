@@ -1,10 +1,11 @@
 """The percentile bootstrap, with each resample a column of counts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from numbers import Integral
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cusp_agents.errors import InputError
 from cusp_agents.metrics.ranking import Floats, Weights
@@ -38,6 +39,20 @@ def resample(size: int, resamples: int, seed: int) -> Iterator[Weights]:
         cells = drawn * columns + np.arange(columns)[:, None]
         counts = np.bincount(cells.ravel(), minlength=size * columns)
         yield counts.astype(np.int32).reshape(size, columns)
+
+
+def numbered(groups: Iterable[Hashable]) -> NDArray[np.intp]:
+    """Each row's group as a number from 0, in the order of their first rows."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.intp)
+
+
+def resample_groups(groups: NDArray[np.intp], resamples: int, seed: int) -> Iterator[Weights]:
+    """`resample` for rows in `numbered` groups, each of which is drawn whole."""
+    width = max(_BLOCK_CELLS // max(len(groups), 1), 1)
+    for block in resample(groups.max(initial=-1) + 1, resamples, seed):
+        for start in range(0, block.shape[1], width):
+            yield block[:, start : start + width][groups]
 
 
 def percentiles(values: Floats) -> tuple[float, float]:

@@ -1,13 +1,19 @@
 """The metrics of one list of scores, with their input checked."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cusp_agents.errors import InputError
-from cusp_agents.metrics.bootstrap import check_resampling, once, percentiles, resample
+from cusp_agents.metrics.bootstrap import (
+    check_resampling,
+    numbered,
+    once,
+    percentiles,
+    resample_groups,
+)
 from cusp_agents.metrics.ranking import Flags, Floats, Ranking, tie_groups
 
 
@@ -75,20 +81,26 @@ def interval(
     wrong: ArrayLike,
     resamples: int = 1000,
     seed: int = 0,
+    *,
+    groups: Sequence[Hashable] | None = None,
 ) -> tuple[float, float]:
     """The 95% percentile bootstrap interval of `metric`: `auroc`, `auarc` or one of your own.
 
     Resamples in which the metric is undefined are left out; if all are, both ends are NaN.
+    Answers with the same value in `groups` are not independent, and are resampled together.
     """
     if not callable(metric):
         raise InputError(f"metric must be a function, such as auroc or auarc, not {metric!r}")
     check_resampling(resamples, seed)
     values, labels = _checked(scores, wrong)
+    if groups is not None and len(groups) != len(values):
+        raise InputError(f"there are {len(values)} scores and {len(groups)} groups: give one each")
     if not len(values):
         return math.nan, math.nan
-    order = np.lexsort((values, labels, tie_groups(values)))  # so that row order cannot matter
+    names = np.arange(len(values)) if groups is None else np.array([*map(repr, groups)])
+    order = np.lexsort((names, values, labels, tie_groups(values)))  # row order cannot matter
     values, labels = values[order], labels[order]
-    blocks = resample(len(values), resamples, seed)
+    blocks = resample_groups(numbered(names[order].tolist()), resamples, seed)
     if metric is auroc or metric is auarc:
         ranking = Ranking(values, labels)
         measure = ranking.auroc if metric is auroc else ranking.auarc

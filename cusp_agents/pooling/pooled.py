@@ -62,12 +62,25 @@ class Pooled:
         flat = mass.reshape(int(np.prod(self._batch)), models, classes)
         if not models or not classes:
             flat = np.zeros((len(flat), max(models, 1), max(classes, 1)))
-        self._mass = flat.transpose(1, 2, 0)
+        self._mass: Any = flat.transpose(1, 2, 0)  # by model
         self._opinions = np.array(self._mass, np.float64, order="C")
         self._totals = self._opinions.sum(1)
+        self._opinions /= np.where(self._totals > 0, self._totals, 1.0)[:, None]
+        self._combine(options)
+
+    def among(self, models: list[int], options: ArrayLike | None = None) -> "Pooled":
+        """The pool of some of the models. What is each one's own is not worked out again."""
+        part = object.__new__(Pooled)
+        part._batch = self._batch
+        for name in ("_opinions", "_totals", "_own_bits", "_tops"):
+            setattr(part, name, getattr(self, name)[models])
+        part._mass = [self._mass[model] for model in models]
+        part._combine(options)
+        return part
+
+    def _combine(self, options: ArrayLike | None) -> None:
         self._present = self._totals > 0
         self._k = self._present.sum(0)
-        self._opinions /= np.where(self._present, self._totals, 1.0)[:, None]
         self._pool = self._opinions.sum(0) / np.maximum(self._k, 1)
         self._j = (self._pool > 0).sum(0)
         self._span = self._j if options is None else np.broadcast_to(options, self._batch).ravel()
@@ -105,7 +118,7 @@ class Pooled:
 
     @cached_property
     def _votes(self) -> Floats:
-        classes = np.arange(self._mass.shape[1])[:, None]
+        classes = np.arange(self._opinions.shape[1])[:, None]
         votes: Floats = (self._tops[:, None] == classes).sum(0) / np.maximum(self._k, 1)
         return votes
 
@@ -149,7 +162,7 @@ class Pooled:
         winner = leaders.argmax(0)
         close = (leaders.sum(0) > 1) & (self._totals.max(0) > _FEW_SAMPLES)
         for question in np.flatnonzero(close):
-            winner[question] = _exact_winner(self._mass[:, :, question])
+            winner[question] = _exact_winner(np.array([own[:, question] for own in self._mass]))
         return self._index(winner)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -17,6 +17,7 @@ from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
 from cusp_agents.store.relabelling import Label, relabelled, stored_labels
 from cusp_agents.store.summary import Summary, summarize
+from cusp_agents.support import display
 from cusp_agents.support.validation import suggest
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
@@ -219,6 +220,10 @@ class Run:
                 f"the trace of question {item} is damaged: repeat the `cusp run` command to mend it"
             )
         return trace
+
+    def to_pandas(self, by: Literal["question", "round", "sample"] = "question") -> Any:
+        """A pandas data frame with a row for each question, round or sample, and their fields."""
+        return display.framers["pandas"](self, by)
 
     def events(self, item: str) -> list[Event]:
         """Every call and verdict of a question, as they arrived. It need not be finished."""

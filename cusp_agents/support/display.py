@@ -1,6 +1,7 @@
-"""How records show themselves in a notebook. The package's root fills this in from the viewer."""
+"""How records show themselves in a notebook or as a frame. The package's root fills this in."""
 
 from collections.abc import Callable
 from typing import Any
 
 renderers: dict[str, Callable[[Any], str]] = {}
+framers: dict[str, Callable[[Any, str], Any]] = {}

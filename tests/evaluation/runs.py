@@ -3,8 +3,10 @@
 import numpy as np
 
 from cusp_agents.consensus import Policy, score_round
+from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.records import Answer, Manifest, Opinion, Question, Round, Sample, Trace
 from cusp_agents.replies.grading import grade
+from cusp_agents.replies.grading import graded as graded_trace
 from cusp_agents.store import RunWriter
 
 OPTIONS = ["moss", "fern", "pine", "oak"]
@@ -73,7 +75,10 @@ def trajectories(count=60, rounds=3, seed=0, labelled=True, skill=0.0):
             probe = graded(random.random() + skill > doubt, labelled)
             made.append(round_.model_copy(update={"index": index, "probe": probe}))
         question = Question(
-            id=f"q{number:03}", text="Which?", choices=OPTIONS, answer=0 if labelled else None
+            id=f"q{number:03}",
+            text=f"Which, of {number}?",
+            choices=OPTIONS,
+            answer=0 if labelled else None,
         )
         traces.append(Trace(question=question, rounds=made, answer=made[-1].probe))
     return traces
@@ -85,3 +90,23 @@ def write_run(path, traces, **manifest):
         for position, trace in enumerate(traces):
             writer.add_trace(trace.model_copy(update={"position": position}))
     return path
+
+
+def exact_trace(id, shares, gold=0, **question):
+    """A static question on which each model gave these probabilities; None for a failure."""
+    question = Question(id=id, choices=OPTIONS[:2], answer=gold, **question)
+    opinions = [
+        Opinion(agent=agent, distribution=[share, 1 - share])
+        if share is not None
+        else Opinion(agent=agent, counts=[0, 0], samples=[UNREADABLE])
+        for agent, share in shares.items()
+    ]
+    round_ = Round(classes=question.choices, opinions=opinions)
+    round_ = score_round(round_, Policy(), multiple_choice=True)
+    trace = Trace(question=question, rounds=[round_], answer=pooled_answer(round_, True))
+    return graded_trace(trace, question)
+
+
+def changed(trace, **question):
+    """`trace` with these fields of its question changed."""
+    return trace.model_copy(update={"question": trace.question.model_copy(update=question)})

@@ -9,17 +9,21 @@ from cusp_agents.records import Question, Trace
 from tests.evaluation.runs import trajectories
 
 
-def detected(traces):
-    return detect(Items([Item.of(trace) for trace in traces]), Resamples(len(traces), 50, 0), "max")
+def detected(traces, **how):
+    items = Items([Item.of(trace) for trace in traces])
+    return detect(items, Resamples(len(traces), 50, 0), "max", **how)
 
 
-def test_auroc_agrees_with_scikit_learn_and_counts_a_failure_as_wrong_and_least_trusted():
+def test_auroc_agrees_with_scikit_learn_and_has_a_failure_only_when_asked():
     traces = trajectories(50)
     failed = Trace(question=Question(id="lost", answer=0), error="the server died")
     scores = [max(round_.scores.uncertainty for round_ in trace.rounds) for trace in traces]
     wrong = [not trace.correct for trace in traces]
     expected = roc_auc_score([*wrong, True], [round(score, 10) for score in [*scores, 9]])
     found = detected([*traces, failed])
+    answered = roc_auc_score(wrong, [round(score, 10) for score in scores])
+    assert estimate(found.auroc["uncertainty"]).value == pytest.approx(answered)
+    found = detected([*traces, failed], failures=True)
     assert estimate(found.auroc["uncertainty"]).value == pytest.approx(expected)
 
 

@@ -21,6 +21,6 @@ def test_eval_writes_every_format_and_a_models_name_stays_text_in_each(store, cu
     stored = json.loads((folder / "report.json").read_text())
     assert stored == json.loads(cusp("eval", run, "--resamples", 20, "--json", "--no-plots")[1])
     assert float(rows[0]["value"]) == stored["tables"][0]["rows"][0]["cells"]["accuracy"]["value"]
-    for name in ("rejection", "roc", "ensemble_size"):
+    for name in ("rejection", "roc", "ensemble_size", "reliability", "accuracy_cost"):
         with Image.open(folder / f"{name}.png") as picture:
             assert picture.width > 500

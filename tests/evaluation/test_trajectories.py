@@ -28,7 +28,7 @@ def test_the_tables_follow_their_definitions(store):
         assert report["rounds"][str(index), "probe"].value == pytest.approx(1 - fmean(missed))
     assert report["round_auroc"]["uncertainty", "mean"].value == pytest.approx(fmean(aurocs))
     assert sum(row.cells["rounds"] for row in report["classes"].rows) == 180
-    assert {plot.name for plot in report.plots} == {"rejection", "roc", "u_by_round"}
+    assert {plot.name for plot in report.plots} >= {"reliability", "rejection", "roc", "u_by_round"}
 
 
 def test_a_difference_is_against_the_best_baseline(store):
