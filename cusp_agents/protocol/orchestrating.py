@@ -4,7 +4,7 @@ from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol.eliciting import evidence_in
 from cusp_agents.protocol.speaking import ATTEMPTS, Speaker, why
 from cusp_agents.records import Answer, Question, Sample, Trace
-from cusp_agents.replies.instructions import read_instruction
+from cusp_agents.replies.instructions import is_request, read_instruction
 from cusp_agents.replies.refusals import is_refusal
 from cusp_agents.scenario.prompts import Prompt
 from cusp_agents.support.text import one_line
@@ -31,23 +31,25 @@ def briefed(speaker: Speaker, template: str, trace: Trace, **values: object) -> 
 
 
 async def write_instruction(speaker: Speaker, trace: Trace, plan: RoundPlan) -> Sample:
-    """The next instruction. One that is unusable, or was sent before, is drawn again."""
+    """The next instruction. One that is unusable, asks nothing or was sent before is redrawn."""
     choosing = bool(plan.options(trace.question.choices))
-    prompt = briefed(speaker, "instruction", trace, multiple_choice=choosing)
     # With the options beside it, no instruction is a repeat.
     sent = {round_.instruction.casefold() for round_ in trace.rounds if not choosing}
     usable = None
     for number in range(ATTEMPTS):
+        prompt = briefed(speaker, "instruction", trace, multiple_choice=choosing, again=number > 0)
         heat = max(speaker.temperature, _REDRAW_TEMPERATURE) if number else speaker.temperature
         (draw,) = await speaker.backend.draw(speaker.request(prompt, [(number, heat)]))
         # A forced start can be a whole sentence, to which the model rightly adds nothing.
         whole = draw.status == "ok" or (draw.status == "empty" and draw.text == prompt.reply_start)
         readable = whole or (draw.status == "cut_off" and speaker.run_on)
         text = read_instruction(draw, one_sentence=prompt.one_sentence) if readable else None
-        if text and not is_refusal(text):
-            usable = text
-            if usable.casefold() not in sent:
-                break
+        if not text or is_refusal(text):
+            continue
+        asks = not prompt.fields or is_request(text)
+        usable = text if asks else usable or text
+        if asks and text.casefold() not in sent:
+            break
     if usable is None:
         return Sample(
             status="unreadable" if whole else draw.status, text=draw.text, error=why(draw)

@@ -45,6 +45,11 @@ def _sentences(line: str) -> list[str]:
     return found
 
 
+def is_request(text: str) -> bool:
+    """Whether any sentence of `text` is a question, or an order to look."""
+    return any(_REQUEST.search(sentence) for sentence in _sentences(text))
+
+
 def _paragraphs(text: str) -> list[list[str]]:
     """The sentences of each line that is no heading, from the first "Question:" on."""
     if label := _LABEL.search(text):

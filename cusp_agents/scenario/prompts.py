@@ -58,7 +58,7 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.globals |= {"letters": LETTERS, "exact": False}
+        self._environment.globals |= {"letters": LETTERS, "exact": False, "again": False}
         for name in sources:
             try:
                 self._environment.get_template(name)

@@ -79,3 +79,10 @@ def test_a_team_needs_no_file_on_the_command_line(cusp, server, picture, questio
     assert (status, json.loads(out)["run"]) == (0, "runs/ensemble")
     assert cusp("doctor", *models)[0] == 0
     assert cusp("run")[0] == 2
+
+
+def test_an_instruction_that_asks_nothing_is_drawn_again(picture):
+    replies = ['{"instruction": "I see a square."}', '{"instruction": "What colour is it?"}']
+    team = scripted_team({"orchestrator": ScriptedBackend(replies)}, rounds=1)
+    assert ask("Which?", picture, scenario=team).rounds[0].instruction == "What colour is it?"
+    assert "asked nothing new" in team.scripts["orchestrator"].requests[1].prompt
