@@ -17,6 +17,7 @@ from cusp_agents.judges import JUDGES
 from cusp_agents.scenario.resources import shipped
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 from tests.conftest import program
+from tests.langchain.models import Scripted
 from tests.servers.programs import REPOSITORY
 from tests.teams import same_colour, seeded
 
@@ -41,7 +42,8 @@ def scripted(monkeypatch):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_each_listed_graph_is_bare_and_runs(scripted, name):
+def test_each_listed_graph_is_bare_and_runs(scripted, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     if name == "ocr":
         program("tesseract")
     file, variable = GRAPHS[name].split(":")
@@ -60,7 +62,7 @@ def test_each_listed_graph_is_bare_and_runs(scripted, name):
 def test_the_python_in_the_docs_runs(scripted, page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Image.open(RAINFALL).save("chart.png")
-    names = {}
+    names = {"llm": Scripted(replies=["April"])}
     for code in blocks(page, "python"):
         exec(code, names)
         printed = capsys.readouterr().out.splitlines()
@@ -71,9 +73,11 @@ def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
     subagents, graphs = REPOSITORY / "docs" / "subagents.md", REPOSITORY / "docs" / "graphs.md"
     (tmp_path / "mine.toml").write_text(table := blocks(subagents, "toml")[0])
     assert len(Team(tmp_path / "mine.toml").scenario.subagents) == 4
-    written = table, blocks(subagents, "python")[0], blocks(graphs, "python")[1]
+    written = table, blocks(subagents, "python")[1], blocks(graphs, "python")[1]
     lines = [len([line for line in code.splitlines() if line]) for code in written]
     assert all(count <= most for count, most in zip(lines, (5, 10, 10), strict=True))
+    _, chat, _, tool, middleware, _ = blocks(REPOSITORY / "docs" / "langchain.md", "python")
+    assert all(len([*filter(None, way.splitlines())]) <= 5 for way in (chat, tool, middleware))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,10 +1,14 @@
 """Showing the team's calls to LangChain's callbacks, and keeping them out of the user's chat."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.messages import chat_messages
@@ -34,6 +38,16 @@ def backstage(config: RunnableConfig | None = None) -> RunnableConfig:
         metadata=config.get("metadata", {}),
         configurable={},
     )
+
+
+@contextmanager
+def configured(config: RunnableConfig | None) -> Iterator[None]:
+    """Within the block, runnables inherit `config` in place of the caller's."""
+    outer = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(outer)
 
 
 def usage_metadata(input_tokens: int, output_tokens: int) -> UsageMetadata:

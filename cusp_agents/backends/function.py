@@ -5,20 +5,18 @@ import inspect
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables import Runnable, ensure_config
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
 from cusp_agents.backends.base import Request, Sampling
-from cusp_agents.backends.callbacks import backstage
+from cusp_agents.backends.callbacks import backstage, configured
 from cusp_agents.backends.loops import PerLoop
 from cusp_agents.backends.messages import chat_messages
 from cusp_agents.backends.runnables import takes_messages, with_settings
@@ -33,7 +31,7 @@ from cusp_agents.support.text import encodable
 _OPTIONAL = ("images", "seed", "temperature")
 
 
-def _structured(result: object) -> str:
+def structured_text(result: object) -> str:
     """A structured reply's claim, answer or only field; or else all of it, as JSON."""
     fields = to_jsonable_python(result)
     if not isinstance(fields, dict):
@@ -66,25 +64,16 @@ def _text(result: object, prompt: str) -> str:
                 return _text(result[key], prompt)
         for key in ("structured_response", "parsed"):
             if result.get(key) is not None:
-                return _structured(result[key])
+                return structured_text(result[key])
         if isinstance(messages := result.get("messages"), list) and messages:
             return _last_word(messages, prompt)
         if "answer" in result:
-            return _structured({"answer": result["answer"]})
+            return structured_text({"answer": result["answer"]})
     if isinstance(claim := getattr(result, "claim", None), str):
         return claim
     if isinstance(result, BaseModel):
-        return _structured(result)
+        return structured_text(result)
     raise TypeError(f"the subagent returned {type(result).__name__}: return a string or Evidence")
-
-
-@contextmanager
-def _configured(config: RunnableConfig | None) -> Iterator[None]:
-    outer = var_child_runnable_config.set(config)
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(outer)
 
 
 class FunctionBackend:
@@ -129,7 +118,7 @@ class FunctionBackend:
         wanted = inspect.signature(self._target).parameters
         extra = {name: given[name] for name in _OPTIONAL if name in list(wanted)[2:]}
         own = ensure_config().get("configurable", {})
-        with _configured(backstage() | {"configurable": own}):
+        with configured(backstage() | {"configurable": own}):
             result = await self._in_thread(
                 lambda: self._target(given["image"], request.prompt, **extra)
             )
@@ -138,7 +127,7 @@ class FunctionBackend:
     async def _invoke(self, given: dict[str, Any], messages: list[dict[str, Any]]) -> object:
         # An agent with a checkpointer needs a thread, and no draw may remember another.
         config = backstage() | {"configurable": {"thread_id": str(uuid4())}}
-        with _configured(None):
+        with configured(None):
             if not takes_messages(self._target):
                 return await self._target.ainvoke(given | {"messages": messages}, config)
             settings = {"temperature": given["temperature"], "seed": given["seed"], "cache": False}

@@ -51,8 +51,9 @@ def _turns(lines: list[_Line]) -> tuple[list[_Line], list[_Line], list[_Line]]:
     if not end:
         raise InputError("the conversation has no message from the user: add the question")
     start = end - 1
-    while start and lines[start - 1].role == "human" and not lines[start - 1].text:
-        start -= 1  # a picture that was sent just before the words
+    worded = bool(lines[start].text)
+    while start and (line := lines[start - 1]).role == "human" and not (worded and line.text):
+        start, worded = start - 1, worded or bool(line.text)  # pictures and words came apart
     return lines[:start], lines[start:end], [line for line in lines[end:] if line.role != "ai"]
 
 
@@ -89,6 +90,23 @@ def _transcript(lines: list[_Line], asked: list[_Line], first: int) -> str:
     return "\n".join(told)
 
 
+def latest_pictures(messages: Sequence[Any]) -> list[str]:
+    """The URLs or the data of the pictures in the latest message that has any."""
+    lines = (_line(message) for message in reversed(convert_to_messages(messages)))
+    return next((found for line in lines if (found := list(filter(None, line.sources)))), [])
+
+
+def with_request(messages: Sequence[BaseMessage], request: str) -> list[BaseMessage]:
+    """The conversation, with a line added to its question."""
+    changed = list(messages)
+    for place, message in reversed(list(enumerate(messages))):
+        if _line(message).role == "human":
+            blocks = [message.content] if isinstance(message.content, str) else message.content
+            changed[place] = message.model_copy(update={"content": [*blocks, request]})
+            break
+    return changed
+
+
 async def read_conversation(
     team: Team, messages: Sequence[Any], hint: str, images: list[str]
 ) -> tuple[str, str, list[str]]:
@@ -103,4 +121,5 @@ async def read_conversation(
     if len(context) >= (room := limits.TEXT_CHARS - len(hint)):
         context = _CUT + context[len(context) - room + len(_CUT) + 1 :]
     shown = [image for line in lines for image in line.shown]
-    return asked[-1].text, "\n".join(filter(None, [hint, context])), [*images, *shown]
+    text = "".join(line.text for line in asked)
+    return text, "\n".join(filter(None, [hint, context])), [*images, *shown]

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cusp_agents.graph.context import call_settings
 from cusp_agents.graph.manifests import manifest_of
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
@@ -48,7 +47,7 @@ class Ledger:
     def _begun(self, state: Mapping[str, Any], update: Update) -> Update:
         if self._run is None or update.get("cusp_turn") or current_journal():
             return update
-        turn = Turn.begun(state.get("id"), in_chat=False)
+        turn = Turn.begun(self._team.scenario, state.get("id"), in_chat=False)
         return update | {"cusp_turn": turn.model_dump(mode="json")}
 
     async def _counted(self, node: Node, state: Mapping[str, Any]) -> Update:
@@ -72,7 +71,7 @@ class Ledger:
         question = {
             "id": turn.id,
             "images": [image.sha256 for image in images],
-            "metadata": call_settings().changes(self._team.scenario),
+            "metadata": turn.changes,
         }
         kept: Trace = trace.model_copy(
             update={

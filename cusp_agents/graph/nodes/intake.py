@@ -79,7 +79,7 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
             text, choices = (not choices and split_options(text, None)) or (text, choices)
         question = checked_question(text, choices, hint, images, state.get("id"))
         await images_of(team, question)
-        turn = Turn.begun(state.get("id"), in_chat=True) if in_chat else None
+        turn = Turn.begun(team.scenario, state.get("id"), in_chat=True) if in_chat else None
         asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
         return _FRESH | _UNKNOWN | asked | {"cusp_turn": turn and turn.model_dump(mode="json")}
 
