@@ -85,7 +85,7 @@ class _Wiring:
         graph = StateGraph(TeamState, CallSettings, input_schema=TeamInput)
         for name, node in self.nodes.items():
             graph.add_node(name, ledger.around(name, node))
-        graph.add_node("reply", reply_node(ledger), defer=True)  # after all others
+        graph.add_node("reply", reply_node(ledger.keep), defer=True)  # after all others
         graph.add_conditional_edges("intake", Route(to_reply, "to_reply"), ["reply"])
         graph.add_edge(START, "intake").add_edge("answer", "gate" if self.gate else END)
         for agent in self.agents:

@@ -11,7 +11,7 @@ from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.state import Update, trace_of
 from cusp_agents.graph.team import Team
-from cusp_agents.graph.turns import Turn
+from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Answer, DataInfo, Event, Trace
 from cusp_agents.store.appending import RunAppender
 from cusp_agents.store.journal import Journal, current_journal
@@ -47,7 +47,7 @@ class Ledger:
     def _begun(self, state: Mapping[str, Any], update: Update) -> Update:
         if self._run is None or update.get("cusp_turn") or current_journal():
             return update
-        turn = Turn.begun(self._team.scenario, state.get("id"), in_chat=False)
+        turn = GraphTurn.begun(self._team.scenario, state.get("id"), in_chat=False)
         return update | {"cusp_turn": turn.model_dump(mode="json")}
 
     async def _counted(self, node: Node, state: Mapping[str, Any]) -> Update:
@@ -66,7 +66,7 @@ class Ledger:
         """Add the state's trace to the run, in place of an earlier one of this turn."""
         if self._run is None:
             return
-        trace, turn = trace_of(state), Turn.model_validate(state["cusp_turn"])
+        trace, turn = trace_of(state), GraphTurn.model_validate(state["cusp_turn"])
         images = await images_of(self._team, trace.question)
         question = {
             "id": turn.id,

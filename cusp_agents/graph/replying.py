@@ -4,7 +4,7 @@ from langchain_core.messages import AIMessage
 
 from cusp_agents.backends.callbacks import usage_metadata
 from cusp_agents.graph.state import Json
-from cusp_agents.graph.turns import Turn
+from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Trace
 from cusp_agents.signals import signal_values, team_trace
 
@@ -33,13 +33,15 @@ def scores_of(trace: Trace) -> Json:
         "answered_by": answer and source,
         **{name: signals.get(name) for name in ("doubt", "uncertainty", "conflict")},
         "explanation": last and last.text,
+        "degraded": trace.health.degraded,
+        "faults": trace.health.faults,
         "signals": signals,
         "decision": decision and decision.model_dump(mode="json"),
         "error": error,
     }
 
 
-def message_of(trace: Trace, turn: Turn) -> AIMessage:
+def message_of(trace: Trace, turn: GraphTurn) -> AIMessage:
     """The team's reply. It names no model, so that no usage callback counts its calls twice."""
     scores, used = scores_of(trace) | {"id": turn.id}, turn.usage.values()
     lacking = f"There is no answer: {scores['error']}" if scores["error"] else WITHHELD

@@ -86,7 +86,7 @@ class TeamState(CuspState, TeamInput, total=False):
         step: The place in `plan` of the round that is under way or comes next.
         instructions: A subagent's own instruction for this round, in place of `instruction`.
         crop: The part of the pictures that this round sees: left, top, right, bottom, from 0 to 1.
-        cusp_turn: A `Turn`, if the question is answered with a message or recorded.
+        cusp_turn: A `GraphTurn`, if the question is answered with a message or recorded.
     """
 
     asked: Json

@@ -11,7 +11,7 @@ from cusp_agents.records import Record, Usage
 from cusp_agents.scenario import Scenario
 
 
-class Turn(Record):
+class GraphTurn(Record):
     """One passage through a graph.
 
     Attributes:

@@ -94,7 +94,8 @@ class ChatCusp(BaseChatModel):
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         name = kwargs.get("model", self.team.scenario.name)
         found = super()._get_ls_params(stop or self.stop, **kwargs)
-        return found | {"ls_provider": "cusp", "ls_model_name": name}
+        found.update({"ls_provider": "cusp", "ls_model_name": name})
+        return found
 
     def _generate(
         self,

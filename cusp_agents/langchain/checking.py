@@ -15,9 +15,11 @@ def _candidates(trace: Trace) -> tuple[list[str], list[float]]:
     answer, choices = trace.answer, trace.question.choices
     if answer is None or answer.value is None:
         return [], []
-    if answer.probabilities:
-        return trace.rounds[-1].classes if answer.choice is None else choices, answer.probabilities
-    found = recommended(trace)  # an orchestrator's text has no distribution
+    if answer.probabilities and answer.choice is not None:
+        return choices, answer.probabilities
+    if answer.probabilities and trace.rounds[-1].answer is None:
+        return trace.rounds[-1].classes, answer.probabilities
+    found = recommended(trace)  # an orchestrator's text, or a mixture, does not list its rivals
     return [answer.value], [1 - found[1] if found else 0.0]
 
 

@@ -13,7 +13,7 @@ from cusp_agents.graph import Team, build_graph, graph_of, trace_of
 from cusp_agents.graph.ledger import Ledger
 from cusp_agents.graph.replying import message_of
 from cusp_agents.graph.team import TeamSource
-from cusp_agents.graph.turns import Turn
+from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Trace
 
 Members = TeamSource | Sequence[object] | Mapping[str, object]
@@ -52,4 +52,4 @@ class Consultant:
         trace = trace_of(state)
         if self.team.gate and not (trace.decision or trace.error):  # it has no gate node
             trace = trace.model_copy(update={"decision": self.team.gate.decide(trace)})
-        return message_of(trace, Turn.model_validate(state["cusp_turn"])), trace
+        return message_of(trace, GraphTurn.model_validate(state["cusp_turn"])), trace

@@ -132,9 +132,13 @@ class Form:
         }
         found = {name: [each[name] for each in fields.values()] for name in _SCORES}
         worst = {name: None if None in values else max(values) for name, values in found.items()}
+        degraded = any(each["degraded"] for each in fields.values())
         return AIMessage(
-            json.dumps(self._values(fields, worst), ensure_ascii=False),
-            response_metadata={"cusp": {**worst, "fields": fields}},
+            json.dumps(
+                self._values(fields, dict.fromkeys(worst) if degraded else worst),
+                ensure_ascii=False,
+            ),
+            response_metadata={"cusp": {**worst, "degraded": degraded, "fields": fields}},
             usage_metadata=reduce(add_usage, (reply.usage_metadata for reply in replies)),
         )
 
@@ -160,7 +164,8 @@ class Form:
             if (blank.required or blank.is_score) and blank.path[-1] not in holder:
                 scores = message.response_metadata["cusp"]["fields"].get(blank.name, {})
                 unfit = f"{text!r} does not fit" if (text := scores.get("answer")) else None
-                cause = scores.get("error") or unfit or "the team is not sure enough"
+                lacking = "draws failed" if blank.is_score else "the team is not sure enough"
+                cause = scores.get("error") or unfit or lacking
                 raise OutputParserException(f"there is no '{blank.name}' ({cause})")
         if self._model is None:
             return values

@@ -25,7 +25,7 @@ try:
 except ImportError:
     raise MissingExtra("langchain", "CuspMiddleware") from None
 
-_OF_THE_TEAM = ("id", "uncertainty", "conflict", "explanation", "error")
+_OF_THE_TEAM = ("id", "uncertainty", "conflict", "explanation", "degraded", "faults", "error")
 
 
 class CheckedState(AgentState[Any]):
@@ -100,7 +100,7 @@ class CuspMiddleware(AgentMiddleware[CheckedState, Any, Any]):
             },
             "doubt": doubt,
             "agrees": agrees,
-            "action": "answer" if passed else self._otherwise,
+            "action": "answer" if passed and not scores["degraded"] else self._otherwise,
             "proposed": text,
             "team_answer": own.answer and own.answer.value,
             "question": trace.question.text,
@@ -109,7 +109,11 @@ class CuspMiddleware(AgentMiddleware[CheckedState, Any, Any]):
 
     def after_agent(self, state: CheckedState, runtime: Any) -> Update:
         # A task's result is in the checkpoint, so that resuming calls no model.
-        scores = task(lambda: run_shared(self._check(state)), name="cusp_check")().result()
+        @task
+        def cusp_check() -> Json:
+            return run_shared(self._check(state))
+
+        scores = cusp_check().result()
         if scores["action"] == "escalate" and self._stronger is not None:
             return _ended(state, scores, self._stronger.invoke(_answer_of(state)[1]))
         if scores["action"] == "ask":
@@ -119,10 +123,11 @@ class CuspMiddleware(AgentMiddleware[CheckedState, Any, Any]):
         return _ended(state, scores)
 
     async def aafter_agent(self, state: CheckedState, runtime: Any) -> Update:
-        async def check() -> Json:
+        @task
+        async def cusp_check() -> Json:
             return await self._check(state)
 
-        scores = await task(check, name="cusp_check")()
+        scores = await cusp_check()
         if scores["action"] == "escalate" and self._stronger is not None:
             return _ended(state, scores, await self._stronger.ainvoke(_answer_of(state)[1]))
         if scores["action"] == "ask":

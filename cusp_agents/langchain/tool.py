@@ -16,7 +16,7 @@ from cusp_agents.graph.state import Json, fields_of
 from cusp_agents.langchain.consulting import Consultant, Members, team_of
 from cusp_agents.support.sync import run_shared
 
-_TOLD = ("answer", "doubt", "uncertainty", "conflict", "explanation", "error")
+_TOLD = ("answer", "doubt", "uncertainty", "conflict", "degraded", "explanation", "error")
 
 
 class ToolQuestion(BaseModel):
@@ -40,7 +40,7 @@ class CuspTool(BaseTool):
     description: str = (
         "Ask several independent vision-language models one question, about the conversation's "
         "pictures or without any. Gives their pooled answer, and its doubt from 0 (sure) to 1. "
-        "Do not rely on an answer whose doubt is high or null."
+        "Do not rely on an answer that is degraded, or whose doubt is high or null."
     )
     args_schema: ArgsSchema | None = ToolQuestion
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"

@@ -115,6 +115,17 @@ def test_a_parent_graph_keeps_its_own_keys(picture):
     assert reply.text == "red"
 
 
+def test_a_gate_interrupts_a_parent_graph_and_the_recorded_run_is_a_study(cusp, tmp_path):
+    team = build_graph(gated(team_saying(), tmp_path, 0.1), record=(live := tmp_path / "live"))
+    parent = StateGraph(MessagesState).add_node("team", team).add_edge(START, "team")
+    graph = parent.compile(InMemorySaver())
+    assert len(graph.invoke({"messages": [asking()]}, THREAD)["messages"]) == 1
+    _, reply = graph.invoke(Command(resume=HumanMessage("green")), THREAD)["messages"]
+    assert (reply.text, reply.response_metadata["cusp"]["answered_by"]) == ("green", "person")
+    status, shown, _ = cusp("show", live, reply.response_metadata["cusp"]["id"])
+    assert (status, "asked a person" in shown) == (0, True)
+
+
 def test_settings_hold_for_one_call_and_cannot_void_a_gate(tmp_path):
     graph, given = build_graph(team := team_saying()), {"question": "Which?"}
     state = graph.invoke(given, context={"samples": 2, "seed": 5, "choices": ["green", "red"]})

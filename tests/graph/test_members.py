@@ -98,5 +98,6 @@ def test_messages_are_evidence_in_a_state_with_keys_of_its_own():
     state = graph.invoke({"evidence": evidence, **own})
     assert state.items() >= own.items()
     assert trace_of(state).rounds[0].pool == pool(evidence).round.pool == [0.75, 0.25]
-    assert route_on("doubt", above=0.2, then="review", otherwise="end")(state) == "review"
+    routes = [route_on("doubt", above=at, then="review", otherwise="end") for at in (0.2, 0.3)]
+    assert [route(state) for route in routes] == ["review", "end"]
     assert trace_of({**state, "answer": AIMessage("Nice")}).answer.value == "Nice"

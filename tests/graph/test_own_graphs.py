@@ -113,4 +113,4 @@ def test_a_builder_that_gives_no_graph_is_named(picture, cusp, tmp_path):
     _, out, _ = cusp(
         "ask", "Which?", "--image", picture, "--scenario", tmp_path / "s.toml", "--json"
     )
-    assert json.loads(out)["answer"]["value"] == "red"
+    assert (json.loads(out)["answer"]["value"], json.loads(out)["doubt"]) == ("red", 0)

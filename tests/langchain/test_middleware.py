@@ -42,6 +42,8 @@ def test_the_doubt_is_that_of_the_agents_answer(question, said, doubt):
 def test_a_failed_team_passes_nothing_and_a_gate_replaces_the_threshold(tmp_path):
     state = checked("red", team_saying(ValueError("no"), ValueError("no")), above=1)
     assert (state["cusp"]["doubt"], state["messages"][-1].text) == (None, WITHHELD)
+    state = checked("red", team_saying("red", ValueError("no")))
+    assert (state["cusp"]["degraded"], state["messages"][-1].text) == (True, WITHHELD)
     for said, limit, action in [
         ("A", 0.3, "answer"),
         ("A", 0.1, "abstain"),

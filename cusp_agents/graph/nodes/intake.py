@@ -11,7 +11,7 @@ from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import admitted, images_of
 from cusp_agents.graph.state import TeamState, Update
 from cusp_agents.graph.team import Team
-from cusp_agents.graph.turns import Turn
+from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.plans import Plan
 from cusp_agents.records import Question
 from cusp_agents.support.seeds import fingerprint
@@ -55,7 +55,8 @@ def checked_question(
 
 def _given(state: TeamState) -> list[Any]:
     """The pictures of `image`, which may be one or several, and of `images`."""
-    one, many = state.get("image") or [], state.get("images") or []
+    one: Any = state.get("image") or []
+    many = state.get("images") or []
     if not isinstance(many, list | tuple):
         raise InputError("choices and images must each be a list")
     return [*(one if isinstance(one, list | tuple) else [one]), *many]
@@ -71,15 +72,16 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
             raise InputError(f"the gate holds for one value of '{min(changed)}': leave it out")
         text = state.get("question") or ""
         choices = state.get("choices") or settings.choices
-        hint, in_chat = state.get("hint") or settings.hint, not (text or (given and choices))
+        hint = state.get("hint") or settings.hint
+        in_chat = bool(state.get("messages")) and not (text or (given and choices))
         checked_question(text or "?", choices, hint, [""] * len(given))  # before reading any image
         images = [await admitted(team, source) for source in given]
-        if in_chat := in_chat and bool(state.get("messages")):
+        if in_chat:
             text, hint, images = await read_conversation(team, state["messages"], hint, images)
             text, choices = (not choices and split_options(text, None)) or (text, choices)
         question = checked_question(text, choices, hint, images, state.get("id"))
         await images_of(team, question)
-        turn = Turn.begun(team.scenario, state.get("id"), in_chat=True) if in_chat else None
+        turn = GraphTurn.begun(team.scenario, state.get("id"), in_chat=True) if in_chat else None
         asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
         return _FRESH | _UNKNOWN | asked | {"cusp_turn": turn and turn.model_dump(mode="json")}
 

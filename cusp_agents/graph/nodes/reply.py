@@ -1,10 +1,11 @@
 """The last node, which answers a conversation with a message, and records the trace."""
 
-from cusp_agents.graph.ledger import Ledger
+from collections.abc import Awaitable, Callable
+
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.replying import message_of
 from cusp_agents.graph.state import TeamState, Update, trace_of
-from cusp_agents.graph.turns import Turn
+from cusp_agents.graph.turns import GraphTurn
 
 
 def to_reply(state: TeamState) -> list[str]:
@@ -12,15 +13,18 @@ def to_reply(state: TeamState) -> list[str]:
     return ["reply"] if state.get("cusp_turn") else []
 
 
-def reply_node(ledger: Ledger | None = None) -> Node:
-    """Adds an `AIMessage` with the answer and its scores, if the question came as a message."""
+def reply_node(keep: Callable[[TeamState], Awaitable[None]] | None = None) -> Node:
+    """Adds an `AIMessage` with the answer and its scores, if the question came as a message.
+
+    `keep` is given the final state first, to record it.
+    """
 
     async def step(state: TeamState) -> Update:
         if not state.get("cusp_turn"):
             return {}
-        if ledger is not None:
-            await ledger.keep(state)
-        turn = Turn.model_validate(state["cusp_turn"])
+        if keep is not None:
+            await keep(state)
+        turn = GraphTurn.model_validate(state["cusp_turn"])
         return {"messages": [message_of(trace_of(state), turn)]} if turn.in_chat else {}
 
     return Node(step, "reply")
