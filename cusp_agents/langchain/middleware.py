@@ -94,10 +94,7 @@ class CuspMiddleware(AgentMiddleware[CheckedState, Any, Any]):
             gate = trace.decision
             passed = agrees and gate.action == "answer" if gate else doubt <= self._above
         return {
-            **{
-                key: scores[key]
-                for key in ("id", "uncertainty", "conflict", "explanation", "error")
-            },
+            **{key: scores[key] for key in _OF_THE_TEAM},
             "doubt": doubt,
             "agrees": agrees,
             "action": "answer" if passed and not scores["degraded"] else self._otherwise,

@@ -1,4 +1,6 @@
+import os
 import random
+import signal
 import subprocess
 import sys
 
@@ -13,43 +15,37 @@ from cusp_agents.viewer.source import ShownRun
 from tests.servers.programs import REPOSITORY
 
 MANIFEST = Manifest(scenario=Scenario(kind="static").model_dump(mode="json"))
-WORKER = """
-import sys
+WORKERS = """
+import multiprocessing, os, sys
 from cusp_agents.records import Manifest, Question, Trace
 from cusp_agents.store.appending import RunAppender
 
-folder, name, manifest = sys.argv[1:]
-run = RunAppender(folder, Manifest.model_validate_json(manifest))
-print("ready", flush=True)
-for line in sys.stdin:
-    id = f"{name}-{line.strip()}"
-    run.add(Trace(question=Question(id=id, text=id * 3000)))
-    print(id, flush=True)
+def work():
+    run = RunAppender(sys.argv[1], Manifest.model_validate_json(sys.argv[2]))
+    for number in range(334):
+        id = f"{os.getpid()}-{number}"
+        run.add(Trace(question=Question(id=id, text=id * 1500)))
+        os.write(1, f"{id}\\n".encode())
+
+for _ in range(4):
+    multiprocessing.get_context("fork").Process(target=work).start()
 """
 
 
 def test_four_processes_append_while_one_is_killed_and_nothing_acknowledged_is_lost(tmp_path):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": REPOSITORY}
-    command = [sys.executable, "-c", WORKER, tmp_path]
-    workers = [subprocess.Popen([*command, n, MANIFEST.model_dump_json()], **pipes) for n in "abcd"]
-    assert [worker.stdout.readline() for worker in workers] == ["ready\n"] * 4
-    for worker in workers:
-        worker.stdin.write("".join(f"{number}\n" for number in range(334)))
-        worker.stdin.close()
-    victim, after = random.choice(workers), random.randrange(1, 200)
-    acknowledged = [victim.stdout.readline().strip() for _ in range(after)]
-    victim.kill()
-    following = open_run(tmp_path)
-    assert len(following) >= after
-    for worker in workers:
-        with worker:
-            acknowledged += worker.stdout.read().split()
-        assert worker is victim or worker.returncode == 0
+    command = [sys.executable, "-c", WORKERS, tmp_path, MANIFEST.model_dump_json()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=REPOSITORY) as workers:
+        acknowledged = [workers.stdout.readline().strip() for _ in range(random.randrange(1, 200))]
+        os.kill(int(acknowledged[-1].partition("-")[0]), signal.SIGKILL)
+        following = open_run(tmp_path)
+        assert len(following) >= len(acknowledged)
+        acknowledged += workers.stdout.read().split()
+    assert sum(id.endswith("-333") for id in acknowledged) >= 3
     following.refresh()
     for run in following, open_run(tmp_path):
         stored = {trace.question.id: trace.question.text for trace in run}
         assert len(stored) >= len(acknowledged) > 1000
-        assert all(stored[id] == id * 3000 for id in acknowledged)
+        assert all(stored[id] == id * 1500 for id in acknowledged)
         assert run.problems == []
 
 
