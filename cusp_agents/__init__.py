@@ -11,8 +11,10 @@ from cusp_agents.support import display as _display
 
 if TYPE_CHECKING:
     from cusp_agents.consensus import PoolResult, apool, pool
+    from cusp_agents.consensus.sets import AnswerSets
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
+    from cusp_agents.fits import calibrate_sets, fit
     from cusp_agents.gate import Gate, calibrate
     from cusp_agents.graph import (
         CuspState,
@@ -39,12 +41,15 @@ if TYPE_CHECKING:
         sweep,
     )
     from cusp_agents.scenario import Scenario, load_scenario
+    from cusp_agents.scenario.fit import Fit
     from cusp_agents.signals import signal
     from cusp_agents.store import Run, open_run
 
 __all__ = [
+    "AnswerSets",
     "CuspError",
     "CuspState",
+    "Fit",
     "Gate",
     "Plan",
     "PoolResult",
@@ -62,11 +67,13 @@ __all__ = [
     "ask",
     "build_graph",
     "calibrate",
+    "calibrate_sets",
     "compare",
     "cusp_node",
     "doctor",
     "estimate",
     "evaluate",
+    "fit",
     "load_scenario",
     "open_run",
     "pool",
@@ -82,6 +89,9 @@ __all__ = [
 _HOMES = {
     "replies": ("read_choice",),
     "consensus": ("PoolResult", "apool", "pool"),
+    "consensus.sets": ("AnswerSets",),
+    "fits": ("calibrate_sets", "fit"),
+    "scenario.fit": ("Fit",),
     "errors": ("CuspError",),
     "evaluation": ("compare", "evaluate"),
     "gate": ("Gate", "calibrate"),

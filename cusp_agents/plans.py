@@ -116,6 +116,11 @@ class Plan(Settings):
         return self.answer_by == "orchestrator" or any(r.asks == "instruction" for r in self.rounds)
 
     @property
+    def direct(self) -> int | None:
+        """The place of the first round that asks the question itself, if one does."""
+        return next((n for n, each in enumerate(self.rounds) if each.asks == "question"), None)
+
+    @property
     def is_static(self) -> bool:
         """Whether this is an ensemble: one round on the question itself, and its winner."""
         return len(self.rounds) == 1 and not self.needs_orchestrator
@@ -123,3 +128,6 @@ class Plan(Settings):
     def at(self, step: int) -> RoundPlan:
         """The plan of a round. A graph that goes on past the last one repeats that."""
         return self.rounds[min(step, len(self.rounds) - 1)]
+
+
+ONE_ROUND = Plan.of({"kind": "static"})

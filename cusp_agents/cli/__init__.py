@@ -24,6 +24,7 @@ COMMANDS = (
     "score",
     "export",
     "replay",
+    "fit",
     "calibrate",
     "cache",
     "doctor",

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, Models, Overrides, chosen_scenario
-from cusp_agents.cli.output import console, print_json
+from cusp_agents.cli.options import AsJson, FitFile, Models, Overrides, SetsFile, chosen_scenario
+from cusp_agents.cli.output import console, plain, print_json
 from cusp_agents.errors import CuspError
 
 
@@ -26,19 +26,26 @@ def command(
     settings: Overrides = None,
     as_json: AsJson = False,
     model: Models = None,
+    fit: FitFile = None,
+    sets: SetsFile = None,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
     from cusp_agents.backends.images import prepare_image
 
     # Bad input is refused before the seconds that importing LangGraph takes.
-    chosen = chosen_scenario(scenario, model, settings)
+    chosen = chosen_scenario(scenario, model, settings, fit)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 
     from cusp_agents.cli.progress import Display, Watching
+    from cusp_agents.consensus.sets import AnswerSets
+    from cusp_agents.gate.policy import gate_identity
+    from cusp_agents.protocol.templates import RolePrompts
     from cusp_agents.runner import ask
     from cusp_agents.signals import find_signal, team_trace
     from cusp_agents.viewer.wording import unanswered
 
+    if answer_sets := sets and AnswerSets.load(sets):
+        answer_sets.check(gate_identity(chosen, RolePrompts(chosen).hashes))
     with Display() if as_json else Watching(console()) as display:
         trace = ask(
             question,
@@ -49,9 +56,12 @@ def command(
             out=out,
             observer=display,
         )
+    kept = {"options": answer_sets(trace)} if answer_sets and choice else {}
     if as_json:
         doubt = find_signal("doubt").value(team_trace(trace))
-        print_json(trace.model_dump(mode="json") | {"doubt": doubt})
+        print_json(trace.model_dump(mode="json") | {"doubt": doubt} | kept)
+    elif kept:
+        console().print(plain(f"Answer set  {' | '.join(kept['options'])}"))
     if trace.error:
         raise typer.Exit(1)  # the display has said why
     if cause := unanswered(trace):

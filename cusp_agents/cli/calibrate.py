@@ -8,6 +8,8 @@ import typer
 
 from cusp_agents.cli.options import AsJson, RunPath
 from cusp_agents.cli.output import note, print_json
+from cusp_agents.cli.sets import report_sets
+from cusp_agents.errors import InputError
 
 if TYPE_CHECKING:
     from cusp_agents.gate.calibration import Calibration, Share
@@ -37,8 +39,17 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The seed of the split.")] = 0,
     as_json: AsJson = False,
+    sets: Annotated[
+        bool,
+        typer.Option("--sets", help="In place of a gate, sets that hold the right option: 1 - A."),
+    ] = False,
 ) -> None:
     """Fit a threshold that keeps the errors among accepted answers below a risk."""
+    if sets:
+        if signal or from_round is not None:
+            raise InputError("answer sets need no --signal or --from-round: leave those out")
+        report_sets(run, risk, seed, out or run / "sets.json", as_json)
+        return
     from cusp_agents.gate import calibrate
 
     found = calibrate(
@@ -74,6 +85,8 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
             f"{found.selected:,} labelled questions are left out: they were picked for labelling, "
             "by an interrupt or with --selected, and so are no random sample."
         )
+    if found.seen:
+        yield f"{found.seen:,} questions are left out, as the run's fit was fitted on them."
     if (gate := found.gate) is None:
         yield f"Cannot certify a risk of {risk:g} with {found.signal}, so there is no gate."
         if found.more_needed:

@@ -16,6 +16,13 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario."),
 ]
+FitFile = Annotated[
+    Path | None, typer.Option("--fit", metavar="FILE", help="Ask and weigh as `cusp fit` found.")
+]
+SetsFile = Annotated[
+    Path | None,
+    typer.Option("--sets", metavar="FILE", help="Give answer sets, from `cusp calibrate --sets`."),
+]
 Models = Annotated[
     list[str] | None,
     typer.Option(
@@ -25,13 +32,13 @@ Models = Annotated[
 
 
 def chosen_scenario(
-    name: str | None, models: list[str] | None, settings: list[str] | None
+    name: str | None, models: list[str] | None, settings: list[str] | None, fit: Path | None = None
 ) -> "Scenario":
     """The scenario with `models` as its subagents. Without a name they are a static ensemble."""
     from cusp_agents.scenario import load_scenario
     from cusp_agents.scenario.sweeps import grid_of
 
-    source, overrides = chosen_source(name, models, settings)
+    source, overrides = chosen_source(name, models, settings, fit)
     if key := next(iter(grid_of(source, overrides)), None):
         raise InputError(
             f"{key} has a list of values, which is a sweep: choose one with --set {key}=VALUE"
@@ -40,11 +47,12 @@ def chosen_scenario(
 
 
 def chosen_source(
-    name: str | None, models: list[str] | None, settings: list[str] | None
+    name: str | None, models: list[str] | None, settings: list[str] | None, fit: Path | None = None
 ) -> tuple[str | list[str], dict[str, object]]:
     """What `chosen_scenario` loads, and the overrides."""
-    members = {"subagents": models} if models else {}
-    return name or models or "demo", members | parse_overrides(settings)
+    members: dict[str, object] = {"subagents": models} if models else {}
+    fitted = {"fit": str(fit)} if fit else {}
+    return name or models or "demo", members | fitted | parse_overrides(settings)
 
 
 def parse_overrides(settings: list[str] | None) -> dict[str, object]:

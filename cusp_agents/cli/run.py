@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cusp_agents.cli.bills import print_bill, print_estimate, print_sum
-from cusp_agents.cli.options import AsJson, Models, Overrides, chosen_source
+from cusp_agents.cli.options import AsJson, FitFile, Models, Overrides, chosen_source
 from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.cli.quantities import seconds_in
 from cusp_agents.errors import BudgetSpent, CuspError, DataError, InputError
@@ -43,6 +43,7 @@ def command(
     ] = None,
     as_json: AsJson = False,
     model: Models = None,
+    fit: FitFile = None,
     sweep: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=A,B", help="One run for each value, all over one cache."),
@@ -70,7 +71,7 @@ def command(
     if trial and not estimate:
         raise InputError("--trial is the size of an estimate's trial: add --estimate")
     seconds = seconds_in(max_time, "--max-time")
-    source, overrides = chosen_source(scenario, model, settings)
+    source, overrides = chosen_source(scenario, model, settings, fit)
     if not (grid := grid_of(source, overrides) | dict(map(parse_sweep, sweep or ()))):
         # Bad input is refused before the seconds that importing LangGraph takes.
         chosen = load_scenario(source, overrides)

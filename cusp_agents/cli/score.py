@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, parse_overrides
+from cusp_agents.cli.options import AsJson, FitFile, SetsFile, parse_overrides
 from cusp_agents.cli.output import fail, note, print_json
 from cusp_agents.errors import DataError
 from cusp_agents.support.text import one_line, printable
@@ -44,11 +44,14 @@ def command(
         typer.Option("--set", metavar="KEY=VALUE", help="Such as answer_format or judge.url."),
     ] = None,
     as_json: AsJson = False,
+    fit: FitFile = None,
+    sets: SetsFile = None,
 ) -> None:
     """Pool samples that were made elsewhere. Multiple choice needs no model.
 
     Each line is like {"id": "q1", "choices": ["cat", "dog"], "answer": 0, "samples": {"a": ["A"]}}
     """
+    from cusp_agents.consensus.sets import AnswerSets
     from cusp_agents.scenario.loading import with_overrides
     from cusp_agents.scoring import SamplesFile, ScoreSettings
     from cusp_agents.support.sync import run_sync
@@ -57,10 +60,12 @@ def command(
     flags = {
         "numbered_from": numbered_from,
         "extract": extract,
+        "fit": fit,
         "judge": {"kind": judge, "model": judge_model or ""},
     }
     table = with_overrides(flags, parse_overrides(overrides))
-    source = SamplesFile(file, validate(ScoreSettings, table, "cusp score"))
+    settings = validate(ScoreSettings, table, "cusp score")
+    source = SamplesFile(file, settings, AnswerSets.load(sets) if sets else None)
     totals, malformed = run_sync(_print_results(source, out, as_json))
     for line in _summary(source, totals):
         note(line)
@@ -102,6 +107,8 @@ def _line(result: "Scored") -> str:
     answer = "(no valid sample)" if result.answer is None else one_line(result.answer)
     if len(answer) > _ANSWER_CHARS:
         answer = f"{answer[: _ANSWER_CHARS - 3]}..."
+    if result.options and (others := [each for each in result.options if each != result.answer]):
+        answer += f"  (or {' | '.join(one_line(each)[:_ANSWER_CHARS] for each in others)})"
     if result.degraded and result.answer is not None:
         answer += f"  (degraded: {one_line('; '.join(result.faults))})"
     return printable(f"{one_line(result.id):12} {figures}  {_MARKS[result.correct]:5}  {answer}")

@@ -1,7 +1,26 @@
 """The answer of the pool."""
 
-from cusp_agents.consensus.updating import shares_of
+from collections.abc import Sequence
+
+from cusp_agents.consensus.explain import explain
+from cusp_agents.consensus.fitted import fitted_answer
+from cusp_agents.consensus.updating import answering, mixed_answer, shares_of
+from cusp_agents.plans import ONE_ROUND, Plan
 from cusp_agents.records import Answer, Round
+from cusp_agents.scenario.fit import Fit
+
+
+def with_answer(
+    round_: Round, fit: Fit | None, earlier: Sequence[Round] = (), plan: Plan = ONE_ROUND
+) -> Round:
+    """`round_` with the team's answer so far, if `fit` or the plan's weights give one."""
+    if fit is None or not (rounds := answering([*earlier, round_], plan)):
+        return round_.model_copy(update={"answer": mixed_answer([*earlier, round_], plan)})
+    answer = fitted_answer(fit, rounds)
+    planned = answer.asked if rounds[0] is round_ else round_.planned  # nobody else is missing
+    round_ = round_.model_copy(update={"answer": answer, "planned": planned})
+    explanation = round_.explanation and explain(round_, multiple_choice=round_.multiple_choice)
+    return round_.model_copy(update={"explanation": explanation})
 
 
 def pooled_answer(round_: Round, multiple_choice: bool) -> Answer:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
-from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.consensus.answers import pooled_answer, with_answer
 from cusp_agents.consensus.opinions import Samples, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
@@ -13,6 +14,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Health, Opinion, Round
+from cusp_agents.scenario.fit import Fit
 from cusp_agents.support.sync import run_sync
 
 Weighting = Literal["uniform", "uncertainty"]
@@ -46,10 +48,14 @@ class PoolResult:
         if (s := round_.scores) is None:
             return cls(None, None, None, None, None, round_)
         answer = pooled_answer(round_, round_.multiple_choice)
-        doubt = answer.doubt
-        return cls(
-            answer.value, s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits, round_, doubt
-        )
+        signals = s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits
+        return cls(answer.value, *signals, round_, answer.doubt)
+
+    @property
+    def asked(self) -> list[str]:
+        """The members that the answer needed: without a fit, all of them."""
+        fitted = self.round.answer
+        return fitted.asked if fitted else [opinion.agent for opinion in self.round.opinions]
 
     @property
     def health(self) -> Health:
@@ -100,12 +106,18 @@ async def apool(
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
+    fit: Fit | str | Path | None = None,
 ) -> PoolResult:
     """`pool`, for async code."""
     if not isinstance(samples, Mapping):
         raise InputError('samples must map each model to its samples, as in {"a": ["x", "y"]}')
     if weighting not in ("uniform", "uncertainty"):
         raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
+    fitted = Fit.load(fit) if fit else None
+    if fitted and weighting != "uniform":
+        raise InputError("a fit has its own weights: leave out weighting")
+    if fitted and not samples.keys() & set(fitted.members):
+        fitted.check(dict.fromkeys(samples, ""))
     samples = {agent: said(given) for agent, given in samples.items()}
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
         opinions, choices = _among_answers(samples)
@@ -124,7 +136,7 @@ async def apool(
     finally:
         await close_judge(chosen)
     if weighting == "uniform" or round_.scores is None:
-        return PoolResult.of(round_)
+        return PoolResult.of(with_answer(round_, fitted) if fitted else round_)
     return _weighted(round_, len(choices) if choices and policy.normalize == "options" else None)
 
 
@@ -137,6 +149,7 @@ def pool(
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
+    fit: Fit | str | Path | None = None,
 ) -> PoolResult:
     """Pool several models' samples.
 
@@ -151,6 +164,7 @@ def pool(
             answer, `uncertainty` and `entropy_bits`; the conflict stays the uniform pool's.
         policy: See `Policy`.
         members: The whole team. One that `samples` lacks degrades the result.
+        fit: A fit or its file, which then gives the answer and the doubt, but not U or D.
     """
     return run_sync(
         apool(
@@ -161,5 +175,6 @@ def pool(
             weighting=weighting,
             policy=policy,
             members=members,
+            fit=fit,
         )
     )

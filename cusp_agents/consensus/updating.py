@@ -44,3 +44,12 @@ def mixed_answer(rounds: Sequence[Round], plan: Plan) -> Answer | None:
     pools = [shares_of(round_) @ matrix for round_, matrix in zip(weighed, matrices, strict=True)]
     weights = [plan.at(round_.step or 0).weight for round_ in weighed]
     return likeliest(classes, np.average(pools, 0, weights), weighed[0].multiple_choice)
+
+
+def answering(rounds: Sequence[Round], plan: Plan) -> list[Round]:
+    """The latest direct round, and those after it that ask the question again."""
+    asking = [round_ for round_ in rounds if plan.at(round_.step or 0).asks == "question"]
+    direct = (
+        i for i, r in enumerate(asking) if min(r.step or 0, len(plan.rounds) - 1) == plan.direct
+    )
+    return asking[max(direct, default=len(asking)) :]

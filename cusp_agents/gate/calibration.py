@@ -16,6 +16,7 @@ from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal, preferred, team_trace
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.seen import seen_by_fit
 from cusp_agents.support.seeds import fingerprint
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
@@ -47,6 +48,7 @@ class Calibration(Record):
         mean_rounds: The rounds that an adaptive gate takes on a held-back question.
         more_needed: About how many more questions would certify; None if no number would.
         selected: The labelled questions that are left out, as they are no random sample.
+        seen: Those that are left out because the run's fit was fitted on them.
     """
 
     certified: bool
@@ -62,6 +64,7 @@ class Calibration(Record):
     mean_rounds: float | None = None
     more_needed: int | None = None
     selected: int = 0
+    seen: int = 0
 
 
 def _chances(trace: Trace, rounds: range | None) -> list[Trace]:
@@ -77,11 +80,13 @@ def _chances(trace: Trace, rounds: range | None) -> list[Trace]:
 
 
 def _read(
-    run: Run, names: list[str], over: Over, rounds: range | None, seed: int
+    run: Run, names: list[str], over: Over, rounds: range | None, seed: int, spent: set[str]
 ) -> tuple[Floats, Flags]:
     """The signals (questions, chances, names) and the errors, in an order that the seed fixes."""
     signals, values, wrong = [find_signal(name) for name in names], [], []
     for summary in sorted(run.summaries(), key=lambda each: fingerprint(seed, each.id)):
+        if summary.id in spent:
+            continue
         if summary.correct is None or summary.selected or not (trace := run.read(summary)):
             continue
         chances = _chances(trace, rounds)
@@ -95,6 +100,8 @@ def _read(
                 for t in chances
             ]
         )
+    if spent and not values:
+        raise InputError(f"the fit was fitted on all labelled questions of {run.path}: run others")
     if not values:
         raise InputError(
             f"{run.path} has no labelled question, or only ones that were picked for labelling: "
@@ -142,7 +149,8 @@ def calibrate(
     plan = run.plan
     rounds, usual = _deciding_rounds(run, plan, from_round), [*preferred(plan)]
     wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
-    values, wrong = _read(run, wanted, over, rounds, seed)
+    spent = seen_by_fit(run)
+    values, wrong = _read(run, wanted, over, rounds, seed, spent)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
     if not len(usable):
@@ -166,6 +174,7 @@ def calibrate(
         fitting=first,
         certifying=second - first,
         held_back=total - second,
+        seen=len(spent),
         selected=sum(summary.selected for summary in run.summaries()),
     )
     if threshold is None:

@@ -25,6 +25,7 @@ from cusp_agents.graph.nodes.person import person_node
 from cusp_agents.graph.nodes.probe import probe_node
 from cusp_agents.graph.nodes.reply import reply_node, to_reply
 from cusp_agents.graph.nodes.subagent import subagent_node
+from cusp_agents.graph.routing import due_members
 from cusp_agents.graph.state import TeamInput, TeamState
 from cusp_agents.graph.team import Team, TeamSource
 from cusp_agents.plans import Plan
@@ -36,7 +37,7 @@ class _Wiring:
     """The nodes that a plan needs, and the routes between them."""
 
     def __init__(self, team: Team, plan: Plan, given: Mapping[str, Any]) -> None:
-        self.plan, self.gate = plan, team.gate
+        self.plan, self.gate, self.fit = plan, team.gate, team.scenario.fit
         own = [subagent_node(team, name) for name in team.scenario.subagents]
         made = [intake_node(team, plan), *own, cusp_node(team), answer_node(team)]
         made += [captioner_node(team)] * any(each.needs_caption for each in plan.rounds)
@@ -56,7 +57,7 @@ class _Wiring:
         self.agents = [name for name in self.nodes if name.startswith("subagent_")]
 
     def to_subagents(self, state: TeamState) -> list[str]:
-        chosen = [f"subagent_{name}" for name in self.plan.at(state["step"]).members]
+        chosen = [f"subagent_{name}" for name in due_members(state, self.fit)]
         return [END] if state["error"] else chosen or self.agents
 
     def after_caption(self, state: TeamState) -> list[str]:
@@ -69,7 +70,7 @@ class _Wiring:
         return ["captioner"] if first else self.after_caption(state)
 
     def after_cusp(self, state: TeamState) -> list[str]:
-        if state["wave"]:
+        if state["evidence"]:  # the round goes on, with another wave or another member
             return self.to_subagents(state)
         deciding = self.gate and self.gate.adaptive and len(state["rounds"]) > self.gate.from_round
         if deciding or state["step"] >= len(self.plan.rounds):
@@ -128,9 +129,10 @@ def build_graph(
         if record:
             raise ScenarioError("the scenario has its own graph: pass record to its build_graph")
         return cast(Graph, graph_of(team).copy({"checkpointer": checkpointer}))
-    plan = plan or team.plan
+    plan, fit = team.checked(plan or team.plan), team.scenario.fit
     graph = _Wiring(team, plan, nodes or {}).graph(Ledger(team, record))
-    steps = 9 + sum(6 + 2 * len(each.waves) for each in plan.rounds)
+    stages = len(fit.stages) if fit else 1
+    steps = 9 + sum(4 + 2 * stages * (1 + len(each.waves)) for each in plan.rounds)
     compiled = graph.compile(checkpointer=checkpointer, name=team.scenario.name)
     return TeamGraph.of(compiled).with_config(recursion_limit=steps)
 

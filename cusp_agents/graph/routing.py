@@ -5,6 +5,7 @@ from typing import Any
 
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.graph.state import plan_of, trace_of
+from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import Signal, find_signal
 
 
@@ -36,6 +37,17 @@ def route_on(
         return then if _is_high(chosen, state, above) else otherwise
 
     return route
+
+
+def due_members(state: Mapping[str, Any], fit: Fit | None) -> list[str]:
+    """Who draws next; all, if empty. A cascade asks a stage at a time, through all its waves."""
+    plan = plan_of(state)
+    if fit is None or state["step"] != plan.direct:
+        return plan.at(state["step"]).members
+    heard = [stage for stage in fit.stages if stage.weights.keys() <= state["evidence"].keys()]
+    turn = len(heard) - bool(state["wave"])
+    before = fit.stages[turn - 1].weights if turn else {}
+    return [name for name in fit.stages[turn].weights if name not in before]
 
 
 def next_step(state: Mapping[str, Any]) -> int:

@@ -90,6 +90,8 @@ class Team:
     def _assemble(self, scenario: Scenario) -> None:
         if not (scenario.subagents or scenario.graph):
             raise ScenarioError("the scenario has no subagent: add a [subagents.NAME] table")
+        if scenario.fit and scenario.subagents:
+            scenario.fit.check({name: spec.model for name, spec in scenario.subagents.items()})
         self.gate = Gate.load(scenario.gate.file) if scenario.gate else None
         if self.gate is not None and self.gate.scenario:
             scenario = load_scenario(scenario, inherited(self.gate.scenario, scenario))
@@ -130,7 +132,8 @@ class Team:
         return self.scenario.subagents[name]
 
     def checked(self, plan: Plan) -> Plan:
-        """`plan`, or an error that names what the team lacks for it."""
+        """`plan` as the team's fit leaves it, or an error that names what the team lacks."""
+        plan = self.scenario.fit.trimmed(plan) if self.scenario.fit else plan
         for each in plan.rounds:
             for name in each.members:
                 self.member(name)
@@ -151,11 +154,15 @@ class Team:
             slot,
             spec.max_tokens,
             getattr(spec, "temperature", self.scenario.main_temperature),
-            images,
+            () if self._is_blind(slot.table) else images,
             in_call(self.scenario).seed,
             self.scenario.run_on == "read",
             self.scenario.judge.classes,
         )
+
+    def _is_blind(self, table: str) -> bool:
+        kind, _, name = table.partition(".")
+        return kind == "subagents" and "picture" in self.member(name).without
 
     def _connect_all(self) -> dict[str, Backend]:
         backends: dict[str, Backend] = {
@@ -211,6 +218,7 @@ class Team:
         """Check one model and say what it is, or raise `BackendUnavailable`."""
         part: Any = self._judge if table == "judge" else self.backends[table]
         info: ModelInfo = await part.describe()
+        images = images and not self._is_blind(table)
         if images and info.vision is False and table not in ("orchestrator", "judge"):
             raise NoVision(
                 f"{table} is shown images, but '{info.model}' has no vision: "

@@ -1,13 +1,19 @@
 """Drawing one subagent's opinion in one round."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
+
+from cusp_agents.consensus.updating import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
 from cusp_agents.protocol.speaking import Speaker
-from cusp_agents.records import Opinion, Sample, Trace
+from cusp_agents.records import Answer, Opinion, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
 from cusp_agents.scenario import SubagentSpec
 from cusp_agents.scenario.prompts import Prompt, Prompts
+
+_BLIND_FLOOR = 0.01  # so that an option that nobody believes in cannot win by division
 
 
 @dataclass(frozen=True)
@@ -86,13 +92,22 @@ async def sampled(
     )
 
 
-async def weighed(speaker: Speaker, task: Task, opinion: Opinion) -> Opinion:
+def _contrasted(seeing: Answer, blind: Answer, contrast: float, choices: list[str]) -> Answer:
+    """The opinion with the picture, divided by a power of that without it."""
+    if not (seeing.probabilities and blind.probabilities):
+        return blind
+    odds = np.divide(seeing.probabilities, np.add(blind.probabilities, _BLIND_FLOOR) ** contrast)
+    return likeliest(choices, odds / odds.sum(), multiple_choice=True)
+
+
+async def weighed(speaker: Speaker, task: Task, opinion: Opinion, contrast: float = 0) -> Opinion:
     """`opinion` with the model's own probabilities: beside its samples, or else in their place."""
-    answer, draws = await speaker.weigh(
-        lambda choices: task.prompt(speaker.prompts, choices),
-        task.choices,
-        rotate=task.plan.rotations,
-    )
+    prompt_for, rotate = partial(task.prompt, speaker.prompts), task.plan.rotations
+    answer, draws = await speaker.weigh(prompt_for, task.choices, rotate=rotate)
+    if contrast and speaker.images and answer.probabilities:
+        unseeing = replace(speaker, images=())
+        blind, more = await unseeing.weigh(prompt_for, task.choices, rotate=rotate)
+        answer, draws = _contrasted(answer, blind, contrast, task.choices), draws + more
     if opinion.samples:
         return opinion.model_copy(
             update={"probabilities": answer.probabilities, "error": answer.error}
@@ -117,10 +132,12 @@ async def elicited(
     """
     method, first = task.method(spec), opinion.main is None
     if method == "auto":
-        exact = await weighed(speaker, task, opinion) if first else opinion
+        exact = await weighed(speaker, task, opinion, spec.contrast) if first else opinion
         if exact.distribution:
             return exact
         method = "sampled"
     if method != "exact" and due:
         opinion = await sampled(speaker, spec, task, due, opinion)
-    return await weighed(speaker, task, opinion) if method != "sampled" and first else opinion
+    if method != "sampled" and first:
+        opinion = await weighed(speaker, task, opinion, spec.contrast)
+    return opinion

@@ -19,6 +19,7 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
             "clue": seeking,
             "static": unknown or answering,
             "seen": unknown or any(each.sees for each in plan.rounds),
+            "read": any(spec.reads for spec in scenario.subagents.values()),
         },
         "judge": {"judge": True},
         "gate": {"static": True},

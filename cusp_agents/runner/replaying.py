@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from cusp_agents import limits
 from cusp_agents.consensus import Policy, form_round
-from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.consensus.answers import pooled_answer, with_answer
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
@@ -23,6 +23,7 @@ from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.store.journal import Journal
+from cusp_agents.store.seen import fit_of
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest
@@ -52,7 +53,7 @@ class _Replay:
         held = (len(o.samples) for trace in source for r in trace.rounds for o in r.opinions)
         if samples is not None and not any(count >= samples for count in held):
             raise InputError(f"no subagent of {source.path} has {samples} samples: ask for fewer")
-        self.source = source
+        self.source, self._fit = source, fit_of(source)
         self.models = [name for name in manifest.agents if name in models or not models]
         self.samples = samples
         earlier = manifest.replay.get("settings")
@@ -122,7 +123,10 @@ class _Replay:
 
     async def trace(self, old: Trace) -> Trace:
         plan, question = old.plan or self.source.plan, old.question
-        rounds = [await self._round(round_, question.choices) for round_ in old.rounds]
+        rounds: list[Round] = []
+        for round_ in old.rounds:
+            pooled = await self._round(round_, question.choices)
+            rounds.append(with_answer(pooled, self._fit, rounds, plan))
         new = team_trace(old).model_copy(update={"rounds": rounds, "decision": None})
         if plan.answer_by == "pool" and rounds:
             answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)

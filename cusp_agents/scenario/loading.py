@@ -128,7 +128,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
 def _anchor_paths(table: Table, folder: Path) -> None:
     """Make the file's relative paths relative to its folder, not to the working one."""
     places = [(table, "prompts"), (table.get("data"), "path"), (table.get("gate"), "file")]
-    for holder, key in [*places, (table.get("images"), "folder"), (table, "cache")]:
+    for holder, key in [*places, (table.get("images"), "folder"), (table, "cache"), (table, "fit")]:
         if isinstance(holder, dict) and key in holder:
             holder[key] = _anchored(holder[key], folder)
     subagents = table.get("subagents")

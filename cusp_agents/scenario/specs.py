@@ -11,6 +11,7 @@ from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, Rou
 from cusp_agents.plans import Samples as Samples
 from cusp_agents.records import ClassRule
 from cusp_agents.replies.families import Family, family_of, matching, merged
+from cusp_agents.scenario.fit import FitSetting
 from cusp_agents.scenario.model_names import named, split_provider
 from cusp_agents.support.secrecy import remember_options
 from cusp_agents.support.validation import Before, Incidental, Settings, describe
@@ -18,6 +19,7 @@ from cusp_agents.support.validation import Before, Incidental, Settings, describ
 View = Literal["whole", "centre", "padded", "grey"]
 Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
 Profile = Literal["capable", "small"]
+Share = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(ge=0, le=5)]
 Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
 
@@ -101,6 +103,10 @@ class SubagentSpec(ModelSpec):
     function: str | None = None
     deterministic: bool = False
     view: View = "whole"
+    crop: Annotated[list[Share], Field(min_length=4, max_length=4)] | None = None
+    without: list[Literal["picture", "hint"]] = []
+    reads: list[Literal["ocr", "caption"]] = []  # told to it as text
+    contrast: Share = 0.0  # how much of its opinion with no picture is divided out
     form: Literal["json", "text"] = "json"
     max_tokens: Annotated[Tokens, Before(96)] = 1024
     profile: Profile | None = None
@@ -109,6 +115,8 @@ class SubagentSpec(ModelSpec):
     def _one_source(self) -> Self:
         if bool(self.model) == bool(self.function):
             raise ValueError("give either model or function")
+        if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
+            raise ValueError("give crop as left, top, right and bottom, as in [0, 0, 0.5, 1]")
         return self
 
 
@@ -229,6 +237,7 @@ class Scenario(Settings):
     data: DataSpec = DataSpec()
     images: Annotated[ImagesSpec, Incidental] = ImagesSpec()
     gate: GateSpec | None = None
+    fit: FitSetting = None
     families: dict[str, Family] = {}  # added to the shipped table
 
     @field_validator("subagents", mode="before")
@@ -253,6 +262,12 @@ class Scenario(Settings):
             raise ValueError(describe(error)) from None
         if plan.needs_orchestrator and self.orchestrator is None and self.graph is None:
             raise ValueError("a trajectory needs an [orchestrator] table")
+        if self._caption_is_read and self.captioner is None:
+            raise ValueError('reads = ["caption"] needs a [captioner] table')
+        if any(spec.contrast for spec in self.subagents.values()) and all(
+            each.opinions == "sampled" for each in plan.rounds
+        ):
+            raise ValueError('contrast divides probabilities: set opinions = "exact"')
         exact_answers = self.orchestrator is not None and self.orchestrator.answers == "exact"
         if any(r.rotations and r.opinions == "sampled" for r in plan.rounds) and not exact_answers:
             raise ValueError('rotations needs opinions = "exact" or orchestrator.answers = "exact"')
@@ -273,7 +288,12 @@ class Scenario(Settings):
     @property
     def plan(self) -> Plan:
         """The protocol that the keys describe. Nothing else reads them."""
-        return Plan.of(dict(self))
+        plan = Plan.of(dict(self))
+        return self.fit.trimmed(plan) if self.fit and not self.graph else plan
+
+    @property
+    def _caption_is_read(self) -> bool:
+        return any("caption" in spec.reads for spec in self.subagents.values())
 
     def is_choice_round(self, index: int, choices: list[str]) -> bool:
         """Whether this round shows the subagents a question's `choices` beside an instruction."""
@@ -283,7 +303,7 @@ class Scenario(Settings):
     def model_specs(self) -> dict[str, ModelSpec]:
         """Every model that is used, by the name of its table. A user's graph may use any."""
         plan, specs = self.plan, dict[str, ModelSpec | None]()
-        if self.graph or any(each.needs_caption for each in plan.rounds):
+        if self.graph or self._caption_is_read or any(each.needs_caption for each in plan.rounds):
             specs["captioner"] = self.captioner
         if self.graph or plan.needs_orchestrator:
             specs["orchestrator"] = self.orchestrator

@@ -105,7 +105,9 @@ def parse_sweep(text: str) -> tuple[str, list[object]]:
 def _written(key: str, value: object) -> str:
     shown = next(iter(storable({key: value}).values()))  # a label is stored, so it has no secret
     if isinstance(shown, str):
-        shown = PurePath(shown).name if key in ("data.path", "prompts", "gate.file") else shown
+        shown = (
+            PurePath(shown).name if key in ("data.path", "prompts", "gate.file", "fit") else shown
+        )
     elif isinstance(shown, dict):
         shown = [inner for _, inner in _leaves(shown)]
     text = shown if isinstance(shown, str) else json.dumps(shown, default=str)

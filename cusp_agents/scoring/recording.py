@@ -52,6 +52,8 @@ class ScoredRun:
             difference = "and samples from a pipe cannot be checked against it"
         elif found.data.fingerprint != ours.data.fingerprint:
             difference = f"of other samples ({found.data.source}, as it was then)"
+        elif found.scoring.get("fit") != ours.scoring.get("fit"):
+            difference = "made with another fit"
         elif changed := next(_changes(storable(found.scoring), storable(ours.scoring)), None):
             difference = f"made with {changed}"
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cusp_agents.consensus import Policy
+from cusp_agents.consensus.sets import AnswerSets
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Answer, GradedBy, Question, Round, Trace
 from cusp_agents.replies.grading import assess
@@ -30,14 +31,15 @@ class Scored:
     asked: list[str] = field(default_factory=list)  # the members that were needed
     degraded: bool = False  # so much is missing that a low score is no sign of confidence
     faults: list[str] = field(default_factory=list)
+    options: list[str] | None = None  # its answer set, if those were asked for
 
     @classmethod
-    def of(cls, trace: Trace) -> "Scored":
+    def of(cls, trace: Trace, sets: AnswerSets | None = None) -> "Scored":
         """The headline figures of a static trace."""
         [round_] = trace.rounds
         s = round_.scores
         signals = (s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits) if s else ()
-        return _scored(trace.question, round_, trace.answer or Answer(), signals)
+        return _scored(trace.question, round_, trace.answer or Answer(), signals, sets)
 
 
 def _winning(question: Question, round_: Round, winner: int, pool: list[float]) -> Answer:
@@ -47,7 +49,13 @@ def _winning(question: Question, round_: Round, winner: int, pool: list[float]) 
     return Answer(value=round_.classes[winner], choice=choice, probabilities=pool)
 
 
-def _scored(question: Question, round_: Round, answer: Answer, signals: Sequence[float]) -> Scored:
+def _scored(
+    question: Question,
+    round_: Round,
+    answer: Answer,
+    signals: Sequence[float],
+    sets: AnswerSets | None,
+) -> Scored:
     value, choice = answer.value, answer.choice
     correct, graded_by = assess(question, choice=choice, value=value)
     u, d, bits, jsd = signals or (None, None, None, None)
@@ -57,10 +65,14 @@ def _scored(question: Question, round_: Round, answer: Answer, signals: Sequence
         samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
     figures = question.id, value, choice, correct, u, d, bits, jsd, samples, graded_by
     asked, health = answer.asked or [*samples], round_.health
-    return Scored(*figures, answer.doubt, asked, health.degraded, health.faults)
+    shares = None if health.degraded else answer.probabilities
+    options = sets.among(question.choices, shares) if sets and question.choices else None
+    return Scored(*figures, answer.doubt, asked, health.degraded, health.faults, options)
 
 
-def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> list[Scored]:
+def pool_together(
+    batch: Sequence[tuple[Question, Round]], policy: Policy, sets: AnswerSets | None = None
+) -> list[Scored]:
     """Pool counted rounds, those of one shape in one array, for their headline figures alone."""
     groups: dict[tuple[int, int, bool], list[int]] = defaultdict(list)
     for index, (question, round_) in enumerate(batch):
@@ -74,7 +86,7 @@ def pool_together(batch: Sequence[tuple[Question, Round]], policy: Policy) -> li
         rows = zip(members, p.winner.tolist(), p.pool.tolist(), signals.tolist(), strict=True)
         for index, winner, pool, own in rows:
             answer = _winning(*batch[index], winner, pool)
-            results[index] = _scored(*batch[index], answer, own if winner >= 0 else ())
+            results[index] = _scored(*batch[index], answer, own if winner >= 0 else (), sets)
     return [results[index] for index in range(len(batch))]
 
 
@@ -92,7 +104,7 @@ class Totals:
     def add(self, result: Scored) -> None:
         """Count one more question."""
         self.questions += 1
-        self.unscored += result.uncertainty is None
+        self.unscored += result.answer is None
         self.degraded += result.degraded and result.uncertainty is not None
         self.labelled += result.correct is not None
         self.correct += bool(result.correct)

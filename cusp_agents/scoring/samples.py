@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from cusp_agents import limits
+from cusp_agents.consensus.sets import AnswerSets
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
 from cusp_agents.datasets.json_values import JsonLine, json_lines
 from cusp_agents.datasets.remarks import reviewed
@@ -29,7 +30,13 @@ class SamplesFile:
         notes: What had to be assumed: an encoding, or the number that gold answers count from.
     """
 
-    def __init__(self, path: str | Path, settings: ScoreSettings | None = None) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        settings: ScoreSettings | None = None,
+        sets: AnswerSets | None = None,
+    ) -> None:
+        self.sets = sets
         self.path = path
         self.name = display_name(path)
         self.settings = settings or ScoreSettings()
@@ -51,6 +58,7 @@ class SamplesFile:
         head = list(islice(lines, 2 if self._is_file else _PIPE_ROWS))
         self._refuse_other_layouts(head)
         key = self._survey(self._lines() if self._is_file else head)
+        self._refuse_another_team()
         position = 0
         with closing(_Ids()) as ids:
             for line in chain(head, lines):
@@ -76,6 +84,12 @@ class SamplesFile:
                 f"{self.name} spreads its JSON over several lines: write one question on each "
                 "line (jq -c '.[]' does that for a list, and jq -c . for objects)"
             )
+
+    def _refuse_another_team(self) -> None:
+        if self.team and self.settings.fit:
+            self.settings.fit.check(dict.fromkeys(self.team, ""))
+        if self.team and self.sets:
+            self.sets.check(self.settings.identity(self.team))
 
     def _meet(self, agents: Iterable[str]) -> None:
         self.team = [*dict.fromkeys([*self.team, *agents])][: limits.SUBAGENTS]

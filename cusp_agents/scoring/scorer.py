@@ -5,13 +5,13 @@ from contextlib import aclosing, nullcontext
 from pathlib import Path
 
 from cusp_agents.consensus import form_round
-from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.consensus.answers import pooled_answer, with_answer
 from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import judged, with_judged
 from cusp_agents.judges.remembering import remembering
-from cusp_agents.plans import Plan
+from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Question, Round, Trace
 from cusp_agents.scoring.recording import ScoredRun
 from cusp_agents.scoring.results import Scored, pool_together
@@ -25,7 +25,6 @@ Results = AsyncGenerator[Scored | Malformed, None]
 # Rows are pooled together until they hold this many rows or characters of replies.
 _BATCH_ROWS = 128
 _BATCH_CHARS = 2**20
-_STATIC = Plan.of({"kind": "static"})
 
 
 async def score_samples(source: SamplesFile, out: str | Path | None = None) -> Results:
@@ -46,7 +45,7 @@ async def score_samples(source: SamplesFile, out: str | Path | None = None) -> R
 
 async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
     """Skips the baselines and the shuffle test, which only a run shows and which cost the most."""
-    policy = source.settings.policy
+    policy, fit = source.settings.policy, source.settings.fit
     batch: list[tuple[Question, Round]] = []
     chars = 0
     for row in source:
@@ -62,18 +61,22 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
                     question = await with_judged(question, classes, judge)
             opinions = [with_counts(opinion, len(classes), policy) for opinion in opinions]
             round_ = Round(
-                classes=classes, planned=source.team, opinions=opinions, failed_verdicts=failed
+                multiple_choice=bool(question.choices),
+                classes=classes,
+                planned=source.team,
+                opinions=opinions,
+                failed_verdicts=failed,
             )
-            batch.append((question, round_))
+            batch.append((question, with_answer(round_, fit) if fit else round_))
             chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
         full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
         if full or asked or isinstance(row, Malformed):
-            for result in pool_together(batch, policy):
+            for result in pool_together(batch, policy, source.sets):
                 yield result
             batch, chars = [], 0
         if isinstance(row, Malformed):
             yield row
-    for result in pool_together(batch, policy):
+    for result in pool_together(batch, policy, source.sets):
         yield result
 
 
@@ -88,7 +91,7 @@ async def _recorded(source: SamplesFile, judge: Judge | None, out: str | Path) -
             if (trace := recording.stored(row)) is None:
                 trace = await _trace(row, source, judge, recording)
                 recording.add(trace)
-            yield Scored.of(trace)
+            yield Scored.of(trace, source.sets)
         recording.finish()
 
 
@@ -106,10 +109,11 @@ async def _trace(
             policy=source.settings.policy,
             planned=source.team,
         )
+        round_ = with_answer(round_, source.settings.fit)
         trace = Trace(
             question=question,
             position=entry.position,
-            plan=_STATIC,
+            plan=ONE_ROUND,
             rounds=[round_],
             answer=pooled_answer(round_, bool(question.choices)),
         )

@@ -1,13 +1,14 @@
 """How a file of samples is read and pooled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from cusp_agents.consensus import Policy
 from cusp_agents.datasets.answers import AnswerFormat
-from cusp_agents.scenario.identity import essentials, inherited
+from cusp_agents.scenario.fit import FitSetting
+from cusp_agents.scenario.identity import Essentials, essentials, inherited
 from cusp_agents.scenario.loading import with_overrides
 from cusp_agents.scenario.specs import JudgeSpec, Samples
 from cusp_agents.support.validation import Settings
@@ -23,6 +24,7 @@ class ScoreSettings(Settings):
     min_valid: Samples = 1
     normalize: Literal["classes", "options"] = "classes"
     judge: JudgeSpec = JudgeSpec()
+    fit: FitSetting = None
 
     @model_validator(mode="after")
     def _model_has_a_use(self) -> Self:
@@ -36,6 +38,12 @@ class ScoreSettings(Settings):
         """These settings, but for the defaults that have changed since a run was made."""
         changes = inherited(essentials(self.stored(stored), {}), self)
         return self.model_validate(with_overrides(self.model_dump(exclude_unset=True), changes))
+
+    def identity(self, members: Iterable[str]) -> Essentials:
+        """What shapes the probabilities of options. A fit names its own members."""
+        shaping = essentials(self, {}).items()
+        found = {key: value for key, value in shaping if key.startswith(("fit.", "min_valid"))}
+        return found if self.fit else {"members": ", ".join(sorted(members)), **found}
 
     @property
     def policy(self) -> Policy:

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from langgraph.config import get_stream_writer
 
 from cusp_agents import telemetry
 from cusp_agents.consensus import Policy, form_round
+from cusp_agents.consensus.answers import with_answer
 from cusp_agents.consensus.opinions import read_opinion
-from cusp_agents.consensus.updating import mixed_answer
 from cusp_agents.consensus.waves import settled, wave_sizes
 from cusp_agents.errors import InputError
 from cusp_agents.graph.context import in_call
@@ -31,6 +32,7 @@ from cusp_agents.judges.remembering import Remembering, remembering
 from cusp_agents.plans import RoundPlan
 from cusp_agents.records import Opinion, Round
 from cusp_agents.scenario import JudgeSpec, Scenario
+from cusp_agents.scenario.fit import Fit
 
 
 def _opinion(agent: str, given: Any, choices: Sequence[str]) -> Opinion:
@@ -56,6 +58,7 @@ class _Cusp:
     question_key: str
     choices_key: str
     members: Sequence[str] | None
+    fit: Fit | None
 
     def _planned(self, state: Mapping[str, Any], plan: RoundPlan) -> Sequence[str]:
         if self.members is not None:
@@ -83,6 +86,12 @@ class _Cusp:
         told = {"instruction": text, "handed_back": _handed_back(round_, plan)}
         return round_.model_copy(update=place | told)
 
+    def _wants_more_members(self, state: Mapping[str, Any], round_: Round) -> bool:
+        """Whether a cascade is still in doubt. In a graph without a plan, nobody can be asked."""
+        cascades = self.fit and len(self.fit.stages) > 1 and is_planned(state)
+        unheard = set(round_.planned) - set(state["evidence"] or ())
+        return bool(cascades and unheard and state["step"] == plan_of(state).direct)
+
     async def __call__(self, given: Any) -> Update:
         state = fields_of(given)
         if "evidence" not in state:
@@ -93,8 +102,9 @@ class _Cusp:
         waves = len(wave_sizes(in_call(self.scenario), plan)) if self.scenario else 1
         if wave + 1 < waves and not settled(round_):
             return {"wave": wave + 1}
-        answer = mixed_answer([*rounds_of(state), round_], plan_of(state))
-        round_ = round_.model_copy(update={"answer": answer})
+        round_ = with_answer(round_, self.fit, rounds_of(state), plan_of(state))
+        if self._wants_more_members(state, round_):
+            return {"wave": 0}
         logged = round_.model_dump(mode="json")
         with suppress(RuntimeError, KeyError):  # the node was called outside a graph
             get_stream_writer()({"cusp_round": logged})
@@ -105,7 +115,7 @@ class _Cusp:
         return onward | {
             "evidence": None,
             "rounds": [logged],
-            "statement": round_.statement,
+            "statement": round_.answer.value if self.fit and round_.answer else round_.statement,
             "uncertainty": round_.scores and round_.scores.uncertainty,
             "conflict": round_.scores and round_.scores.conflict,
         }
@@ -118,6 +128,7 @@ def cusp_node(
     choices_key: str = "choices",
     policy: Policy | None = None,
     members: Sequence[str] | None = None,
+    fit: Fit | str | Path | None = None,
 ) -> Node:
     """A node that pools `state["evidence"]` into a round. The state must derive from `CuspState`.
 
@@ -130,8 +141,10 @@ def cusp_node(
         choices_key: The key, if the state has it, of the options that the samples name.
         policy: See `Policy`.
         members: Who must give evidence for a round not to be degraded; by default the plan's.
+        fit: A fit or its file, which then gives `statement` and doubt; by default the team's.
     """
-    keys = question_key, choices_key, members
+    own = judge.scenario.fit if isinstance(judge, Team) else None
+    keys = question_key, choices_key, members, Fit.load(fit) if fit else own
     if isinstance(judge, Team):
         scenario = judge.scenario
         return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")

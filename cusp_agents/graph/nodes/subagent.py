@@ -1,10 +1,14 @@
 """A subagent's node."""
 
+from dataclasses import replace
+
 from cusp_agents import telemetry
 from cusp_agents.consensus.waves import wave_sizes
+from cusp_agents.errors import RequestRejected
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
+from cusp_agents.graph.readings import readings
 from cusp_agents.graph.state import TeamState, Update, round_plan_of, trace_of
 from cusp_agents.graph.team import Team
 from cusp_agents.plans import RoundPlan
@@ -29,9 +33,19 @@ def subagent_node(team: Team, name: str) -> Node:
     async def step(state: TeamState) -> Update:
         trace, plan = trace_of(state), round_plan_of(state)
         slot = Slot(item=trace.question.id, role="subagent", agent=name, round=len(trace.rounds))
-        images = await images_of(team, trace.question, spec.view, state.get("crop"))
+        images = await images_of(team, trace.question, spec.view, state.get("crop") or spec.crop)
         speaker, own = team.speaker(slot, images), state["instructions"].get(name)
+        if "hint" in spec.without:
+            unhinted = trace.question.model_copy(update={"hint": ""})
+            trace = trace.model_copy(update={"question": unhinted})
         task = Task.of(plan, trace, own or state["instruction"], speaker.prompts)
+        if spec.reads and images:
+            try:
+                told = await readings(team, slot, images, spec.reads)
+            except RequestRejected as error:
+                return {"evidence": {name: {"agent": name, "error": str(error)}}}
+            text = speaker.prompts.render("read", **told).text
+            task = replace(task, context=f"{task.context}\n{text}".strip())
         so_far = state["evidence"].get(name) or {"agent": name, "instruction": own}
         due = _due(in_call(team.scenario), plan, name, state["wave"])
         with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):

@@ -1,0 +1,109 @@
+"""The log-linear pool that a fit describes, for one question or for many at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from cusp_agents.consensus.updating import aligned, likeliest
+from cusp_agents.metrics.ranking import Flags, Floats
+from cusp_agents.records import Answer, Opinion, Round
+from cusp_agents.scenario.fit import Fit
+
+Indices = NDArray[np.intp]
+
+# What is added to each class before the logarithm. Both are part of the fit's format.
+_PSEUDO_COUNT = 0.5
+_PSEUDO_PROBABILITY = 1e-3
+
+
+def _support(opinion: Opinion) -> Floats:
+    """The log of the smoothed opinion, shifted so that a class with no mass has 0."""
+    exact = opinion.distribution or opinion.probabilities
+    mass = (
+        np.divide(exact, _PSEUDO_PROBABILITY) if exact else np.divide(opinion.counts, _PSEUDO_COUNT)
+    )
+    return np.asarray(np.log1p(mass) * opinion.counted)
+
+
+@dataclass(frozen=True)
+class Support:
+    """How much each member supports each class of each question.
+
+    The last class is "none of these", which a free-form question's answer may be.
+
+    Attributes:
+        direct: [question, member, class], all zeros for a member that gave nothing.
+        later: The same for later rounds, by their place in the plan.
+        options: How many each question has; 0 if it is free-form.
+    """
+
+    members: Sequence[str]
+    direct: Floats
+    later: Mapping[int, Floats]
+    options: Indices
+
+    @classmethod
+    def of(cls, rounds: Sequence[Round], members: Sequence[str]) -> tuple["Support", list[str]]:
+        """That of one question, whose first round is the direct one, and its classes."""
+        classes, matrices = aligned(rounds)
+        tables = np.zeros((len(rounds), 1, len(members), len(classes) + 1))
+        for table, round_, matrix in zip(tables, rounds, matrices, strict=True):
+            for opinion in round_.opinions:
+                if opinion.agent in members:
+                    table[0, members.index(opinion.agent), :-1] = _support(opinion) @ matrix
+        later = {r.step or 0: table for r, table in zip(rounds[1:], tables[1:], strict=True)}
+        options = np.array([len(classes) * rounds[0].multiple_choice])
+        return cls(members, tables[0], later, options), classes
+
+    def __getitem__(self, rows: Flags) -> "Support":
+        later = {step: table[rows] for step, table in self.later.items()}
+        return Support(self.members, self.direct[rows], later, self.options[rows])
+
+    def vector(self, weights: Mapping[str, float]) -> Floats:
+        """Weights by name, in the order of `members`."""
+        return np.array([weights.get(name, 0.0) for name in self.members])
+
+    def candidates(self, logits: Floats) -> Flags:
+        """The classes that may be the answer: the options, or those named and "none of these"."""
+        found: Flags = (np.arange(logits.shape[1]) < self.options[:, None]) | (logits > 0)
+        found[:, -1] = self.options == 0
+        return found
+
+    def shares(self, logits: Floats) -> Floats:
+        """Each class's probability, but for "none of these"; all 0 where nobody gave anything."""
+        shares = softmax(np.where(self.candidates(logits), logits, -np.inf), 1)
+        return np.asarray(shares[:, :-1] * logits.any(1, keepdims=True))
+
+
+def cascade(fit: Fit, support: Support) -> tuple[Floats, Indices]:
+    """The logits at the stage where each question stops, and that stage."""
+    logits = np.stack([support.vector(stage.weights) @ support.direct for stage in fit.stages])
+    sure = np.stack([support.shares(each).max(1, initial=0) for each in logits])
+    stops = (sure > 0) & (1 - sure <= fit.stop_at)
+    stops[-1] = True
+    stage = stops.argmax(0)
+    return logits[stage, np.arange(len(stage))], stage
+
+
+def apply(fit: Fit, support: Support) -> tuple[Floats, Indices]:
+    """The probabilities after all rounds, and the stage at which each question stopped."""
+    logits, stage = cascade(fit, support)
+    for step in fit.updates.keys() & support.later.keys():
+        logits += fit.updates[step] * support.vector(fit.stages[-1].weights) @ support.later[step]
+    return support.shares(logits), stage
+
+
+def fitted_answer(fit: Fit, rounds: Sequence[Round]) -> Answer:
+    """The answer from the direct round, which comes first, and the later ones that update it."""
+    support, classes = Support.of(rounds, fit.members)
+    (shares,), (stage,) = apply(fit, support)
+    asked = list(fit.stages[stage].weights)
+    if not shares.any():
+        errors = (o.error for o in rounds[0].opinions if o.agent in asked and o.error)
+        cause = [f"the fit's members ({', '.join(asked)}) gave no valid sample", *errors][:2]
+        return Answer(status="failed", error="; ".join(cause), asked=asked)
+    answer = likeliest(classes, shares, rounds[0].multiple_choice)
+    return answer.model_copy(update={"asked": asked})
