@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
     from cusp_agents.fits import calibrate_sets, fit
-    from cusp_agents.gate import Gate, calibrate
+    from cusp_agents.gate import Gate, calibrate, drift
     from cusp_agents.graph import (
         CuspState,
         Subagent,
@@ -71,6 +71,7 @@ __all__ = [
     "compare",
     "cusp_node",
     "doctor",
+    "drift",
     "estimate",
     "evaluate",
     "fit",
@@ -94,7 +95,7 @@ _HOMES = {
     "scenario.fit": ("Fit",),
     "errors": ("CuspError",),
     "evaluation": ("compare", "evaluate"),
-    "gate": ("Gate", "calibrate"),
+    "gate": ("Gate", "calibrate", "drift"),
     "graph": ("CuspState", "Subagent", "Team", "build_graph", "cusp_node", "route_on", "trace_of"),
     "plans": ("Plan", "RoundPlan"),
     "signals": ("signal",),

@@ -51,6 +51,7 @@ class Question(Record):
     hint: str = ""
     images: list[str] = []  # SHA-256 of each prepared image
     image_names: list[str] = []  # a hash of each that a row of `cusp score` names; none is read
+    image_files: list[str] = []  # a hash of each image's file as a run read it, if it was one
     answer: int | str | None = None
     accepted: list[str] = []  # further golds of a free-form question, beside `answer`
     judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
@@ -375,6 +376,7 @@ class Manifest(Record):
     gate: str = ""  # hash of the gate file, if the scenario has one
     replay: StoredSettings = {}  # what `cusp replay` changed; empty for any other run
     models: list[ModelInfo] = []
+    code: dict[str, str] = {}  # by table, a hash of the user's own code in it
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run
     unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run

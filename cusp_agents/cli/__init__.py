@@ -26,6 +26,7 @@ COMMANDS = (
     "replay",
     "fit",
     "calibrate",
+    "drift",
     "cache",
     "doctor",
 )

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, FitFile, Models, Overrides, SetsFile, chosen_scenario
+from cusp_agents.cli.options import (
+    AllowChanges,
+    AsJson,
+    FitFile,
+    Models,
+    Overrides,
+    SetsFile,
+    chosen_scenario,
+)
 from cusp_agents.cli.output import console, plain, print_json
 from cusp_agents.errors import CuspError
 
@@ -28,11 +36,13 @@ def command(
     model: Models = None,
     fit: FitFile = None,
     sets: SetsFile = None,
+    allow_changes: AllowChanges = False,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
     from cusp_agents.backends.images import prepare_image
 
     # Bad input is refused before the seconds that importing LangGraph takes.
+    settings = [*(settings or ()), *["allow_changes=true"] * allow_changes]
     chosen = chosen_scenario(scenario, model, settings, fit)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 

@@ -68,7 +68,8 @@ def command(
         note(f"note: {path} is from an earlier calibration, and is unchanged")
 
 
-def _share(share: "Share | None") -> str:
+def share_text(share: "Share | None") -> str:
+    """A count, its share and the interval."""
     if share is None or not share.total:
         return "none to count"
     figure = f"{share.count / share.total:.1%} [{share.low:.1%}, {share.high:.1%}]"
@@ -77,9 +78,11 @@ def _share(share: "Share | None") -> str:
 
 def _lines(found: "Calibration", risk: float) -> Iterator[str]:
     yield (
-        f"{found.questions:,} labelled questions: {found.fitting:,} to fit, "
-        f"{found.certifying:,} to certify, {found.held_back:,} held back"
+        f"{found.questions:,} labelled questions, {found.independent:,} independent: "
+        f"{found.fitting:,} to fit, {found.certifying:,} to certify, {found.held_back:,} held back"
     )
+    if found.outside:
+        yield f"{found.outside:,} of those lack the usual members or samples: none is accepted."
     if found.selected:
         yield (
             f"{found.selected:,} labelled questions are left out: they were picked for labelling, "
@@ -99,8 +102,8 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
         return
     yield f"Accept when {gate.signal} is at most {gate.threshold:.4f}."
     yield f"With {1 - gate.delta:.0%} confidence, at most {risk:.1%} of accepted answers are wrong."
-    yield f"Held-back coverage: {_share(found.coverage)}"
-    yield f"Errors among those: {_share(found.errors)}"
+    yield f"Held-back coverage: {share_text(found.coverage)}"
+    yield f"Errors among those: {share_text(found.errors)}"
     if found.brier is not None:
         yield f"Brier score of the error map: {found.brier:.3f}"
     if found.mean_rounds is not None:

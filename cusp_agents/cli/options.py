@@ -23,6 +23,9 @@ SetsFile = Annotated[
     Path | None,
     typer.Option("--sets", metavar="FILE", help="Give answer sets, from `cusp calibrate --sets`."),
 ]
+AllowChanges = Annotated[
+    bool, typer.Option("--allow-changes", help="Go on though code, weights or images have changed.")
+]
 Models = Annotated[
     list[str] | None,
     typer.Option(

@@ -1,6 +1,7 @@
 """`calibrate`: fitting a gate on a labelled run, and trying it on questions held back."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,20 @@ from scipy.special import betaincinv
 from cusp_agents.errors import InputError
 from cusp_agents.gate import thresholds
 from cusp_agents.gate.fitting import error_chances, fit_logistic
-from cusp_agents.gate.policy import COMBINED, Gate, gate_identity
+from cusp_agents.gate.lineups import Lineup, outside, usual_lineups
+from cusp_agents.gate.policy import COMBINED, SCORE_DIGITS, Gate, gate_identity
+from cusp_agents.gate.questions import at_each_decision, one_of_each
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.plans import Plan
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
-from cusp_agents.signals import Over, find_signal, preferred, team_trace
+from cusp_agents.signals import Over, find_signal, preferred
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.seen import seen_by_fit
-from cusp_agents.support.seeds import fingerprint
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
+_KEPT_SCORES = 2000
 
 
 class Share(Record):
@@ -42,6 +45,8 @@ class Calibration(Record):
     """What `calibrate` found. Without a `gate`, nothing could be certified.
 
     Attributes:
+        questions: The labelled ones. All other counts are of one from each `independent` group.
+        outside: Those whose members or health are not the usual ones, which no gate accepts.
         coverage: The held-back questions that the gate accepts.
         errors: The wrong answers among those.
         brier: The mean squared error of the error map on the held-back questions.
@@ -63,51 +68,36 @@ class Calibration(Record):
     brier: float | None = None
     mean_rounds: float | None = None
     more_needed: int | None = None
+    independent: int = 0
+    outside: int = 0
     selected: int = 0
     seen: int = 0
 
 
-def _chances(trace: Trace, rounds: range | None) -> list[Trace]:
-    """The trace as a gate would see it each time that it decides."""
-    if rounds is None:
-        return [team_trace(trace)]
-    seen = []
-    for index in rounds:
-        so_far = [r.model_copy(update={"branches": []}) for r in trace.rounds[: index + 1]]
-        probe = so_far[index].probe if index < len(so_far) else None
-        seen.append(trace.model_copy(update={"rounds": so_far, "answer": probe}))
-    return seen
-
-
 def _read(
-    run: Run, names: list[str], over: Over, rounds: range | None, seed: int, spent: set[str]
-) -> tuple[Floats, Flags]:
-    """The signals (questions, chances, names) and the errors, in an order that the seed fixes."""
-    signals, values, wrong = [find_signal(name) for name in names], [], []
-    for summary in sorted(run.summaries(), key=lambda each: fingerprint(seed, each.id)):
-        if summary.id in spent:
-            continue
-        if summary.correct is None or summary.selected or not (trace := run.read(summary)):
-            continue
-        chances = _chances(trace, rounds)
+    traces: Iterable[Trace],
+    names: list[str],
+    over: Over,
+    rounds: range | None,
+    lineups: list[Lineup],
+) -> tuple[Floats, Flags, int]:
+    """The signals (questions, chances, names), the errors, and how many are outside `lineups`."""
+    signals, values, wrong, strays = [find_signal(name) for name in names], [], [], 0
+    for trace in traces:
+        chances = at_each_decision(trace, rounds)
+        within = [not outside(each, lineups) for each in chances]
+        strays += not any(within)
         wrong.append([not each.correct for each in chances])
         values.append(
             [
                 [
-                    s.value(t, over) if t.answer and t.answer.status == "ok" else None
+                    s.value(t, over) if fit and t.answer and t.answer.status == "ok" else None
                     for s in signals
                 ]
-                for t in chances
+                for t, fit in zip(chances, within, strict=True)
             ]
         )
-    if spent and not values:
-        raise InputError(f"the fit was fitted on all labelled questions of {run.path}: run others")
-    if not values:
-        raise InputError(
-            f"{run.path} has no labelled question, or only ones that were picked for labelling: "
-            "a gate needs gold answers for a random sample"
-        )
-    return np.array(values, np.float64), np.array(wrong, np.bool_)
+    return np.array(values, np.float64), np.array(wrong, np.bool_), strays
 
 
 def _deciding_rounds(run: Run, plan: Plan, from_round: int | None) -> range | None:
@@ -150,15 +140,26 @@ def calibrate(
     rounds, usual = _deciding_rounds(run, plan, from_round), [*preferred(plan)]
     wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
     spent = seen_by_fit(run)
-    values, wrong = _read(run, wanted, over, rounds, seed, spent)
+    labelled = [s for s in run.summaries() if s.correct is not None and not s.selected]
+    labelled = [summary for summary in labelled if summary.id not in spent]
+    if spent and not labelled:
+        raise InputError(f"the fit was fitted on all labelled questions of {run.path}: run others")
+    if not (chosen := one_of_each(run, labelled, seed)):
+        raise InputError(
+            f"{run.path} has no labelled question, or only ones that were picked for labelling: "
+            "a gate needs gold answers for a random sample"
+        )
+    total = len(chosen)
+    first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
+    lineups = usual_lineups(filter(None, map(run.read, chosen[:first])))
+    traces = filter(None, map(run.read, chosen))
+    values, wrong, strays = _read(traces, wanted, over, rounds, lineups)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
     if not len(usable):
         raise InputError(f"{run.path} has no values of '{wanted[-1]}': choose another --signal")
     usable = usable if signal == COMBINED else usable[:1]
     names, values = [wanted[index] for index in usable], values[:, :, usable]
-    total = len(values)
-    first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
     # A combined score is the map itself, which must not have seen the questions that test it.
     seen = slice(first if signal == COMBINED else second)
     error_map = fit_logistic(names, values[seen], wrong[seen])
@@ -170,7 +171,9 @@ def calibrate(
     found = Calibration(
         certified=threshold is not None,
         signal=signal or names[0],
-        questions=total,
+        questions=len(labelled),
+        independent=total,
+        outside=strays,
         fitting=first,
         certifying=second - first,
         held_back=total - second,
@@ -195,6 +198,15 @@ def calibrate(
         scenario=gate_identity(Scenario.stored(manifest.scenario), manifest.prompts)
         if tied
         else {},
+        lineups=lineups,
+        code=manifest.code,
+        models=[
+            model.model_copy(update={"warnings": []}) for model in manifest.models if model.revision
+        ],
+        scores=[
+            round(score, SCORE_DIGITS) if math.isfinite(score) else None
+            for score in sorted(outcomes.scores[first:, 0][:_KEPT_SCORES].tolist())
+        ],
     )
     accepted, errors = held.tally(threshold)
     misses = (chances - wrong)[second:]

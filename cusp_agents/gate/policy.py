@@ -1,22 +1,29 @@
 """A fitted gate: its file, its score and its decisions."""
 
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import ConfigDict, ValidationError
 
 from cusp_agents import limits
-from cusp_agents.errors import ScenarioError
-from cusp_agents.records import Decision, Record, StoredSettings, Trace
+from cusp_agents.consensus.answers import pooled_answer
+from cusp_agents.consensus.api import PoolResult
+from cusp_agents.errors import InputError, ScenarioError
+from cusp_agents.gate.lineups import Lineup, outside, outside_plan
+from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
 from cusp_agents.store.files import replace_file
+from cusp_agents.store.provenance import edited_code, other_weights
+from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.validation import describe
 
 GATE_FORMAT = 1
 COMBINED = "combined"
+SCORE_DIGITS = 10  # of the scores that a gate keeps
 
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> Essentials:
@@ -47,6 +54,9 @@ class Gate(Record):
         risk: With probability 1 - `delta`, at most this share of accepted answers is wrong.
         adaptive: Decide after each round from `from_round` on, and stop at the first acceptance.
         scenario: The settings that the guarantee holds for; empty for a run of `cusp score`.
+        lineups: The members and the health that it holds for.
+        code: With `models`, what made the calibration's draws.
+        scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
     """
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -61,6 +71,18 @@ class Gate(Record):
     adaptive: bool = False
     from_round: int = 0
     scenario: StoredSettings = {}
+    lineups: list[Lineup] = []
+    code: dict[str, str] = {}
+    models: list[ModelInfo] = []
+    scores: list[float | None] = []
+
+    @property
+    def digest(self) -> str:
+        """A hash that ties a run to this gate. A later field that it does not use is left out."""
+        fields = [*type(self).model_fields]
+        added = fields[fields.index("scenario") + 1 :]
+        unused = {name for name in added if not getattr(self, name)}
+        return fingerprint(self.model_dump(mode="json", exclude=unused))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -95,6 +117,15 @@ class Gate(Record):
                 f"the gate was fitted on another scenario ({changed}): calibrate again on this one"
             )
 
+    def changes(self, code: Mapping[str, str], models: Sequence[ModelInfo]) -> list[str]:
+        """What makes the draws now and did not in the calibration, as far as both are known."""
+        found = edited_code(self.code, code) + other_weights(self.models, models)
+        return [f"since the gate was fitted, {change}" for change in found]
+
+    def outside(self, trace: Trace) -> list[str]:
+        """How a question's members and health fall outside those of the calibration."""
+        return outside(trace, self.lineups) if self.lineups else outside_plan(trace, self.scenario)
+
     def assess(self, trace: Trace) -> tuple[float, float] | None:
         """The score and the probability of error; None without an answer or a signal."""
         found = {name: find_signal(name).value(trace, self.over) for name in self.error_map.weights}
@@ -105,16 +136,33 @@ class Gate(Record):
         return probability if self.signal == COMBINED else values[self.signal], probability
 
     def decide(
-        self, trace: Trace, otherwise: Literal["abstain", "ask", "escalate"] = "abstain"
+        self,
+        trace: Trace | PoolResult,
+        otherwise: Literal["abstain", "ask", "escalate"] = "abstain",
     ) -> Decision:
-        """Accept the trace's answer, or do `otherwise`. No score is never accepted."""
+        """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why."""
+        trace = _as_trace(trace) if isinstance(trace, PoolResult) else trace
         score, probability = self.assess(trace) or (None, None)
-        accepted = score is not None and score <= self.threshold
+        reason = None
+        if faults := self.outside(trace):
+            reason, probability = f"outside the gate's calibration: {'; '.join(faults)}", None
+        elif score is None:
+            reason = "there is no score"
+        elif score > self.threshold:
+            reason = "the score is above the threshold"
         return Decision(
-            action="answer" if accepted else otherwise,
+            action=otherwise if reason else "answer",
             signal=self.signal,
             score=score,
             threshold=self.threshold,
             error_probability=probability,
-            proposed=None if accepted else trace.answer,
+            proposed=trace.answer if reason else None,
+            reason=reason,
         )
+
+
+def _as_trace(pooled: PoolResult) -> Trace:
+    answer = pooled_answer(pooled.round, pooled.round.multiple_choice)
+    if answer.value != pooled.answer:
+        raise InputError("a gate judges the uniform pool's answer: pool without `weighting`")
+    return Trace(question=Question(id=""), rounds=[pooled.round], answer=answer)

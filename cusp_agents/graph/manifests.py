@@ -2,7 +2,6 @@
 
 from cusp_agents.graph.team import Team
 from cusp_agents.records import DataInfo, Manifest
-from cusp_agents.support.seeds import fingerprint
 
 
 def manifest_of(team: Team, data: DataInfo) -> Manifest:
@@ -13,6 +12,7 @@ def manifest_of(team: Team, data: DataInfo) -> Manifest:
         agents=list(team.scenario.subagents),
         scenario=team.scenario.model_dump(mode="json"),
         prompts=team.prompts.hashes,
-        gate=fingerprint(team.gate.model_dump(mode="json")) if team.gate else "",
+        gate=team.gate.digest if team.gate else "",
+        code=team.code,
         data=data,
     )

@@ -11,7 +11,7 @@ from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
 from cusp_agents.backends.images import Image
-from cusp_agents.errors import NoVision, ScenarioError
+from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.gate import Gate
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.members import Model, member_table
@@ -31,7 +31,9 @@ from cusp_agents.scenario.model_names import name_of, named
 from cusp_agents.signals import find_signal
 from cusp_agents.store.journal import Prices
 from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.store.provenance import OVERRIDE
 from cusp_agents.support.plugins import load_object
+from cusp_agents.support.sources import source_digest
 from cusp_agents.support.validation import suggest
 
 Builder = Callable[["Team"], Any]
@@ -104,6 +106,33 @@ class Team:
         self.judge = remembering(self._judge)
         if self.gate is not None:
             self.gate.check(scenario, self.prompts.hashes)
+            self.gate_changes()
+
+    @property
+    def code(self) -> dict[str, str]:
+        """A hash of the user's own code in each subagent, model, judge and graph that has any."""
+        members = self.scenario.subagents.items()
+        parts = {f"subagents.{n}": self._function(n) for n, spec in members if spec.function}
+        parts = {
+            **self._given,
+            **parts,
+            "judge": self._given.get("judge", self._judge),
+            "graph": self.builder,
+        }
+        return {name: digest for name, part in parts.items() if (digest := source_digest(part))}
+
+    def gate_changes(self, models: Sequence[ModelInfo] = ()) -> list[str]:
+        """How the code and `models` differ from the gate's: an error, unless that is allowed."""
+        gate = self.gate
+        changes = gate.changes(self.code if gate.code else {}, models) if gate else []
+        if changes and not self.scenario.allow_changes:
+            raise ScenarioError(f"{'; '.join(changes)}: calibrate again, or {OVERRIDE}")
+        return changes
+
+    def _function(self, name: str) -> object:
+        given = self._given.get(f"subagents.{name}")
+        target = load_object(self.member(name).function or "") if given is None else given
+        return target.target if isinstance(target, Subagent) else target
 
     def changed(self, overrides: Mapping[str, object]) -> Self:
         """The same team under other settings, by dotted key."""
@@ -171,12 +200,9 @@ class Team:
         }
         for name, spec in self.scenario.subagents.items():
             if spec.function:
-                given = self._given.get(f"subagents.{name}")
-                target = load_object(spec.function) if given is None else given
-                target = target.target if isinstance(target, Subagent) else target
                 label = Path(spec.function).name
                 backends[f"subagents.{name}"] = JournalledBackend(
-                    FunctionBackend(target, spec), label
+                    FunctionBackend(self._function(name), spec), label
                 )
         return backends
 
@@ -226,12 +252,22 @@ class Team:
             )
         return info
 
-    async def check(self, *, images: bool = True) -> list[ModelInfo]:
-        """Check every model before any work. `images` says whether the questions have any."""
+    async def check(self, *, images: bool = True, outages: bool = False) -> list[ModelInfo]:
+        """Check every model before any work. `images` says whether the questions have any.
+
+        With `outages`, a subagent whose server is down is passed over, unless all are.
+        """
         found: list[ModelInfo] = []
+        standing = {f"subagents.{name}" for name in self.scenario.subagents}
         for table in self.tables():
-            if (info := await self.describe(table, images=images)) not in found:
-                found.append(info)
+            try:
+                if (info := await self.describe(table, images=images)) not in found:
+                    found.append(info)
+            except ServerDown:
+                if not (outages and standing > {table}):
+                    raise
+                standing.remove(table)
+        self.gate_changes(found)
         return found
 
     async def aclose(self) -> None:

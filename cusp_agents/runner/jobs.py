@@ -28,10 +28,10 @@ def refuse_below_one(limit: int | None, workers: int | None) -> None:
         raise InputError("limit and workers must be at least 1")
 
 
-def local_solver(team: Team, observer: Observer) -> LocalSolver:
+def local_solver(team: Team, observer: Observer, *, outages: bool = False) -> LocalSolver:
     """The solver for this process. Partial traces are made only if `observer` looks at them."""
     watching = type(observer).advanced is not Observer.advanced
-    return LocalSolver(team, observer.advanced if watching else None)
+    return LocalSolver(team, observer.advanced if watching else None, outages=outages)
 
 
 @dataclass(frozen=True)

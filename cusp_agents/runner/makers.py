@@ -1,6 +1,7 @@
 """What stands for a role's model in the keys of a cache."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
@@ -8,6 +9,7 @@ from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from cusp_agents.errors import ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo
 from cusp_agents.scenario import JudgeSpec, ModelSpec, Scenario
@@ -72,12 +74,13 @@ def judge_maker(spec: JudgeSpec, name: str, info: ModelInfo | None) -> str | Non
     return fingerprint("judge", name, spec.kind, spec.threshold, model)
 
 
-async def sharing_of(team: Team, shelf: Shelf) -> Sharing:
-    """`shelf` as `team` uses it. Each model is asked for its digest."""
+async def sharing_of(team: Team, shelf: Shelf, *, outages: bool = False) -> Sharing:
+    """`shelf` as `team` uses it. Each model gives its digest, or with `outages` is down."""
     makers: dict[object, str | None] = {}
     for table, spec in specs_of(team.scenario).items():
-        info = await team.describe(table, images=False)
-        makers[team.backends[table]] = maker_of(spec, info, team.given.get(table))
+        with suppress(*[ServerDown] * outages):
+            info = await team.describe(table, images=False)
+            makers[team.backends[table]] = maker_of(spec, info, team.given.get(table))
     if team.judge is not None:
         known = await team.describe("judge", images=False) if "judge" in team.tables() else None
         makers[team.judge.name] = judge_maker(team.scenario.judge, team.judge.name, known)

@@ -17,6 +17,7 @@ from cusp_agents.runner.solving import Solver, Work
 from cusp_agents.runner.trial import Shape
 from cusp_agents.runner.vitals import Vitals
 from cusp_agents.store import Run, RunWriter, open_run
+from cusp_agents.store.provenance import file_digest
 from cusp_agents.support.sync import gather
 
 Choice = Callable[[Iterator[tuple[int, Item]]], Iterator[tuple[int, Item]]]
@@ -41,15 +42,24 @@ class Recorder:
         checked = await self._with_models(manifest, dataset) if is_new else None
         with RunWriter(out) as writer:
             finished: set[str] = set()
+            notes: list[str] = []
             if (before := writer.existing) is not None:
                 resuming.refuse_changes(before, manifest)
                 finished = resuming.finished_ids(before, retry_failed=self._retry_failed)
+                changes = resuming.edited_parts(before, manifest)
+                if replaced := resuming.replaced_images(before, dataset, finished):
+                    changes.append(
+                        f"an image was replaced in {len(replaced):,} of its questions, "
+                        f"first '{replaced[0]}'"
+                    )
+                notes = resuming.allowed(before, changes, self._team.scenario.allow_changes)
+                finished.difference_update(replaced)
             pending = choose(p for p in enumerate(dataset) if p[1].question.id not in finished)
             total = dataset.info.total or 0
             done = sum(item.question.id in finished for item in dataset) if finished else 0
             if first := next(pending, None):
                 manifest = checked or await self._with_models(manifest, dataset)
-                writer.write_manifest(manifest if before is None else _continued(before, manifest))
+                writer.write_manifest(self._noted(manifest, before, notes))
             self._observer.started(total, done)
             if first:
                 queue, stored = chain([first], pending), open_run(out)
@@ -61,6 +71,17 @@ class Recorder:
                     raise
                 _amend(stored, writer, unusable={})
         return open_run(out)
+
+    def _noted(self, now: Manifest, run: Run | None, notes: list[str]) -> Manifest:
+        """The manifest to go on under, with a note of every change that the user has allowed."""
+        team = self._team
+        notes = notes + [f"{resuming.WENT_ON}, though {c}" for c in team.gate_changes(now.models)]
+        if run is not None:
+            notes += resuming.refuse_other_weights(run, now.models, team.scenario.allow_changes)
+            now = _continued(run, now)
+        for note in notes:
+            self._observer.note(note)
+        return now.model_copy(update={"notes": [*dict.fromkeys(now.notes + notes)]})
 
     async def _with_models(self, manifest: Manifest, dataset: Dataset) -> Manifest:
         shape = await asyncio.to_thread(Shape.of, dataset)
@@ -87,7 +108,12 @@ class Recorder:
             return Trace(question=item.question, position=position, error=str(error))
         for image in images:
             writer.add_image(image)
-        question = item.question.model_copy(update={"images": [i.sha256 for i in images]})
+        question = item.question.model_copy(
+            update={
+                "images": [i.sha256 for i in images],
+                "image_files": [*map(file_digest, item.images)],
+            }
+        )
         void = [table for table, ids in run.manifest.unusable.items() if question.id in ids]
         past = [event for event in run.events(question.id) if event.slot.table not in void]
         work = Work(question, images, position, past, self._retry_failed, tuple(void))
@@ -107,12 +133,16 @@ def _amend(run: Run, writer: RunWriter, **changes: object) -> None:
 
 
 def _continued(run: Run, now: Manifest) -> Manifest:
-    resuming.refuse_other_weights(run, now.models)
+    earlier = [note for note in run.manifest.notes if note.startswith(resuming.WENT_ON)]
+    asked = {(model.backend, model.model) for model in now.models}
+    down = [m for m in run.manifest.models if m.revision and (m.backend, m.model) not in asked]
     total = max(run.manifest.data.total or 0, now.data.total or 0)
     return now.model_copy(
         update={
             "created": run.manifest.created,
             "agents": run.manifest.agents,
+            "notes": now.notes + earlier,
+            "models": now.models + down,
             "unusable": run.manifest.unusable,
             "data": now.data.model_copy(update={"total": total}),
         }

@@ -1,7 +1,9 @@
 """Deciding whether a stored run may be continued, and which of its questions are finished."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+from cusp_agents.datasets import Item
 from cusp_agents.errors import RunError
 from cusp_agents.graph import Team
 from cusp_agents.graph.manifests import manifest_of as manifest_of
@@ -10,8 +12,10 @@ from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials, inherited
 from cusp_agents.store import Run
+from cusp_agents.store.provenance import OVERRIDE, edited_code, file_digest, other_weights
 from cusp_agents.store.reader import holds_a_run, open_run
 
+WENT_ON = "The run went on"
 _REMEDY = "undo the change, or start a new run with --out"
 
 
@@ -29,6 +33,11 @@ def as_it_began(team: Team, folder: Path, observer: Observer) -> Team:
     return team.changed(changes)
 
 
+def _mendable(run: Run) -> list[str]:
+    """A role that has given nothing at all may be mended, as none of its replies is kept."""
+    return [table for table, ids in run.manifest.unusable.items() if len(ids) == len(run)]
+
+
 def refuse_changes(run: Run, now: Manifest) -> None:
     """Raise `RunError`, naming the difference, unless `now` gives the results that `run` has."""
     before = run.manifest
@@ -36,8 +45,7 @@ def refuse_changes(run: Run, now: Manifest) -> None:
         raise RunError(f"cannot resume {run.path}: {run.problems[0]}; start a new run with --out")
     if not before.scenario or before.replay:
         raise RunError(f"{run.path} was not made by `cusp run`: choose another --out")
-    # A role that has given nothing at all may be mended, as none of its replies is kept.
-    mended = tuple(f"{table}." for table, ids in before.unusable.items() if len(ids) == len(run))
+    mended = tuple(f"{table}." for table in _mendable(run))
     then, is_now = (
         {key: value for key, value in _essentials(each).items() if not key.startswith(mended)}
         for each in (before, now)
@@ -53,17 +61,32 @@ def refuse_changes(run: Run, now: Manifest) -> None:
         )
 
 
-def refuse_other_weights(run: Run, models: list[ModelInfo]) -> None:
-    """Raise `RunError` if a model's name now stands for other weights."""
-    known = {(m.backend, m.model, m.revision) for m in run.manifest.models if m.revision}
-    names = {entry[:2] for entry in known}
-    for model in models:
-        name = (model.backend, model.model)
-        if model.revision and name in names and (*name, model.revision) not in known:
-            raise RunError(
-                f"{run.path} was made with another revision of '{model.model}' "
-                f"(it is now {model.revision[:12]}): {_REMEDY}"
-            )
+def edited_parts(run: Run, now: Manifest) -> list[str]:
+    """The user's code that is not what it was."""
+    mended = _mendable(run)
+    return edited_code({k: v for k, v in run.manifest.code.items() if k not in mended}, now.code)
+
+
+def replaced_images(run: Run, items: Iterable[Item], finished: set[str]) -> list[str]:
+    """The finished questions that have an image whose file holds other bytes than it did."""
+    replaced = []
+    for item in (item for item in items if item.images and item.question.id in finished):
+        before = run.trace(item.question.id).question.image_files
+        digests = zip(before, map(file_digest, item.images), strict=False)
+        replaced += [item.question.id] * any(was and now and was != now for was, now in digests)
+    return replaced
+
+
+def allowed(run: Run, changes: list[str], allow: bool) -> list[str]:
+    """A note of each change in what makes the draws, or `RunError` unless the user allows them."""
+    if changes and not allow:
+        raise RunError(f"since {run.path} was made, {'; '.join(changes)}: {_REMEDY}, or {OVERRIDE}")
+    return [f"{WENT_ON} after {len(run):,} questions, though {change}" for change in changes]
+
+
+def refuse_other_weights(run: Run, models: list[ModelInfo], allow: bool = False) -> list[str]:
+    """`allowed`, for each model whose name now stands for other weights."""
+    return allowed(run, other_weights(run.manifest.models, models), allow)
 
 
 def finished_ids(run: Run, *, retry_failed: bool) -> set[str]:

@@ -38,16 +38,16 @@ async def aask(
     checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image
     images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
     asked = checked_question(question, choices, hint, [each.sha256 for each in images])
-    solver = local_solver(team, observer)
+    solver = local_solver(team, observer, outages=True)
     try:
         if out is not None:
             item = Item(asked, tuple(each.data for each in images))  # a stream reads only once
             data = OneQuestion(item, DataInfo(fingerprint=asked.id, total=1))
             stored = await Recorder(team, solver, observer, True).record(data, Path(out))
             return stored.trace(asked.id)
-        for model in await solver.check(images=bool(images)):
-            for warning in model.warnings:
-                observer.note(warning)
+        models = await solver.check(images=bool(images))
+        for warning in [*(w for m in models for w in m.warnings), *team.gate_changes(models)]:
+            observer.note(warning)
         observer.started(1, 0)
         trace = await solver.solve(Work(asked, images), None)
         observer.finished(trace)
@@ -68,7 +68,7 @@ def ask(
     observer: Observer | None = None,
     graph: Builder | None = None,
 ) -> Trace:
-    """Put one question to a team.
+    """Put one question to a team. If a subagent's provider is down, the trace's health says so.
 
     Args:
         image: A path, a data URI, bytes, a binary file or a Pillow image, or a list of them.

@@ -70,6 +70,7 @@ class LocalSolver:
     """Runs the team's graph in this process. The gold answer never enters the graph.
 
     `shelf` stands in for the scenario's cache, where another process holds that.
+    With `outages`, a subagent whose provider is down is left out, in place of stopping the work.
     """
 
     def __init__(
@@ -77,22 +78,27 @@ class LocalSolver:
         team: Team,
         advanced: Callable[[Trace], None] | None = None,
         shelf: Shelf | None = None,
+        *,
+        outages: bool = False,
     ) -> None:
         self.capacity = team.scenario.in_flight
         self._team = team
         self._graph = graph_of(team)
         self._advanced = advanced
+        self._outages = outages
         self._shelf = shelf or (Cache(team.scenario.cache) if team.scenario.cache else None)
         self._sharing: Sharing | None = None
 
     async def _shared(self, anew: tuple[str, ...] = ()) -> Sharing | None:
         if self._shelf is None:
             return None
-        self._sharing = self._sharing or await sharing_of(self._team, self._shelf)
+        self._sharing = self._sharing or await sharing_of(
+            self._team, self._shelf, outages=self._outages
+        )
         return replace(self._sharing, anew=anew)
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
-        return await self._team.check(images=images)
+        return await self._team.check(images=images, outages=self._outages)
 
     async def rehearse(self, shape: Shape) -> list[str]:
         with _private():
@@ -132,6 +138,7 @@ class LocalSolver:
         question, started = work.question, time.perf_counter()
         sharing, again = await self._shared(work.anew), work.retry_failed
         journal = Journal(question.id, work.past, sink, retry_failed=again, sharing=sharing)
+        journal.stops_at_outage = not self._outages
         name = self._team.scenario.name
         attributes = telemetry.workflow_attributes(name, question.id)
         span = telemetry.span(f"invoke_workflow {name}", attributes)

@@ -230,6 +230,7 @@ class Scenario(Settings):
     profile: Annotated[Profile, Before("small")] = "capable"
     run_on: Annotated[Literal["read", "discard"], Before("discard")] = "read"
     patience: Annotated[int, Incidental] = Field(5, ge=0)  # questions, for a role's first reply
+    allow_changes: Annotated[bool, Incidental] = False  # to code, weights or images, with a note
     captioner: RoleSpec | None = None
     orchestrator: OrchestratorSpec | None = None
     subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)

@@ -43,6 +43,7 @@ class Journal:
         self.item = item
         self.images: dict[str, Image] = {}  # the question's own, by hash
         self.sharing = sharing
+        self.stops_at_outage = False  # rather than going on without the member
         self._sink = sink
         self._draws: dict[tuple[str, int], tuple[Slot, str, Draw]] = {}
         self._verdicts: dict[tuple[str, str, str, str], Verdict] = {}

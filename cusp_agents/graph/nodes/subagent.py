@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cusp_agents import telemetry
 from cusp_agents.consensus.waves import wave_sizes
-from cusp_agents.errors import RequestRejected
+from cusp_agents.errors import AccessDenied, RequestRejected, ServerDown
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
@@ -13,8 +13,9 @@ from cusp_agents.graph.state import TeamState, Update, round_plan_of, trace_of
 from cusp_agents.graph.team import Team
 from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol.eliciting import Task, elicited
-from cusp_agents.records import Opinion, Slot
+from cusp_agents.records import Opinion, Sample, Slot
 from cusp_agents.scenario import Scenario
+from cusp_agents.store.journal import current_journal
 
 
 def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tuple[int, float]]:
@@ -26,8 +27,18 @@ def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tupl
     return main + [(number, scenario.temperature) for number in range(start + 1, end + 1)]
 
 
+def _failed(opinion: Opinion, due: list[tuple[int, float]], cause: str) -> Opinion:
+    """`opinion` with a failure in place of each sample that was due."""
+    failure = Sample(status="failed", error=cause)
+    samples = opinion.samples + [failure] * max(1, sum(number > 0 for number, _ in due))
+    return opinion.model_copy(update={"main": opinion.main or failure, "samples": samples})
+
+
 def subagent_node(team: Team, name: str) -> Node:
-    """Adds the opinion of the subagent `name` to `evidence`. It is told what the plan says."""
+    """Adds the opinion of the subagent `name` to `evidence`. It is told what the plan says.
+
+    An outage of its provider stops a run, which can resume. Anywhere else it degrades the round.
+    """
     spec = team.member(name)
 
     async def step(state: TeamState) -> Update:
@@ -49,7 +60,13 @@ def subagent_node(team: Team, name: str) -> Node:
         so_far = state["evidence"].get(name) or {"agent": name, "instruction": own}
         due = _due(in_call(team.scenario), plan, name, state["wave"])
         with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):
-            opinion = await elicited(speaker, spec, task, due, Opinion.model_validate(so_far))
+            opinion = Opinion.model_validate(so_far)
+            try:
+                opinion = await elicited(speaker, spec, task, due, opinion)
+            except (ServerDown, AccessDenied) as error:
+                if (journal := current_journal()) and journal.stops_at_outage:
+                    raise
+                opinion = _failed(opinion, due, str(error))
         return {"evidence": {name: opinion.model_dump(mode="json")}}
 
     return Node(step, f"subagent_{name}")
