@@ -27,6 +27,11 @@ def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tupl
     return main + [(number, scenario.temperature) for number in range(start + 1, end + 1)]
 
 
+def _stops_the_run(error: Exception) -> bool:
+    journal = current_journal()
+    return bool(journal and journal.stops_at_outage) and not isinstance(error, RequestRejected)
+
+
 def _failed(opinion: Opinion, due: list[tuple[int, float]], cause: str) -> Opinion:
     """`opinion` with a failure in place of each sample that was due."""
     failure = Sample(status="failed", error=cause)
@@ -53,7 +58,9 @@ def subagent_node(team: Team, name: str) -> Node:
         if spec.reads and images:
             try:
                 told = await readings(team, slot, images, spec.reads)
-            except RequestRejected as error:
+            except (RequestRejected, ServerDown, AccessDenied) as error:
+                if _stops_the_run(error):
+                    raise
                 return {"evidence": {name: {"agent": name, "error": str(error)}}}
             text = speaker.prompts.render("read", **told).text
             task = replace(task, context=f"{task.context}\n{text}".strip())
@@ -64,7 +71,7 @@ def subagent_node(team: Team, name: str) -> Node:
             try:
                 opinion = await elicited(speaker, spec, task, due, opinion)
             except (ServerDown, AccessDenied) as error:
-                if (journal := current_journal()) and journal.stops_at_outage:
+                if _stops_the_run(error):
                     raise
                 opinion = _failed(opinion, due, str(error))
         return {"evidence": {name: opinion.model_dump(mode="json")}}
