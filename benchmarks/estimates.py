@@ -1,6 +1,6 @@
 """`--estimate` against the bill, over the questions that were left after its trial.
 
-    python -m benchmarks.estimates SCIENCEQA loopback|embedded
+python -m benchmarks.estimates SCIENCEQA loopback|queued|embedded
 """
 
 import random
@@ -51,21 +51,27 @@ def served(body: dict[str, Any]) -> Fault:
 
 def main(data: str, kind: str) -> None:
     """A static ensemble on random samples of the data."""
-    server = Loopback()  # type: ignore[no-untyped-call]
+    server: Any = Loopback()  # type: ignore[no-untyped-call]
     server.always = served
-    if kind == "loopback":
-        member = {"backend": "openai", "url": f"{server.url}/v1", "concurrency": 32, **PRICES}
+    settings: dict[str, object]
+    member: dict[str, object]
+    if kind != "embedded":
+        slots = 2 if kind == "queued" else 32
+        member = {"backend": "openai", "url": f"{server.url}/v1", "concurrency": slots, **PRICES}
         members = {name: {"model": name, **member} for name in "ab"}
-        settings, size, repeats = {"samples": 2, "in_flight": 4}, 80, 5
+        settings, size, first, repeats = {"samples": 2, "in_flight": 4}, 50, 5, 5
     else:
         member = {"model": "embedded:HuggingFaceTB/SmolVLM-256M-Instruct", "max_tokens": 24}
         members = {"256m": {**member, "options": {"precision": "half"}, **PRICES}}
-        settings, size, repeats = {"opinions": "sampled", "rotations": False}, 12, 1
+        settings, size, first, repeats = {"opinions": "sampled", "rotations": False}, 12, 0, 1
     chosen = {"subagents": members, "data.path": data, "data.sample": size, **settings}
-    found = [errors(load_scenario("scienceqa", {**chosen, "data.seed": n})) for n in range(repeats)]
+    found = [
+        errors(load_scenario("scienceqa", {**chosen, "data.seed": first + n}))
+        for n in range(repeats)
+    ]
     for name in SHOWN:
         print(f"{name}: {spread([each[name] for each in found], '+.1f')} %")
-    server.stop()  # type: ignore[no-untyped-call]
+    server.stop()
 
 
 if __name__ == "__main__":

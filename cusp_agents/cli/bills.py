@@ -18,7 +18,7 @@ def _amount(name: str, value: float) -> str:
     return f"{value:,.4f}" if name == "cost" else f"{value:,.0f}"
 
 
-def _in_words(amounts: "Amounts") -> str:
+def _in_words(amounts: "Amounts", money: str) -> str:
     from cusp_agents.viewer.wording import counted
 
     parts = [counted(amounts.draws, "draw")]
@@ -26,14 +26,14 @@ def _in_words(amounts: "Amounts") -> str:
     if amounts.input_tokens or amounts.output_tokens:
         parts.append(f"{amounts.input_tokens:,} tokens in and {amounts.output_tokens:,} out")
     if amounts.cost is not None:
-        parts.append(f"cost {_amount('cost', amounts.cost)}")
+        parts.append(f"{money} {_amount('cost', amounts.cost)}")
     return ", ".join(parts)
 
 
 def print_bill(bill: "Bill") -> None:
     """What was paid for, and what the cache saved."""
-    console().print(plain(f"spent:  {_in_words(bill.spent)}"), soft_wrap=True)
-    console().print(plain(f"reused: {_in_words(bill.reused)}"), soft_wrap=True)
+    console().print(plain(f"spent:  {_in_words(bill.spent, 'cost')}"), soft_wrap=True)
+    console().print(plain(f"reused: {_in_words(bill.reused, 'worth')}"), soft_wrap=True)
 
 
 def print_estimate(estimate: "RunEstimate", as_json: bool) -> None:

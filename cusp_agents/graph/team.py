@@ -112,7 +112,7 @@ class Team:
     def code(self) -> dict[str, str]:
         """A hash of the user's own code in each subagent, model, judge and graph that has any."""
         members = self.scenario.subagents.items()
-        parts = {f"subagents.{n}": self._function(n) for n, spec in members if spec.function}
+        parts = {f"subagents.{n}": self.function(n) for n, spec in members if spec.function}
         parts = {
             **self._given,
             **parts,
@@ -129,7 +129,8 @@ class Team:
             raise ScenarioError(f"{'; '.join(changes)}: calibrate again, or {OVERRIDE}")
         return changes
 
-    def _function(self, name: str) -> object:
+    def function(self, name: str) -> object:
+        """What stands behind a subagent that is no model."""
         given = self._given.get(f"subagents.{name}")
         target = load_object(self.member(name).function or "") if given is None else given
         return target.target if isinstance(target, Subagent) else target
@@ -202,7 +203,7 @@ class Team:
             if spec.function:
                 label = Path(spec.function).name
                 backends[f"subagents.{name}"] = JournalledBackend(
-                    FunctionBackend(self._function(name), spec), label
+                    FunctionBackend(self.function(name), spec), label
                 )
         return backends
 

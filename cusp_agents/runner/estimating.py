@@ -121,11 +121,16 @@ class _Timed:
         return trace
 
     def paces(self) -> list[float]:
-        """Each question's share of the time from the end of the first to the end of the last."""
+        """Each question's share of the time from the end of the first to the end of the last.
+
+        The slots that stand idle as a trial ends count half: a longer run would fill them, and
+        gain all of their time on a server with room, but none on one that is busy.
+        """
         timed = self.tried[1:] or self.tried
         if not timed:
             return []
         wall = timed[-1].ended - (self.tried[0].ended if self.tried[1:] else timed[0].began)
+        wall -= fmean(timed[-1].ended - each.ended for each in timed[-self.capacity :]) / 2
         own = [each.ended - each.began for each in timed]
         return [wall * seconds / sum(own) for seconds in own]
 

@@ -1,7 +1,9 @@
 """What stands for a role's model in the keys of a cache."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
@@ -12,20 +14,15 @@ from pydantic_core import to_jsonable_python
 from cusp_agents.errors import ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo
-from cusp_agents.scenario import JudgeSpec, ModelSpec, Scenario
+from cusp_agents.scenario import JudgeSpec, ModelSpec
 from cusp_agents.scenario.identity import essentials
 from cusp_agents.store.cache import Shelf
 from cusp_agents.store.sharing import Sharing
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.sources import compiled_digest
 
 _NOT_SETTINGS = {*BaseChatModel.model_fields, "config"}  # callbacks, tags and the like
-
-
-def specs_of(scenario: Scenario) -> dict[str, ModelSpec]:
-    """All that makes draws, by table: the models, and the subagents that are functions."""
-    members = {f"subagents.{name}": spec for name, spec in scenario.subagents.items()}
-    return {**members, **scenario.model_specs()}
 
 
 def _files(name: str) -> Iterator[tuple[str, int, int]]:
@@ -52,36 +49,68 @@ def _own_settings(part: object) -> object:
     return to_jsonable_python(part, fallback=lambda other: type(other).__name__)
 
 
-def maker_of(spec: ModelSpec, info: ModelInfo, given: object = None) -> str | None:
-    """A hash of the model, its weights, its options and its family's quirks.
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, str | int | float | Path)
 
-    None for a function whose source is unknown: nothing would show that it has changed.
+
+def _bound(target: object) -> list[str]:
+    """The constants that a closure, a partial or an object holds, which its source may not show."""
+    values: list[object]
+    if isinstance(target, partial):
+        values = [*enumerate(target.args), *target.keywords.items(), *_bound(target.func)]
+    elif inspect.isfunction(target):
+        values = [*inspect.getclosurevars(target).nonlocals.items()]
+        values += [target.__defaults__] * ("<" in target.__qualname__)  # a lambda's, or a local's
+    else:
+        values = [*getattr(getattr(target, "__self__", target), "__dict__", {}).items()]
+    return [repr(value) for value in values if _is_constant(value)]
+
+
+def function_maker(code: str | None, target: object = None, *, given: bool = False) -> str | None:
+    """A hash of a function's source, and of what it is bound to.
+
+    None where a change could go unseen: with no source, or in a runnable, which may hold models.
     """
-    if info.backend == "function":
-        return info.revision and fingerprint("function", info.revision)
+    if code is None or isinstance(target, Runnable):
+        return None
+    # A module that was edited after its import still runs the old code.
+    running = compiled_digest(target.__code__) if given and inspect.isfunction(target) else None
+    return fingerprint("function", code, _bound(target), running)
+
+
+def maker_of(spec: ModelSpec, info: ModelInfo, code: str | None, given: object = None) -> str:
+    """A hash of the model, its weights, its options, its family's quirks and any user's `code`."""
     settings = essentials(spec.connection().model_copy(update={"family": None}), {})
     quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True)
     named = info.backend, info.model, _weights(spec, info)
     own = _own_settings(given) if isinstance(given, Runnable) else None
-    return fingerprint(named, storable(settings), quirks, own)
+    return fingerprint(named, storable(settings), quirks, code, own)
 
 
-def judge_maker(spec: JudgeSpec, name: str, info: ModelInfo | None) -> str | None:
+def judge_maker(spec: JudgeSpec, name: str, info: ModelInfo | None, code: str | None) -> str | None:
     """The same for a judge's verdicts. None for the llm judge, whose draws are shared instead."""
     if spec.kind == "llm":
         return None
-    model = maker_of(spec, info or ModelInfo(backend="python", model=name))
+    model = maker_of(spec, info or ModelInfo(backend="python", model=name), code)
     return fingerprint("judge", name, spec.kind, spec.threshold, model)
 
 
 async def sharing_of(team: Team, shelf: Shelf, *, outages: bool = False) -> Sharing:
     """`shelf` as `team` uses it. Each model gives its digest, or with `outages` is down."""
     makers: dict[object, str | None] = {}
-    for table, spec in specs_of(team.scenario).items():
+    code, models = team.code, team.scenario.model_specs()
+    for table, backend in team.backends.items():
+        if table not in models:
+            target = team.function(table.partition(".")[2])
+            makers[backend] = function_maker(code.get(table), target, given=table in team.given)
+            continue
         with suppress(*[ServerDown] * outages):
             info = await team.describe(table, images=False)
-            makers[team.backends[table]] = maker_of(spec, info, team.given.get(table))
+            makers[backend] = maker_of(models[table], info, code.get(table), team.given.get(table))
     if team.judge is not None:
         known = await team.describe("judge", images=False) if "judge" in team.tables() else None
-        makers[team.judge.name] = judge_maker(team.scenario.judge, team.judge.name, known)
+        name = team.judge.name
+        makers[name] = judge_maker(team.scenario.judge, name, known, code.get("judge"))
     return Sharing(shelf, {part: maker for part, maker in makers.items() if maker})

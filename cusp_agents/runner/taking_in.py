@@ -9,7 +9,8 @@ from cusp_agents.backends.base import Sampling
 from cusp_agents.errors import RunError
 from cusp_agents.protocol.speaking import seed_of
 from cusp_agents.records import Call, Draw, Event, Judging, ModelInfo
-from cusp_agents.runner.makers import judge_maker, maker_of, specs_of
+from cusp_agents.runner.makers import function_maker, judge_maker, maker_of
+from cusp_agents.runner.resuming import WENT_ON
 from cusp_agents.runner.trial import Shape, trial_key
 from cusp_agents.scenario import ModelSpec, Scenario
 from cusp_agents.store import Run, as_run
@@ -26,15 +27,17 @@ class Taken:
     unknown: Counter[str] = field(default_factory=Counter)  # by table
 
 
-def _info(spec: ModelSpec, models: list[ModelInfo]) -> ModelInfo | None:
-    """What the run recorded of a model, unless that leaves its weights or settings in doubt."""
-    name = getattr(spec, "function", None) or spec.model
-    found = {(m.backend, m.revision): m for m in models if m.model == name}
+def _maker(spec: ModelSpec, models: list[ModelInfo], code: str | None) -> str | None:
+    """What made a role's draws, unless the run leaves its weights or its settings in doubt."""
+    if function := getattr(spec, "function", None):
+        return function_maker(code) if ":" in function else None  # or it was given in Python
+    found = {(m.backend, m.revision): m for m in models if m.model == spec.model}
     if len(found) != 1:
         return None
     (info,) = found.values()
     own_folder = info.backend == "embedded" and not info.revision
-    return None if own_folder or (spec.backend, info.backend) == ("python", "langchain") else info
+    given = (spec.backend, info.backend) == ("python", "langchain")
+    return None if own_folder or given else maker_of(spec, info, code)
 
 
 class _Intake:
@@ -42,9 +45,12 @@ class _Intake:
 
     def __init__(self, run: Run) -> None:
         self._scenario, self._models = Scenario.stored(run.manifest.scenario), run.manifest.models
-        self._specs = specs_of(self._scenario)
-        infos = {table: _info(spec, self._models) for table, spec in self._specs.items()}
-        self._makers = {t: maker_of(self._specs[t], info) for t, info in infos.items() if info}
+        members = {f"subagents.{name}": spec for name, spec in self._scenario.subagents.items()}
+        self._specs, self._code = {**members, **self._scenario.model_specs()}, run.manifest.code
+        self._makers = {
+            table: _maker(spec, self._models, self._code.get(table))
+            for table, spec in self._specs.items()
+        }
         self._proven: set[str] = set()
         self.unknown: Counter[str] = Counter()
 
@@ -78,7 +84,8 @@ class _Intake:
         # A judge is described last, and its name holds its model's.
         info = next((m for m in self._models[-1:] if m.model in judging.judge), None)
         own_folder = info and info.backend == "embedded" and not info.revision
-        if not own_folder and (maker := judge_maker(self._scenario.judge, judging.judge, info)):
+        maker = judge_maker(self._scenario.judge, judging.judge, info, self._code.get("judge"))
+        if maker and not own_folder:
             yield from verdict_entries(maker, judging.judge, judging.context, judging.verdicts)
 
     def entries(self, events: list[Event]) -> Iterator[CacheEntry]:
@@ -88,7 +95,7 @@ class _Intake:
 
     def trials(self, shape: Shape) -> Iterator[CacheEntry]:
         """A model that served the run has passed its trial."""
-        for table in self._proven:
+        for table in self._proven & set(self._scenario.model_specs()):
             key = trial_key(self._scenario, table, self._makers[table] or "", shape)
             yield CacheEntry(key, "trial", self._specs[table].model, "")
 
@@ -99,6 +106,10 @@ def take_in(run: Run | str | Path, cache: Cache) -> Taken:
     manifest = run.manifest
     if not manifest.scenario or manifest.replay:
         raise RunError(f"{run.path} was not made by `cusp run`: add the run that it came from")
+    if mixed := [note for note in manifest.notes if note.startswith(f"{WENT_ON} after")]:
+        raise RunError(
+            f"{run.path} has draws from before and after a change ({mixed[0]}): leave it out"
+        )
     intake, images, choices = _Intake(run), False, None
     for question in (trace.question for trace in run):
         images |= bool(question.images)

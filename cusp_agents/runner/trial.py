@@ -17,7 +17,6 @@ from cusp_agents.protocol import orchestrating
 from cusp_agents.protocol.eliciting import Task, elicited, sampled, weighed
 from cusp_agents.protocol.speaking import ATTEMPTS
 from cusp_agents.records import Answer, Opinion, Question, Role, Sample, Slot, Trace
-from cusp_agents.runner.makers import specs_of
 from cusp_agents.scenario import Scenario
 from cusp_agents.store.cache import CacheEntry
 from cusp_agents.store.sharing import Sharing, key_of
@@ -120,7 +119,7 @@ async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
 
 def trial_key(scenario: Scenario, table: str, maker: str, shape: Shape) -> bytes:
     """The key under which a cache notes that a model has passed a trial of this kind."""
-    spec, plan = specs_of(scenario)[table], scenario.plan
+    spec, plan = scenario.model_specs()[table], scenario.plan
     role = [getattr(spec, name, None) for name in ("max_tokens", "form", "answers")]
     profile = getattr(spec, "profile", None) or scenario.profile
     kinds = sorted({(each.asks, each.classes, each.opinions) for each in plan.rounds})
@@ -141,7 +140,7 @@ async def _warning(team: Team, table: str, shape: Shape, sharing: Sharing | None
     warning = fault.cause if fault else ""
     if sharing and maker:
         await sharing.keep(
-            [CacheEntry(key, "trial", specs_of(team.scenario)[table].model, warning)]
+            [CacheEntry(key, "trial", team.scenario.model_specs()[table].model, warning)]
         )
     return warning
 

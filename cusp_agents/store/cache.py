@@ -68,6 +68,8 @@ class Cache:
         self._turn = threading.Lock()
 
     def _connect(self) -> sqlite3.Connection:
+        if self.path.parent.is_file():
+            raise InputError(f"{self.path.parent} is a file, and a cache is a folder: name another")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(self.path, _WAIT, check_same_thread=False)
         try:

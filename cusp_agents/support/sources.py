@@ -67,9 +67,10 @@ def _reached(source: str, line: int) -> frozenset[str]:
     return frozenset(map(ast.unparse, found))
 
 
-def _compiled(code: CodeType) -> str:
+def compiled_digest(code: CodeType) -> str:
+    """A hash of the code that really runs, whatever its file holds by now."""
     constants = (
-        _compiled(c)
+        compiled_digest(c)
         if isinstance(c, CodeType)
         else sorted(map(repr, c))
         if isinstance(c, frozenset)
@@ -85,7 +86,7 @@ def _texts(code: CodeType) -> frozenset[str]:
         found = _reached("".join(linecache.getlines(code.co_filename)), code.co_firstlineno)
     except SyntaxError:  # a notebook's cell may be more than Python
         found = frozenset()
-    return found or frozenset([_compiled(code)])
+    return found or frozenset([compiled_digest(code)])
 
 
 def source_digest(target: object) -> str | None:

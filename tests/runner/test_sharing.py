@@ -2,8 +2,10 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from PIL import Image
 
 from cusp_agents import Team, ask, doctor, run
@@ -89,7 +91,7 @@ def test_without_a_digest_a_name_counts_only_at_its_own_server(again, server):
         other.stop()
 
 
-def test_members_that_send_one_seed_and_rows_with_one_text_are_not_one_sample(tmp_path, questions):
+def test_equal_members_and_equal_rows_do_not_share_a_sample(tmp_path, questions):
     rows = [
         json.loads(line) | {"question": "Which?", "image": "red.png"} for line in questions.open()
     ]
@@ -183,3 +185,52 @@ def test_a_langchain_models_own_settings_are_in_its_key(server, tmp_path, pictur
         return len(server.bodies)
 
     assert [calls(), calls(tags=["x"]), calls(top_k=3)] == [2, 0, 2]
+
+
+def test_a_function_is_known_by_its_source(again, cusp, tmp_path):
+    def spent(word, **changes):
+        source = tmp_path / word / "eye.py"
+        source.parent.mkdir(exist_ok=True)
+        source.write_text(f"def look(image, instruction):\n    return '{word}'\n")
+        stored, _ = again({"subagents": {"eye": {"function": f"{source}:look"}}, **changes})
+        return stored, bill_of(stored).spent.draws
+
+    cusp("cache", tmp_path / "cache", spent("red", cache=None)[0].path)
+    assert [spent(word)[1] for word in ("red", "blue", "blue")] == [0, 10, 0]
+
+
+def say(image, instruction, word=""):
+    return word
+
+
+class Sayer:
+    def __init__(self, word):
+        self.word = word
+
+    def __call__(self, image, instruction):
+        return self.word
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda word: lambda image, instruction: word,
+        lambda word: lambda image, instruction, word=word: word,
+        lambda word: partial(say, word=word),
+        lambda word: RunnableLambda(lambda _: word),
+        Sayer,
+    ],
+)
+def test_one_source_with_other_constants_is_another_function(tmp_path, picture, make):
+    settings = {"cache": str(tmp_path / "cache"), "samples": 1}
+    for word in ("red", "blue"):
+        team = Team.of({"eye": make(word)}, overrides=settings)
+        assert ask("Which?", picture, scenario=team).answer.value == word
+
+
+def test_a_run_that_went_on_under_other_weights_is_not_taken_in(again, server, cusp, tmp_path):
+    again({"cache": None}, out=tmp_path / "run", limit=1)
+    server.digest = "d2"
+    again({"cache": None, "allow_changes": True}, out=tmp_path / "run")
+    status, _, error = cusp("cache", tmp_path / "cache", tmp_path / "run")
+    assert (status, "before and after a change" in error) == (2, True)
