@@ -30,7 +30,7 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")]
 Resamples = Annotated[int, typer.Option(metavar="N", help="Bootstrap resamples.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the resamples.")]
-_LOG_EVERY = 3.0  # seconds between lines, where there is no terminal for a bar
+_LOG_EVERY = 5.0  # seconds between lines, where there is no terminal for a bar
 
 
 @contextmanager
@@ -57,7 +57,8 @@ def _drawn(table: "report.Table") -> Table:
     from cusp_agents.evaluation.formats import cell_parts
 
     drawn = Table(box=None, pad_edge=False, header_style="dim")
-    drawn.add_column(plain(table.heading), overflow="fold")
+    longest = max((len(word) for row in table.rows for word in row.label.split()), default=0)
+    drawn.add_column(plain(table.heading), overflow="fold", min_width=min(longest, 24))
     for column in table.columns:
         side = "left" if column.form == "text" else "right"
         drawn.add_column(plain(column.label), justify=side, overflow="fold")  # type: ignore[arg-type]
@@ -81,7 +82,7 @@ def print_findings(findings: "report.Findings", form: Format) -> None:
         return
     out = console()
     if not out.is_terminal:
-        out.width = max(out.width, 140)
+        out.width = max(out.width, 180)
     out.print(plain(one_line(findings.title), "bold"))
     for line in [*findings.headlines, *[""] * bool(findings.headlines), basis(findings)]:
         out.print(plain(one_line(line)), soft_wrap=True)

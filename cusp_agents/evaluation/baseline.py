@@ -43,11 +43,13 @@ class BestMember:
         answers: Scored by the doubt's place among that member's own, so that members compare.
         doubts: The doubts themselves.
         picks: How many folds picked each member, the commonest first.
+        seldom_asked: How many members were asked too few questions to be picked.
     """
 
     answers: Answerer
     doubts: Floats
     picks: dict[str, int]
+    seldom_asked: int
 
     @classmethod
     def of(cls, systems: Systems, team: Answerer, drawn: Resamples) -> "BestMember":
@@ -66,7 +68,9 @@ class BestMember:
             np.array([_quantiles(member.scores) for member in members])[place],
         )
         doubts = np.array([member.scores for member in members])[place]
-        return cls(answers, doubts, dict(picks.most_common()))
+        asked = np.count_nonzero(~np.isnan(gains), axis=1)
+        seldom = int(np.count_nonzero(2 * asked < asked.max()))
+        return cls(answers, doubts, dict(picks.most_common()), seldom)
 
     @property
     def name(self) -> str:
@@ -122,6 +126,11 @@ class BestMember:
             )
         if absent := np.count_nonzero(~asked & ~np.isnan(team.right)):
             notes.append(f"Left out, as the member was not asked them: {absent:,} questions.")
+        if self.seldom_asked:
+            notes.append(
+                f"Members that were asked too few questions to be picked: {self.seldom_asked}. "
+                "One of them may be better."
+            )
         if self.is_always_sure:
             notes.append(
                 "The member has no doubt on any question, which leaves its AUROC at chance."

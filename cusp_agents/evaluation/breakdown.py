@@ -69,11 +69,17 @@ def parts_by(values: Sequence[JsonValue]) -> list[tuple[str, Flags]]:
 
 
 def breakdown(
-    items: Items, field: str, signal: str, member: Answerer | None, drawn: Resamples, risk: float
+    items: Items,
+    field: str,
+    values: Sequence[JsonValue],
+    signal: str,
+    member: Answerer | None,
+    drawn: Resamples,
+    risk: float,
 ) -> Table:
-    """A row for each value of `field`."""
+    """A row for each of the questions' `values` of `field`."""
     team, rows, small = Answerer.of(items, signal), [], 0
-    for label, chosen in parts_by(values_of([items], field)):
+    for label, chosen in parts_by(values):
         part = team.on(chosen)
         measures = part.measures(drawn, risk) | {"score": drawn.mean(only(team.scores, chosen))}
         if member:

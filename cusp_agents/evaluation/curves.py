@@ -75,7 +75,7 @@ def reliability_plots(
         return []
     lines = [line]
     if signal in _PROBABILITIES:
-        lines += filter(None, [member and _binned("Best member", member, drawn)])
+        lines += filter(None, [_binned("Best member", member, drawn)] if member else [])
         lines.append(Line(label="Calibrated", x=[0, 1], y=[0, 1], reference=True))
     panel = Panel(x_label=SIGNALS[signal].label, y_label="Share wrong", lines=lines, marked=True)
     return [Plot(name="reliability", title="Reliability", panels=[panel])]

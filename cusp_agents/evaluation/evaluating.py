@@ -5,12 +5,12 @@ from pathlib import Path
 
 from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.baseline import BestMember
-from cusp_agents.evaluation.breakdown import breakdown
+from cusp_agents.evaluation.breakdown import breakdown, values_of
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.costs import run_cost_plot
 from cusp_agents.evaluation.curves import curve_plots, reliability_plots
 from cusp_agents.evaluation.detection import Answerer, check_risk, detect
-from cusp_agents.evaluation.headlines import headlines, summary
+from cusp_agents.evaluation.headlines import headlines, seen_warning, summary
 from cusp_agents.evaluation.items import Items, Outcome
 from cusp_agents.evaluation.reading import Progress, read, silent
 from cusp_agents.evaluation.report import Plot, Report, Table
@@ -22,6 +22,7 @@ from cusp_agents.evaluation.verdicts import sample_notes
 from cusp_agents.metrics.bootstrap import check_resampling
 from cusp_agents.records import Round, Trace
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.seen import fit_of, seen_by_fit
 
 
 class _Kept:
@@ -52,7 +53,10 @@ class _Kept:
             "The members first answer the question after other rounds, so the best member's "
             "figures may owe something to the team."
         )
-        return [selected] * bool(self._selected) + [helped] * bool(self._helped)
+        fitted = "The team's answers are a fit's. The tables of systems are of the plain pool."
+        with_fit = self._run.manifest.kind == "static" and fit_of(self._run)
+        found = {selected: self._selected, helped: self._helped, fitted: with_fit}
+        return [note for note, holds in found.items() if holds]
 
 
 def _no_baseline(items: Items, systems: Systems, static: bool, drawn: Resamples) -> str:
@@ -112,15 +116,17 @@ def evaluate(
     signal, systems = items.recommended(run.plan), Systems(kept.ballots, manifest)
     team, lacking = Answerer.of(items, signal), _no_baseline(items, systems, static, drawn)
     best = None if lacking else BestMember.of(systems, team, drawn)
-    own, versus = (
-        summary(items, signal, drawn, risk),
-        best and best.table(team, signal, drawn, risk),
-    )
+    own = summary(items, signal, drawn, risk)
+    versus = best.table(team, signal, drawn, risk) if best else None
+    member = best.with_doubts if best else None
     tables = [own, *filter(None, [versus])]
-    for field in [by] if isinstance(by, str) else dict.fromkeys(by):
-        tables.append(breakdown(items, field, signal, best and best.answers, drawn, risk))
+    fields = {name: values_of([items], name) for name in ([by] if isinstance(by, str) else by)}
+    if (seen := seen_by_fit(run)) and len(seen) < len(items):
+        fields["fit"] = ["seen" if item.id in seen else "new" for item in items]
+    for field, values in fields.items():
+        tables.append(breakdown(items, field, values, signal, member, drawn, risk))
     notes = [*manifest.notes, *run.shortfalls(), *sample_notes(items.right, drawn), *kept.notes()]
-    plots = curve_plots(items) + reliability_plots(signal, team, best and best.with_doubts, drawn)
+    plots = curve_plots(items) + reliability_plots(signal, team, member, drawn)
     smaller = []
     if not static:
         tables += trajectories.detection_tables(items, drawn) if items.labelled else []
@@ -134,7 +140,7 @@ def evaluate(
         notes += analysis.notes()
         smaller.append(analysis.pool_by_replies())
     if items.labelled:
-        plots.append(run_cost_plot(items, best and systems, smaller, drawn))
+        plots.append(run_cost_plot(items, systems if best else None, smaller, drawn))
     if ablation is not None:
         tables.append(ablation_table(run, as_run(ablation), resamples, seed))
     tables += trajectories.failure_tables(items, drawn)
@@ -150,7 +156,10 @@ def evaluate(
         signal=signal,
         risk=risk,
         best_members=[*best.picks] if best else [],
-        headlines=[*headlines(items, own, versus, best.name if best else lacking, signal, risk)],
+        headlines=[
+            *seen_warning(len(seen), len(items)),
+            *headlines(items, own, versus, best.name if best else lacking, signal, risk),
+        ],
         notes=notes,
         tables=[*tables, kept.tallies.losses(), *kept.tallies.spending()],
         plots=plots,

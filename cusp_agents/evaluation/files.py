@@ -25,7 +25,8 @@ def _draw(axes: "Axes", line: Line, index: int, *, marked: bool) -> None:
     y, low, high = (np.array(v, np.float64) for v in (line.y, line.low, line.high))
     marker = _MARKERS[index % len(_MARKERS)] if marked and not line.reference else ""
     label = " " + printable(one_line(line.label))[:60].replace("$", r"\$")  # "_x" would be hidden
-    axes.plot(line.x, y, ls=dashes if line.joined else "", c=colour, marker=marker, label=label)
+    (drawn,) = axes.plot(line.x, y, c=colour, marker=marker, markersize=5, label=label)
+    drawn.set(linestyle=dashes if line.joined else "", zorder=2 + 1 / (1 + index))  # first on top
     if line.low and line.joined and len(line.x) > 1:
         axes.fill_between(line.x, low, high, color=colour, alpha=0.12, linewidth=0)
     elif line.low:
@@ -49,7 +50,10 @@ def plot_png(plot: Plot) -> bytes:
         axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-        axes.legend(framealpha=0.9, edgecolor="none", fontsize="small")
+        if all(line.joined for line in panel.lines):
+            axes.legend(framealpha=0.9, edgecolor="none", fontsize="small")
+        else:  # among separate points, its markers would pass for data
+            figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

@@ -37,7 +37,7 @@ def cell_parts(cell: Cell, form: Form) -> tuple[str, str]:
     """A cell's figure, and its interval if it has one."""
     if cell is None or isinstance(cell, str):
         return printable(one_line(cell or "")), ""
-    pattern = _PATTERNS.get(form, "g")
+    pattern = _PATTERNS.get("count" if isinstance(cell, int) and form == "score" else form, "g")
     if not isinstance(cell, Estimate):
         return format(cell, ".4f" if form == "number" and 0 < cell < 1 else pattern), ""
     if cell.value is None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from cusp_agents.errors import InputError, MissingExtra
 from cusp_agents.evaluation.items import is_answer
 from cusp_agents.evaluation.labelling import gold_text
-from cusp_agents.evaluation.systems import Ballot, is_asking
+from cusp_agents.evaluation.systems import is_asking
 from cusp_agents.records import Opinion, Round, Sample, Trace
+from cusp_agents.replies.grading import grade
 from cusp_agents.signals import SIGNALS, signal_values, team_trace
 from cusp_agents.store import Run
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 Cells = dict[str, object]
 
-_FLAGS = ("correct", "probe_correct", "counted", "answered", "selected")
+_FLAGS = ("correct", "probe_correct", "counted", "answered", "selected", "degraded")
 _WHOLE = ("round", "sample", "class_index", "models", "classes", "draws")
 _TOKENS = ("input_tokens", "output_tokens")
 _REAL = ("cost", "seconds", "weight")
@@ -33,6 +34,7 @@ def _question_rows(trace: Trace) -> Iterator[Cells]:
         "answer": own.answer and own.answer.value,
         "answered": is_answer(own.answer),
         "correct": own.correct,
+        "degraded": trace.health.degraded,
         **signal_values(own),
         "rounds": len(trace.rounds),
         "action": trace.decision and trace.decision.action,
@@ -52,6 +54,7 @@ def _round_rows(trace: Trace) -> Iterator[Cells]:
             "instruction": round_.instruction,
             "statement": round_.statement,
             **{name: s.in_round(round_) for name, s in SIGNALS.items() if not s.of_trace},
+            "degraded": round_.health.degraded,
             "models": scores and scores.models,
             "classes": scores and scores.classes,
             "pattern": explanation and explanation.pattern,
@@ -77,10 +80,13 @@ def _said(opinion: Opinion, round_: Round) -> Iterator[tuple[str, int | None, Sa
 
 def _sample_rows(trace: Trace) -> Iterator[Cells]:
     for round_ in trace.rounds:
-        right = Ballot.of(trace, round_).right if is_asking(trace, round_) else None
+        asking = is_asking(trace, round_)
         for opinion in round_.opinions:
             for kind, number, sample, weight in _said(opinion, round_):
-                place = -1 if sample.class_index is None else sample.class_index
+                choice = sample.class_index if round_.multiple_choice else None
+                correct = (
+                    grade(trace.question, choice=choice, value=sample.claim) if asking else None
+                )
                 yield {
                     "round": round_.index,
                     "agent": opinion.agent,
@@ -91,7 +97,7 @@ def _sample_rows(trace: Trace) -> Iterator[Cells]:
                     ),
                     "weight": weight,
                     "counted": opinion.counted,
-                    "correct": right and right[place],
+                    "correct": correct,
                 }
 
 

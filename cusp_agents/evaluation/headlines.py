@@ -24,12 +24,24 @@ def summary(items: Items, signal: str, drawn: Resamples, risk: float) -> Table:
         columns.append(Column(name=name, label=f"Mean {SIGNALS[name].label}"))
     cells: dict[str, Cell] = {name: estimate(measure) for name, measure in measures.items()}
     cells["failed"] = int(np.count_nonzero(~items.answered))
+    cells["degraded"] = items.degraded
+    counts = ["failed", *["degraded"] * bool(items.degraded)]
     return Table(
         name="summary",
         title="Summary" + f", going by {SIGNALS[signal].label}" * bool(items.labelled),
-        columns=[*columns, Column(name="failed", label="Failed", form="count")],
+        columns=[*columns, *(Column(name=n, label=n.capitalize(), form="count") for n in counts)],
         rows=[TableRow(name="team", label="The whole team", cells=cells)],
     )
+
+
+def seen_warning(seen: int, total: int) -> list[str]:
+    """What to say if the run's fit was fitted on some of its own questions."""
+    remedy = "the table by fit has the new ones alone" if seen < total else "score other questions"
+    warning = (
+        f"The fit has seen the labels of {seen:,} of these {total:,} questions, which flatters "
+        f"the team: {remedy}."
+    )
+    return [warning] * bool(seen)
 
 
 def headlines(
@@ -39,13 +51,16 @@ def headlines(
 
     def line(name: str, form: Form) -> str:
         ours = written(own["team", name], form)
-        if versus is None:
+        if versus is None or versus[name, "verdict"] == "undefined":
             return f"{ours}."
         gain = written(versus[name, "difference"], "points" if form == "share" else "difference")
-        if versus[name, "team"] != own["team", name]:
-            ours += f". Where both can be compared, {written(versus[name, 'team'], form)}"
+        if (shared := written(versus[name, "team"], form)) != ours:
+            ours += f". On the questions that they share, {shared}"
         theirs = written(versus[name, "member"], form)
-        return f"{ours} against the best member's {theirs}: {gain}, {versus[name, 'verdict']}."
+        return (
+            f"{ours} against the best member's {theirs}. "
+            f"Difference {gain} ({versus[name, 'verdict']})."
+        )
 
     label = SIGNALS[signal].label
     if items.labelled:
@@ -60,4 +75,9 @@ def headlines(
         yield (
             f"{failed:,} of {len(items):,} questions got no usable answer. They count against "
             "accuracy and coverage, and are in no AUROC or AUARC unless it says 'with failures'."
+        )
+    if items.degraded:
+        yield (
+            f"{items.degraded:,} answers have a degraded score, from less than the planned team. "
+            "They are in these figures, though a gate may refuse them."
         )

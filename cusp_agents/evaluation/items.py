@@ -45,6 +45,12 @@ def replies_of(opinion: Opinion) -> int:
     return len(opinion.samples) + (opinion.main is not None or exact) + bool(opinion.probabilities)
 
 
+def _replies_in(round_: Round) -> int:
+    """Of samples made elsewhere, a fit's answer costs only those of the members that it asked."""
+    needed = round_.planned if round_.answer and round_.answer.asked else []
+    return sum(replies_of(o) for o in round_.opinions if o.agent in needed or not needed)
+
+
 def _spent(trace: Trace) -> dict[str, float]:
     roles = trace.usage.values()
     priced = [role.cost for role in roles if role.cost is not None]
@@ -52,8 +58,7 @@ def _spent(trace: Trace) -> dict[str, float]:
     return {
         "money": sum(priced) if priced and not unpriced else np.nan,
         "tokens": sum(role.input_tokens + role.output_tokens for role in roles) or np.nan,
-        "replies": sum(role.draws for role in roles)
-        or sum(replies_of(opinion) for round_ in trace.rounds for opinion in round_.opinions),
+        "replies": sum(role.draws for role in roles) or sum(map(_replies_in, trace.rounds)),
     }
 
 
@@ -69,6 +74,7 @@ class Outcome:
     probes: tuple[bool | None, ...]
     probed: tuple[bool, ...]
     answered: bool
+    degraded: bool  # answered, but by less than the planned team
     probes_answered: tuple[bool, ...]
     replies: tuple[int, ...]  # of the subagents, in each round
     spent: dict[str, float]  # NaN where it is not known
@@ -87,8 +93,9 @@ class Outcome:
             probes=tuple(_probe(round_, trace) for round_ in trace.rounds),
             probed=tuple(round_.probe is not None for round_ in trace.rounds),
             answered=is_answer(trace.answer),
+            degraded=is_answer(trace.answer) and trace.health.degraded,
             probes_answered=tuple(is_answer(round_.probe) for round_ in trace.rounds),
-            replies=tuple(sum(map(replies_of, round_.opinions)) for round_ in trace.rounds),
+            replies=tuple(map(_replies_in, trace.rounds)),
             spent=_spent(trace),
             fields=trace.question.metadata,
         )
@@ -115,6 +122,7 @@ class Items:
         self.answered: Flags = np.array([item.answered for item in items], np.bool_)
         self.right_if_answered = only(self.right, self.answered)
         self.failures = int(np.count_nonzero(~self.answered & ~np.isnan(self.right)))
+        self.degraded = sum(item.degraded for item in items)
         self.labelled = int(np.count_nonzero(~np.isnan(self.right)))
         self.rounds = max((len(item.by_round) for item in items), default=0)
         self.probed_rounds = sorted(

@@ -13,6 +13,7 @@ from cusp_agents.records import Trace
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run
 from cusp_agents.store.independence import content_key
+from cusp_agents.store.seen import seen_by_fit
 
 
 def _agree(ours: object, theirs: object) -> bool:
@@ -71,11 +72,11 @@ class Asked:
 
 
 def _by_content(questions: list[Asked]) -> dict[object, list[int]]:
-    found = defaultdict(list)
+    found: dict[object, list[int]] = defaultdict(list)
     for index, question in enumerate(questions):
         if question.content:
             found[question.content].append(index)
-    return {**found}
+    return found
 
 
 def _matches(ours: list[Asked], theirs: list[Asked]) -> dict[int, int]:
@@ -169,5 +170,7 @@ class Paired:
             yield f"{blank:,} questions lack a text and a picture, and were paired by their ids."
         if not self._pictures:
             yield "The runs scaled their pictures differently, so those were not compared."
-        for run in self.runs:
+        for run, asked in zip(self.runs, self.asked, strict=True):
             yield from (f"{run.path}: {problem}" for problem in run.problems)
+            if seen := len(seen_by_fit(run) & {question.id for question in asked}):
+                yield f"The fit of {run.path} has seen {seen:,} of these labels, which flatters it."

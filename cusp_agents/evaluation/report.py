@@ -37,12 +37,13 @@ class TableRow(Record):
     name: str
     label: str
     cells: dict[str, Cell] = {}
-    form: Form | None = None  # of its estimates, where that is not their columns'
+    gains: bool = False  # its estimates are differences
 
     def form_in(self, column: Column) -> Form:
         """How its cell in `column` is written."""
-        own = isinstance(self.cells.get(column.name), Estimate) and self.form
-        return own or column.form
+        if self.gains and isinstance(self.cells.get(column.name), Estimate):
+            return "points" if column.form == "share" else "difference"
+        return column.form
 
 
 class Table(Record):

@@ -84,7 +84,8 @@ class Resamples:
         return self._measure(metric, len(ranking), _JOINED_CELLS)
 
     def auarc(self, ranking: Ranking) -> Measure:
-        return self._measure(ranking.auarc, len(ranking))
+        metric = partial(ranking.auarc, heaviest=self._heaviest)
+        return self._measure(metric, len(ranking), _JOINED_CELLS)
 
     def coverage(self, ranking: Ranking, among: Flags, risk: float) -> Measure:
         """The largest share of the questions `among` that a threshold accepts within `risk`."""

@@ -124,7 +124,7 @@ class StaticAnalysis:
         ]
         columns += [
             Column(name=name, label=label, form="count")
-            for name, label in {"failed": "Failed", "absent": "Not asked"}.items()
+            for name, label in {"failed": "Failed", "absent": "Absent"}.items()
             if any(found[name] for found in counts)
         ]
         if alone.has_failures:

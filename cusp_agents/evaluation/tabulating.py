@@ -55,7 +55,7 @@ def _rows(
         gains: dict[str, Cell] = {key: estimate(measures[key] - base[key]) for key in measures}
         if entrant.signal != entrants[0].signal:
             del gains["score"]
-        yield TableRow(name=f"{name}.gain", label="gain", cells=gains, form="difference")
+        yield TableRow(name=f"{name}.gain", label="gain", cells=gains, gains=True)
 
 
 def tabulate(

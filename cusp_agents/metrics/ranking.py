@@ -1,7 +1,7 @@
 """Answers sorted by score once, then measured under any number of resamples."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ Flags = NDArray[np.bool_]
 Weights = NDArray[np.integer]  # (answers, resamples): how often each answer was drawn
 
 TIE = 1e-12
-LANES = 4  # AUROC is fastest for a multiple of so many resamples
+LANES = 4  # the areas are fastest for a multiple of so many resamples
 
 
 def ratio(numerator: NDArray[np.number], denominator: NDArray[np.number]) -> Floats:
@@ -54,8 +54,17 @@ def _merged(groups: NDArray[np.intp], wrong: Flags) -> NDArray[np.intp]:
 
 
 @lru_cache(maxsize=4)
-def _harmonic(count: int) -> Floats:
-    return np.concatenate([[0.0], np.cumsum(1.0 / np.arange(1, count + 1))])
+def _harmonic(count: int) -> tuple[Floats, Floats]:
+    """The harmonic numbers from H(0) to H(count), and the sum of those before each."""
+    numbers = np.concatenate([[0.0], np.cumsum(1.0 / np.arange(1, count + 1))])
+    return numbers, np.concatenate([[0.0], np.cumsum(numbers[:-1])])
+
+
+def _add_up(counts: Weights) -> Weights:
+    """Running totals down each column, in place. None overflows, so several add as one number."""
+    packed = counts.view(np.uint64) if counts.shape[1] % LANES == 0 else counts
+    np.cumsum(packed, axis=0, out=packed)
+    return counts
 
 
 def _running(weights: Weights, rows: NDArray[np.intp]) -> Weights:
@@ -91,41 +100,59 @@ class Ranking:
         return [np.bincount(part + 1, minlength=count).cumsum() for part in parts]
 
     def _summing(self, questions: int, kind: type) -> "csr_array":
-        """A matrix whose product with weights has two parts, for k groups with wrong answers.
-
-        Its first k + 1 rows add up, in turn, to twice the right answers below each such group
-        with its ties as half, and then to twice all of them. The other k are its wrong answers.
-        """
+        """The matrix that adds up weights for `_totals`. Each row is a stretch of the answers."""
         from scipy.sparse import csr_array
 
         held = np.flatnonzero(np.diff(self._wrong_edges))
-        k, count = len(held), len(self._right_rows)
-        above, reached = (
-            np.bincount(self._right_edges[held + end], minlength=count + 1).cumsum()[:count]
-            for end in (0, 1)
+        count = len(self._right_rows)
+        around = self._right_edges[np.column_stack([held, held + 1]).ravel()]
+        stretches = np.concatenate(([0], around, [count], count + self._wrong_edges[held + 1]))
+        columns = np.concatenate([self._right_rows, self._wrong_rows], dtype=np.int32)
+        ones: Weights = np.ones(self._size, kind)
+        return csr_array(
+            (ones, columns, stretches.astype(np.int32)), (3 * len(held) + 1, questions)
         )
-        tied = above != reached
-        own = np.repeat(np.arange(k + 1, 2 * k + 1), np.diff(self._wrong_edges)[held])
-        rows = np.concatenate([above, reached[tied], own])
-        columns = np.concatenate([self._right_rows, self._right_rows[tied], self._wrong_rows])
-        values: Weights = np.ones(len(rows), kind)
-        values[:count] += ~tied
-        return csr_array((values, (rows, columns)), (2 * k + 1, questions))
 
-    def auroc(self, weights: Weights, heaviest: int | None = None) -> Floats:
-        """The AUROC under each column of `weights`, none of which sums to over `heaviest`."""
+    def _totals(self, weights: Weights, heaviest: int | None) -> list[Weights]:
+        """For each group with wrong answers: the right ones below it, its wrong ones, its right.
+
+        The first array has one more row, of all the right answers.
+        """
         heaviest = int(weights.sum(0).max()) if heaviest is None else heaviest
-        small = heaviest * self._most_per_row < 2**15  # narrow numbers go further in one step
-        kind, product = (np.uint16, np.uint32) if small else (np.uint32, np.uint64)
+        # Narrow numbers go further in one step of the processor.
+        kind = np.uint16 if heaviest * self._most_per_row < 2**15 else np.uint32
         if kind not in self._sums:
             self._sums[kind] = self._summing(len(weights), kind)
         sums = self._sums[kind] @ weights.astype(kind, copy=False)
-        wins, wrong = np.split(sums, [len(sums) // 2 + 1])
-        # No column overflows into its neighbour, so several can be added up as one number.
-        packed = wins.view(np.uint64) if wins.shape[1] % LANES == 0 else wins
-        np.cumsum(packed, axis=0, out=packed)
-        total = np.multiply(wins[:-1], wrong, dtype=product).sum(0, dtype=product)
-        return ratio(total, wrong.sum(0, dtype=kind) * wins[-1].astype(np.float64))
+        k = len(sums) // 3
+        between, tied = sums[: 2 * k + 1 : 2], sums[1 : 2 * k : 2]
+        between[1:] += tied
+        return [_add_up(between), sums[2 * k + 1 :], tied]
+
+    def auroc(self, weights: Weights, heaviest: int | None = None) -> Floats:
+        """The AUROC under each column of `weights`, none of which sums to over `heaviest`."""
+        below, wrong, wins = self._totals(weights, heaviest)
+        wins += below[:-1]
+        wins += below[:-1]  # twice the right answers that a wrong one is above, with ties as half
+        wide: Any = np.uint32 if wins.dtype == np.uint16 else np.uint64
+        total = np.einsum("ij,ij->j", wins, wrong, dtype=wide)
+        return ratio(total, 2.0 * wrong.sum(0, dtype=wrong.dtype) * below[-1])
+
+    def auarc(self, weights: Weights, heaviest: int | None = None) -> Floats:
+        """The AUARC under each column of `weights`, none of which sums to over `heaviest`."""
+        below, wrong, tied = self._totals(weights, heaviest)
+        sizes, wrongs = wrong + tied, wrong.sum(0, dtype=np.int64)
+        ends = _add_up(wrong.copy()) + below[:-1] + tied
+        starts, total = ends - sizes, wrongs + below[-1]
+        rates = wrong / np.maximum(sizes, 1)
+        # A wrong answer in place p takes 1/n from the accuracy of the n kept, for each n from p
+        # on: H(total) - H(p - 1) in all. Within its group, every place is as likely.
+        harmonic, summed = _harmonic(1 << int(total.max()).bit_length())
+        places = summed.take(ends)
+        places -= summed.take(starts)
+        lost = wrongs * harmonic[total] - np.einsum("ij,ij->j", rates, places)
+        extremes = 2 - rates.sum(0, where=starts == 0) - ratio(wrongs, total)  # n = 1, n = total
+        return ratio(total - lost - extremes / 2, total)
 
     def coverage(self, weights: Weights, risk: float) -> Floats:
         """The most answers that a threshold accepts with at most a share `risk` of them wrong."""
@@ -134,22 +161,6 @@ class Ranking:
         kept = wrong + _running(weights, self._right_rows)[right_edges]
         most: Floats = np.where(wrong <= (risk + TIE) * kept, kept, 0.0).max(0)
         return most
-
-    def auarc(self, weights: Weights) -> Floats:
-        """The AUARC under each column of `weights`."""
-        if not self._size:
-            return np.full(weights.shape[1], np.nan)
-        right = _running(weights, self._right_rows)[self._right_edges]
-        kept = right + _running(weights, self._wrong_rows)[self._wrong_edges]
-        sizes, total = np.diff(kept, axis=0), kept[-1]
-        rates = np.diff(right, axis=0) / np.maximum(sizes, 1)
-        # Inside a group, the expected right answers among the n kept are `intercept + rate * n`,
-        # so the accuracies of its steps sum to a difference of harmonic numbers.
-        intercepts = right[:-1] - kept[:-1] * rates
-        harmonic = np.diff(_harmonic(int(total.max()))[kept], axis=0)
-        accuracies = np.einsum("ij,ij->j", intercepts, harmonic) + right[-1]
-        last = rates[(sizes > 0).argmax(0), np.arange(len(total))]
-        return ratio(accuracies - (last + ratio(right[-1], total)) / 2, total)
 
     def rejection_curve(self) -> tuple[Floats, Floats]:
         """The share rejected, k / B, and the accuracy of the rest, for k = 0 ... B - 1."""

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _COPIES = 20  # a text on more rows than this, and on a tenth of the run, is a t
 _PATTERNS = 6  # so many different rows do not all come a multiple of k times by chance
 
 
+@lru_cache(maxsize=64)  # each model of a round has the same options
 def _plain(text: str) -> str:
     return _SPACE.sub("", " ".join(unicodedata.normalize("NFC", text).casefold().split()))
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from cusp_agents.evaluation.items import is_answer
 from cusp_agents.records import Manifest, Question, Record, Round, Trace
 from cusp_agents.replies.grading import grade
 from cusp_agents.signals import SIGNALS, team_trace
@@ -65,6 +66,9 @@ class Facts:
     signals: list[float]
     rounds: list[tuple[float, bool | None]]  # U, and the probe's grade
     agents: dict[str, Conduct]
+    answered: bool = True
+    failed_probes: tuple[int, ...] = ()
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,9 @@ def _own_facts(trace: Trace) -> Facts:
             for r in trace.rounds
         ],
         agents=agents,
+        answered=is_answer(trace.answer),
+        failed_probes=tuple(i for i, r in enumerate(trace.rounds) if not is_answer(r.probe)),
+        group=trace.question.group,
     )
 
 

@@ -78,7 +78,9 @@ def _ranking(pairs: Sequence[tuple[float, bool | None]]) -> Ranking:
 
 
 def _signal(drawn: Resamples, facts: Sequence[Facts], column: int) -> SignalFigures:
-    ranking = _ranking([(each.signals[column], each.correct) for each in facts])
+    ranking = _ranking(
+        [(each.signals[column], each.correct if each.answered else None) for each in facts]
+    )
     return SignalFigures(
         name=SIGNALS[shown()[column]].label,
         auroc=estimate(drawn.auroc(ranking)),
@@ -88,10 +90,14 @@ def _signal(drawn: Resamples, facts: Sequence[Facts], column: int) -> SignalFigu
 
 def _round(drawn: Resamples, facts: Sequence[Facts], index: int) -> RoundFigures:
     pairs = [each.rounds[index] if index < len(each.rounds) else (math.inf, None) for each in facts]
+    answered = [
+        (score, None if index in each.failed_probes else correct)
+        for each, (score, correct) in zip(facts, pairs, strict=True)
+    ]
     return RoundFigures(
         uncertainty=_mean(drawn, [score if math.isfinite(score) else None for score, _ in pairs]),
         probe_accuracy=_mean(drawn, [correct for _, correct in pairs]),
-        auroc=estimate(drawn.auroc(_ranking(pairs))),
+        auroc=estimate(drawn.auroc(_ranking(answered))),
     )
 
 
@@ -125,8 +131,9 @@ def _agent(drawn: Resamples, facts: Sequence[Facts], name: str) -> AgentFigures:
 
 
 def figures_of(facts: Sequence[Facts], agents: Sequence[str]) -> Figures:
-    """The figures of these questions. A question with no score is rejected first."""
-    drawn, grades = Resamples(len(facts), RESAMPLES, 0), [each.correct for each in facts]
+    """The figures of these questions. The areas leave out those that got no answer."""
+    groups = [place if each.group is None else each.group for place, each in enumerate(facts)]
+    drawn, grades = Resamples(len(facts), RESAMPLES, 0, groups), [each.correct for each in facts]
     rounds = max((len(each.rounds) for each in facts), default=0)
     names = dict.fromkeys([*agents, *(name for each in facts for name in each.agents)])
     return Figures(
@@ -140,7 +147,7 @@ def figures_of(facts: Sequence[Facts], agents: Sequence[str]) -> Figures:
         ],
         rounds=[_round(drawn, facts, index) for index in range(rounds)],
         agents=[_agent(drawn, facts, name) for name in names],
-        notes=sample_notes(np.array(grades, np.float64)),
+        notes=sample_notes(np.array(grades, np.float64), drawn),
     )
 
 

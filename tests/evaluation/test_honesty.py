@@ -1,10 +1,13 @@
 """Failures, absences, copies and hindsight must not make a team look better than it is."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from cusp_agents import evaluate
+from cusp_agents.evaluation import tabulate
 from cusp_agents.evaluation.resampling import Resamples, rank
 from cusp_agents.metrics import auroc, interval
 from cusp_agents.plans import Plan, RoundPlan
@@ -54,6 +57,7 @@ def test_an_absent_model_is_judged_where_it_was_asked(store):
     assert report.best_members == ["often"]
     assert report["best_member"]["accuracy", "member"].value == 1
     assert "30 questions" in report["best_member"].notes[1]
+    assert "too few questions to be picked: 1" in report["best_member"].notes[2]
 
 
 def test_the_best_member_goes_by_its_own_doubt(store):
@@ -123,3 +127,23 @@ def test_each_resamples_auroc_agrees_with_scikit_learn(size):
     weights = np.hstack([*drawn._draw()]).T
     expected = [roc_auc_score(right == 0, scores, sample_weight=each) for each in weights]
     assert drawn.auroc(rank(scores, right)) == pytest.approx(expected)
+
+
+def test_a_fit_is_not_praised_for_the_questions_that_it_has_seen(cusp, tmp_path):
+    rows = [
+        {"id": f"q{n}", "choices": ["moss", "fern"], "answer": "A"}
+        | {"samples": {name: {"A": share, "B": 1 - share} for name, share in each.items()}}
+        for n, each in enumerate(skilled(100))
+    ]
+    samples, fit, plain, fitted = (tmp_path / name for name in ("s.jsonl", "f.json", "a", "b"))
+    samples.write_text("\n".join(map(json.dumps, rows[:70])))
+    assert cusp("score", samples, "--out", plain)[0] == 0
+    assert cusp("fit", plain, "--size", 1, "--out", fit)[0] == 0
+    samples.write_text("\n".join(map(json.dumps, rows)))
+    assert cusp("score", samples, "--fit", fit, "--out", fitted)[0] == 0
+    report = evaluate(fitted, resamples=20)
+    assert "seen the labels of 70 of these 100" in report.headlines[0]
+    assert report["by_fit"]["new", "questions"] == 30
+    both = tabulate([plain, fitted], resamples=20)
+    assert (both["runs"]["a", "cost"], both["runs"]["b", "cost"]) == (2, 1)
+    assert "flatters" in both.notes[-1]
