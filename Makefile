@@ -4,10 +4,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint test-servers dev bench bench-models study-static study-trajectories study-open
+.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open
 
 demo: .venv/local.done
-	$(BIN)/cusp run demo --watch
+	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
 
 test: lint
 	$(BIN)/pytest
@@ -33,9 +33,13 @@ bench: .venv/bench.done bench-models
 
 bench-models: .venv/bench.done
 	$(BIN)/python -m benchmarks.speed $(DATA)/scienceqa
+	$(BIN)/python -m benchmarks.protocols $(DATA)/scienceqa
 	$(BIN)/python -m benchmarks.kernels $(DATA)/scienceqa
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench
+
+study-selective: .venv/local.done
+	$(BIN)/python -m benchmarks.study selective $(DATA)/scienceqa_fresh
 
 study-static study-trajectories study-open: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa

@@ -1,6 +1,6 @@
-"""The paper's two studies, on the embedded models.
+"""The paper's two studies, and that of `selective`, on the embedded models.
 
-    python -m benchmarks.study static|trajectories|open SCIENCEQA_DIR [--limit N]
+    python -m benchmarks.study selective|static|trajectories|open SCIENCEQA_DIR [--limit N]
 
 Each finished question adds a line to benchmarks/results/NAME.csv, which holds scores and no text,
 and the same command goes on from there. The runs themselves are kept under runs/.
@@ -63,6 +63,19 @@ async def _static(team: Team, data: OneQuestion) -> Line:
     return _signals(trace) | {f"wrong_{name}": int(top != gold) for name, top in answers.items()}
 
 
+async def _selective(team: Team, data: OneQuestion) -> Line:
+    trace = await _trace(team, data, "study-selective")
+    direct, gold = trace.rounds[0], trace.question.answer
+    line = _signals(trace) | {"rounds": len(trace.rounds)}
+    for name, shares in {
+        "direct": direct.pool,
+        **{o.agent: o.mass for o in direct.opinions},
+    }.items():
+        line[f"wrong_{name}"] = int(not any(shares) or shares.index(max(shares)) != gold)
+        line[f"doubt_{name}"] = 1 - max(shares, default=0)
+    return line
+
+
 def _probes(trace: Trace, rounds: int, prefix: str) -> Line:
     probes = {round_.index: round_.probe for round_ in trace.rounds}
     return {
@@ -106,6 +119,7 @@ class Study:
 
 # The trajectory's prompts were chosen with questions of the first and the last hundred in view.
 STUDIES = {
+    "selective": Study("selective", _selective, range(300)),
     "static": Study("scienceqa", _static, range(400)),
     "trajectories": Study("demo", _trajectory, range(100, 200)),
     "open": Study("demo", _open, range(100, 200), {"last_round": "open"}),

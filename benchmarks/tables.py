@@ -107,6 +107,27 @@ def _rounds(data: Columns, drawn: Resamples) -> None:
         _table(["Round", "Round-AUROC of U", "Mean J"], [*rows, mean])
 
 
+def _doubts(data: Columns, drawn: Resamples) -> None:
+    """The team, its direct round and each member, with their gains over the best member."""
+    names = [name.removeprefix("doubt") for name in data if name.partition("_")[0] == "doubt"]
+    measures = {}
+    for name in names:
+        ranking = rank(data[f"doubt{name}"], right := 1 - data[f"wrong{name}"])
+        answered = drawn.coverage(ranking, right >= 0, 0.1)
+        measures[name] = [drawn.mean(right), drawn.auroc(ranking), drawn.auarc(ranking), answered]
+    if not (members := [name for name in names if name not in ("", "_direct")]):
+        return
+    best = measures[max(members, key=lambda name: measures[name][0][0])]
+    forms: list[Form] = ["share", "score", "score", "share"]
+    rows = []
+    for name, own in measures.items():
+        rows.append([name[1:] or "team", *map(_cell, own, forms)])
+        rows.append(
+            ["its gain", *(_cell(a - b, "difference") for a, b in zip(own, best, strict=True))]
+        )
+    _table(["Answer", "Accuracy", "AUROC of doubt", "AUARC", "Answered at 10% risk"], rows)
+
+
 def _read(path: Path) -> dict[str, dict[str, str]]:
     with path.open(newline="") as file:
         return {row.pop("id"): row for row in csv.DictReader(file)}
@@ -129,6 +150,7 @@ def report(path: Path) -> None:
     _signals(data, drawn, "vote_entropy" if path.stem == "static" else "uncertainty")
     _answers(data, drawn)
     _rounds(data, drawn)
+    _doubts(data, drawn)
 
 
 if __name__ == "__main__":

@@ -83,16 +83,14 @@ def _out_of_fold(
 
 def _measures(data: Examples, shares: Floats, drawn: Resamples) -> dict[str, Measure]:
     right = data.is_right(shares)
-    ranking = Ranking(1 - shares.max(1), ~right, data.groups)
-    sizes = np.bincount(data.groups).astype(float)
-    accuracy = drawn.rate(np.bincount(data.groups, right).astype(float), sizes)
+    ranking, accuracy = Ranking(1 - shares.max(1), ~right), drawn.mean(right.astype(np.float64))
     return {"accuracy": accuracy, "auroc": drawn.auroc(ranking), "auarc": drawn.auarc(ranking)}
 
 
 def _expected(
     data: Examples, size: int | None, calls: float | None, seed: int
 ) -> dict[str, Expected]:
-    drawn = Resamples(int(data.groups.max()) + 1, RESAMPLES, seed)
+    drawn = Resamples(len(data), RESAMPLES, seed, data.groups.tolist())
     found, base = {}, dict[str, Measure]()
     for way, shares, asked in _out_of_fold(data, size, calls, seed):
         own = _measures(data, shares, drawn)
