@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cusp_agents.datasets.answers import AnswerFormat, AnswerKey, AnswerSurvey
+from cusp_agents.datasets.answers import AnswerFormat, AnswerKey, AnswerSurvey, further_golds
 from cusp_agents.datasets.cells import SPELT_MISSING
 from cusp_agents.datasets.label_rows import LabelRow, label_rows
 from cusp_agents.datasets.loading import Data
@@ -92,6 +92,11 @@ def gold_text(question: Question) -> str | None:
     return gold
 
 
+def _golds(question: Question) -> str | None:
+    gold = gold_text(question)
+    return gold and " or ".join([gold, *question.accepted])
+
+
 def label(
     run: Run | str | Path,
     labels: Data,
@@ -122,12 +127,12 @@ def label(
     for match in matches:
         match.refuse_another_question()
         gold, row = match.gold(key), match.row
-        kept = match.question.accepted if gold == match.question.answer else []
+        further = [] if gold is None else further_golds(row.answer, match.question.choices)
         wanted.append(
             Label(
                 id=row.id,
                 answer=gold,
-                accepted=kept,
+                accepted=further,
                 withdrawn=withdraw_blank and row.has_answer and gold is None,
                 fields=row.fields,
                 source=source,
@@ -141,9 +146,9 @@ def label(
     return Labelled(
         added=sum(old.answer is None and new.answer is not None for old, new in pairs),
         corrected=[
-            Correction(id=old.id, was=gold_text(old), now=gold_text(new))
+            Correction(id=old.id, was=_golds(old), now=_golds(new))
             for old, new in pairs
-            if old.answer not in (None, new.answer)
+            if old.answer is not None and (old.answer, old.accepted) != (new.answer, new.accepted)
         ],
         fields=sum(old.metadata != new.metadata for old, new in pairs),
         unchanged=len(matches) - len(pairs),

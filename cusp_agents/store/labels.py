@@ -45,8 +45,8 @@ def _changing(run: Run, labels: Iterable[Label]) -> Iterable[Label]:
         if label.id in summaries and (trace := run.read(summaries[label.id])):
             if not label.fits(question := trace.question):
                 raise InputError(
-                    f"the label {label.answer} of question {label.id} names none of its "
-                    f"{len(question.choices)} options: give an index from 0, or a free-form text"
+                    f"the label {label.answer!r} of question {label.id} names none of its "
+                    f"{len(question.choices)} options: give an index from 0, or the text"
                 )
             if label.id not in touched and label.on(question) == question:
                 continue

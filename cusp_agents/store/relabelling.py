@@ -43,8 +43,10 @@ class Label(Record):
     created: str = ""
 
     def fits(self, question: Question) -> bool:
-        """Whether its gold, if that is an index, names one of the question's options."""
-        return not isinstance(self.answer, int) or 0 <= self.answer < len(question.choices)
+        """Whether its gold, if it is an index or the question has options, names one of them."""
+        if isinstance(self.answer, int):
+            return 0 <= self.answer < len(question.choices)
+        return self.answer is None or self.answer in question.choices or not question.choices
 
     def on(self, question: Question) -> Question:
         """`question` with this change."""

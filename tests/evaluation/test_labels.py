@@ -1,9 +1,12 @@
 import json
 
+import pandas
 import pytest
 
 from cusp_agents import calibrate, evaluate, open_run, run
 from cusp_agents.errors import InputError, RunError
+from cusp_agents.evaluation import label
+from cusp_agents.records import Answer, Question, Trace
 from cusp_agents.store import Label, add_labels
 from cusp_agents.viewer.source import ShownRun
 from tests.evaluation.runs import static_traces, trajectories
@@ -63,8 +66,9 @@ def test_a_gold_can_be_withdrawn_and_a_later_version_is_refused(store, cusp, tmp
     file.write_text('{"q000": null}')
     assert cusp("label", folder, file, "--withdraw-blank")[0] == 0
     assert open_run(folder).trace("q000").correct is None
-    with pytest.raises(InputError, match="none of its 4 options"):
-        add_labels(folder, [Label(id="q001", answer=4)])
+    for answer in (4, "B"):
+        with pytest.raises(InputError, match="none of its 4 options"):
+            add_labels(folder, [Label(id="q001", answer=answer)])
     (folder / "labels.jsonl").write_text('{"version": 2}\n')
     with pytest.raises(RunError, match="upgrade"):
         open_run(folder).summaries()
@@ -86,3 +90,11 @@ def test_calibrate_leaves_out_golds_that_are_no_random_sample(store, cusp):
     found = calibrate(folder)
     assert (found.questions, found.selected) == (20, 8)
     assert "8 labelled questions are left out" in cusp("calibrate", folder)[1]
+
+
+def test_a_free_form_question_takes_several_golds_from_a_frame(store):
+    folder = store([Trace(question=Question(id="7"), answer=Answer(value="a sofa"))])
+    done = label(folder, pandas.DataFrame({"id": [7], "answer": [["couch", "sofa"]]}))
+    assert (done.added, open_run(folder).trace("7").correct) == (1, True)
+    [change] = label(folder, [{"id": 7, "answer": "couch"}]).corrected
+    assert (change.was, open_run(folder).trace("7").correct) == ("couch or sofa", False)
