@@ -147,6 +147,7 @@ def _totals(run: "Run") -> dict[str, Any]:
                 questions=1,
                 labelled=int(summary.correct is not None),
                 right=int(bool(summary.correct)),
+                held_back=int(summary.action == "abstain"),
                 failed=int(summary.error is not None),
                 unstarted=int(summary.error is not None and not trace.usage),
                 retryable=int(summary.retryable and bool(trace.usage)),
@@ -171,6 +172,7 @@ def _print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
     elif questions:
         parts = [f"{counted(questions, 'question')} in {run.path}"]
         parts += [f"{totals['right']:,} of {totals['labelled']:,} right"] * bool(totals["labelled"])
+        parts += [f"{totals['held_back']:,} held back"] * bool(totals["held_back"])
         parts += [f"{totals['failed']:,} failed"] * bool(totals["failed"])
         parts += [f"{totals['degraded']:,} degraded"] * (totals["degraded"] > totals["failed"])
         costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]

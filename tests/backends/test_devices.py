@@ -46,7 +46,7 @@ async def test_draws_made_together_are_the_cpus_made_alone(tiny, model, device):
         assert len({draw.text for draw in draws}) == len(DRAWS)
 
 
-@pytest.mark.parametrize("precision", ["auto", "half"])
+@pytest.mark.parametrize("precision", ["auto", "half", "native"])
 @pytest.mark.parametrize("model", ["llm", "vlm", "other"])
 @pytest.mark.parametrize("device", DEVICES)
 async def test_less_precision_moves_probabilities_little(tiny, model, device, precision):
