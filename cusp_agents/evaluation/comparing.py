@@ -6,7 +6,7 @@ import numpy as np
 
 from cusp_agents.errors import InputError
 from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.pairing import Asked, Paired
+from cusp_agents.evaluation.pairing import Paired, Posed
 from cusp_agents.evaluation.report import Comparison, Flip, Table, TableRow
 from cusp_agents.evaluation.resampling import RESAMPLES
 from cusp_agents.evaluation.trajectories import accuracy_rows, paired_columns, paired_row
@@ -15,7 +15,7 @@ from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run, as_run
 
 
-def _flip(a: Asked, b: Asked, uncertainties: tuple[float, float]) -> Flip | None:
+def _flip(a: Posed, b: Posed, uncertainties: tuple[float, float]) -> Flip | None:
     was, now = a.outcome.right, b.outcome.right
     graded = was is not None and now is not None
     if was == now if graded else a.answer == b.answer:

@@ -22,7 +22,7 @@ def _agree(ours: object, theirs: object) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class Posed:
     """One question of one run: what it is known by, and what became of it."""
 
     id: str
@@ -36,7 +36,7 @@ class Asked:
     outcome: Outcome
 
     @classmethod
-    def of(cls, trace: Trace, *, pictures: bool) -> "Asked":
+    def of(cls, trace: Trace, *, pictures: bool) -> "Posed":
         question, answer = trace.question, team_trace(trace).answer
         worded = question.model_copy(update={"images": [], "image_names": []})
         return cls(
@@ -57,7 +57,7 @@ class Asked:
         known = self.wording, self.images, self.image_names
         return (*known, () if self.wording else self.options) if any(known) else ()
 
-    def could_be(self, other: "Asked") -> bool:
+    def could_be(self, other: "Posed") -> bool:
         """Whether nothing that both runs know of the question tells the two apart."""
         worded = self.wording and other.wording
         return (
@@ -67,11 +67,11 @@ class Asked:
             and _agree(self.image_names, other.image_names)
         )
 
-    def has_gold_of(self, other: "Asked") -> bool:
+    def has_gold_of(self, other: "Posed") -> bool:
         return _agree(*((each.gold or "").casefold() for each in (self, other)))
 
 
-def _by_content(questions: list[Asked]) -> dict[object, list[int]]:
+def _by_content(questions: list[Posed]) -> dict[object, list[int]]:
     found: dict[object, list[int]] = defaultdict(list)
     for index, question in enumerate(questions):
         if question.content:
@@ -79,7 +79,7 @@ def _by_content(questions: list[Asked]) -> dict[object, list[int]]:
     return found
 
 
-def _matches(ours: list[Asked], theirs: list[Asked]) -> dict[int, int]:
+def _matches(ours: list[Posed], theirs: list[Posed]) -> dict[int, int]:
     """Pairs of places: those that keep their id, then those that only content shows to be one."""
     places = {question.id: index for index, question in enumerate(theirs)}
     pairs = {
@@ -102,9 +102,9 @@ def _image_side(run: Run) -> object:
     return data.get("max_image_side") if isinstance(data, dict) else None
 
 
-def _read(run: Run, pictures: bool, progress: Progress) -> tuple[list[Asked], list[str]]:
-    asked: list[Asked] = []
-    return asked, read(run, lambda t: asked.append(Asked.of(t, pictures=pictures)), progress)
+def _read(run: Run, pictures: bool, progress: Progress) -> tuple[list[Posed], list[str]]:
+    asked: list[Posed] = []
+    return asked, read(run, lambda t: asked.append(Posed.of(t, pictures=pictures)), progress)
 
 
 class Paired:

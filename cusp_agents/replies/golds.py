@@ -11,7 +11,7 @@ from cusp_agents.records import GradedBy, Question
 from cusp_agents.replies.amounts import Amount, amount_of
 from cusp_agents.replies.dates import Date, Time
 from cusp_agents.replies.short_answers import concluding_number, read_answer, short_answer
-from cusp_agents.replies.values import Items, Value, same, value_of
+from cusp_agents.replies.values import Listed, Value, same, value_of
 from cusp_agents.replies.words import english_in_digits, stem, stems, words_of
 
 Finding = tuple[bool, GradedBy] | None  # None where rules cannot tell
@@ -71,7 +71,7 @@ def _equal(answer: Value, gold: Value, question: Question) -> bool | None:
     if isinstance(wanted, Amount):
         if isinstance(given, Date):
             return given.year == wanted.number
-        if given is None or (isinstance(given, Items) and len(answer.stated) == 1):
+        if given is None or (isinstance(given, Listed) and len(answer.stated) == 1):
             number = concluding_number(answer.text, question.text)
             given = amount_of(number) if number else given
         if isinstance(given, Amount) and not (answer.subject and gold.subject):
@@ -126,7 +126,7 @@ def _terms(text: str) -> list[str]:
 
 def _names(whole: Value, short: Value, gold: Value, golds: list[Value], question: Question) -> bool:
     """Whether the answer says the gold's words and no rival's, or is the gold's name in short."""
-    if len(whole.text) > _LOOKED_AT or not isinstance(gold.meaning, Items | None):
+    if len(whole.text) > _LOOKED_AT or not isinstance(gold.meaning, Listed | None):
         return False
     wanted, given = _terms(gold.text), _terms(short.text)
     core = [word for word in wanted if word not in _KINDS] or wanted
@@ -171,9 +171,9 @@ def _offers_rivals(short: Value, gold: Value, golds: list[Value]) -> bool:
     """As in "green or blue", and in a list of guesses."""
     if "or" in short.words and "or" not in gold.words:
         return True
-    if not isinstance(items := short.meaning, Items):
+    if not isinstance(items := short.meaning, Listed):
         return False
-    if isinstance(gold.meaning, Items):
+    if isinstance(gold.meaning, Listed):
         return len(items.values) > len(gold.meaning.values)
     is_place = len(items.values) == 2 and re.fullmatch(r"[A-Z][^,]*, [A-Z][^,]*", short.text)
     return not is_place and not all(any(same(v, g) for g in golds) for v in items.values)

@@ -8,7 +8,7 @@ from cusp_agents.replies.arithmetic import MAX_CHARS, without_latex
 from cusp_agents.replies.dates import dates_in
 from cusp_agents.replies.markup import answer_spans, plain
 from cusp_agents.replies.reasoning import without_reasoning
-from cusp_agents.replies.values import YES_OR_NO, Items, value_of
+from cusp_agents.replies.values import YES_OR_NO, Listed, value_of
 from cusp_agents.replies.words import english_in_digits, stem, stems, words_of
 
 # A full stop after an initial or a title, as in "J. Smith" or "St. Louis", ends no sentence.
@@ -77,7 +77,7 @@ def short_answer(reply: str, question: str = "") -> str | None:
         return truth[0]
     found = _closing_line(text)
     items = value_of(text).meaning if len(text) <= MAX_CHARS else None
-    lists_values = isinstance(items, Items) and all(one.meaning for one in items.values)
+    lists_values = isinstance(items, Listed) and all(one.meaning for one in items.values)
     if not found and not lists_values and _ASKS_NUMBER.search(question):
         found = concluding_number(text, question)
     return _trimmed(found or _without_echo(text, question) or _predicate(text) or text)
@@ -129,7 +129,7 @@ def _closing_line(text: str) -> str | None:
 
 def _is_value(text: str) -> bool:
     """Lists are left out: any words between commas look like one."""
-    return len(text) <= MAX_CHARS and not isinstance(value_of(text).meaning, Items | None)
+    return len(text) <= MAX_CHARS and not isinstance(value_of(text).meaning, Listed | None)
 
 
 def _predicate(text: str) -> str | None:

@@ -48,7 +48,7 @@ class Formula:
 
 
 @dataclass(frozen=True, slots=True)
-class Items:
+class Listed:
     """A list. Its order counts if it is in brackets or holds numbers alone."""
 
     values: tuple["Value", ...]
@@ -56,7 +56,7 @@ class Items:
     brackets: str
 
 
-Meaning = bool | Amount | Date | Time | Formula | Items | None
+Meaning = bool | Amount | Date | Time | Formula | Listed | None
 
 
 class Value:
@@ -97,7 +97,7 @@ class Value:
                 return keys | {number, in_base_units(number, unit) if unit else number}
             case Time(minutes):
                 return keys | {("time", minutes)}
-            case Items(values):
+            case Listed(values):
                 return keys | {frozenset(map(_rough_key, values))}
             case bool() | Date() | Formula():
                 keys.add(("meaning", self.meaning))
@@ -153,7 +153,7 @@ def _formula(text: str) -> Formula | None:
     return Formula(_MIRRORED.get(relations[0], relations[0]), scaled)
 
 
-def _items(text: str) -> Items | None:
+def _items(text: str) -> Listed | None:
     brackets = text[0] + text[-1] if re.fullmatch(r"[(\[{].*[)\]}]", text) else ""
     inner = text[1:-1] if brackets else text
     parts = inner.split(",") if brackets and ", " not in inner else _SEPARATOR.split(inner)
@@ -162,7 +162,7 @@ def _items(text: str) -> Items | None:
     values = tuple(value_of(part) for part in parts)
     numbers = all(isinstance(value.meaning, Amount) and not value.subject for value in values)
     ordered = brackets != "{}" and bool(brackets or (numbers and " and " not in text))
-    return Items(values, ordered, brackets)
+    return Listed(values, ordered, brackets)
 
 
 def same(a: Value, b: Value) -> bool | None:
@@ -194,12 +194,12 @@ def _same_meaning(a: Meaning, b: Meaning) -> bool | None:
             return a == b
         case (Formula(""), Amount(_, "", "")) | (Amount(_, "", ""), Formula("")):
             return False
-        case (Items() as ours, Items() as theirs):
+        case (Listed() as ours, Listed() as theirs):
             return _same_items(ours, theirs)
     return None
 
 
-def _same_items(a: Items, b: Items) -> bool | None:
+def _same_items(a: Listed, b: Listed) -> bool | None:
     if a.brackets and b.brackets and a.brackets != b.brackets:  # [0, 1) is not (0, 1)
         return False
     if len(a.values) != len(b.values):
