@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from cusp_agents.plans import Plan, RoundPlan
     from cusp_agents.records import Trace
     from cusp_agents.replies import read_choice
+    from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import (
         aask,
         adoctor,
@@ -74,6 +75,7 @@ __all__ = [
     "drift",
     "estimate",
     "evaluate",
+    "field_scores",
     "fit",
     "load_scenario",
     "open_run",
@@ -89,6 +91,7 @@ __all__ = [
 
 _HOMES = {
     "replies": ("read_choice",),
+    "replies.fielded": ("field_scores",),
     "consensus": ("PoolResult", "apool", "pool"),
     "consensus.sets": ("AnswerSets",),
     "fits": ("calibrate_sets", "fit"),

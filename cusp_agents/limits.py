@@ -14,6 +14,7 @@ NESTING = 32
 COLUMNS = 1_000
 ID_CHARS = 200
 OPTIONS = 26
+FIELDS = 1_000  # of a structured answer
 TEXT_CHARS = 100_000  # a question, hint or option
 SUBAGENTS = 32
 SAMPLES = 1_000

@@ -1,6 +1,7 @@
 """A protocol as data: a list of round plans, and who gives the final answer."""
 
 from collections.abc import Mapping
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -78,11 +79,13 @@ class Plan(Settings):
     Attributes:
         answer_by: "pool" takes the last round's winner, or if rounds have weights, their mean's.
         carry: The orchestrator also answers under so many leading classes of the last round.
+        output_schema: The JSON schema of the objects with which the question itself is answered.
     """
 
     rounds: list[RoundPlan] = Field(min_length=1, max_length=limits.ROUNDS)
     answer_by: Answerer = "orchestrator"
     carry: int = Field(0, ge=0, le=32)
+    output_schema: str | None = Field(None, exclude_if=not_)
 
     @model_validator(mode="after")
     def _begins(self) -> Self:
@@ -108,7 +111,25 @@ class Plan(Settings):
         instructed = any(each.asks == "instruction" for each in rounds)
         pooled = not instructed or any(each.weight for each in rounds)
         answer_by = keys.get("answer_by") or ("pool" if pooled else "orchestrator")
-        return cls(rounds=rounds, answer_by=answer_by, carry=keys.get("carry", 0))
+        plan = cls(rounds=rounds, answer_by=answer_by, carry=keys.get("carry", 0))
+        return plan.filling(keys.get("output_schema"))
+
+    def filling(self, schema: str | None) -> Self:
+        """This plan for objects of `schema`, which only the pool of a last round can assemble.
+
+        A plan that ends otherwise is cut down to one round that asks the question.
+        """
+        if schema is None:
+            return self
+        rounds, last = self.rounds, self.rounds[-1]
+        if self.answer_by != "pool" or last.asks != "question" or any(r.weight for r in rounds):
+            direct = RoundPlan(asks="question") if self.direct is None else rounds[self.direct]
+            rounds = [direct.model_copy(update={"weight": 0.0, "only_if": None, "sees": []})]
+        return type(self)(rounds=rounds, answer_by="pool", output_schema=schema)
+
+    def schema_of(self, round_: RoundPlan) -> str | None:
+        """The schema of a round's replies, if they are objects."""
+        return self.output_schema if round_.asks == "question" else None
 
     @property
     def needs_orchestrator(self) -> bool:

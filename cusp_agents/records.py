@@ -3,7 +3,9 @@
 Stored runs must open in every later release, so a field is only ever added, with a default.
 """
 
-from typing import Annotated, Literal
+import json
+from operator import not_
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -213,6 +215,12 @@ class Answer(Record):
     graded_by: GradedBy | None = None
     error: str | None = None
     asked: list[str] = []  # the members that a fit needed for it
+    fields: dict[str, "Answer"] = Field({}, exclude_if=not_)  # of a structured answer, by name
+
+    @property
+    def data(self) -> Any:
+        """A structured answer's object, as plain JSON values; None for any other, or for none."""
+        return json.loads(self.value) if self.fields and self.value else None
 
     @property
     def doubt(self) -> float | None:
@@ -251,6 +259,7 @@ class Round(Record):
     answer: Answer | None = None  # the team's so far, where weights or a fit give it
     probe: Answer | None = None
     branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
+    fields: dict[str, "Round"] = Field({}, exclude_if=not_)  # of the objects that were sampled
 
     @property
     def statement(self) -> str | None:
@@ -274,6 +283,8 @@ class Round(Record):
         faults = [f"no probabilities from {a}" for a in unweighed if not counted[a].exact]
         if self.unjudged:
             faults.append(f"the judge failed, and left {self.unjudged} of the samples unplaced")
+        for name, field in self.fields.items():
+            faults += [f"{name}: {f}" for f in field.health.faults if f not in team.faults]
         verdicts = max(self.verdicts, self.failed_verdicts)
         return team.adding(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)
 
@@ -288,6 +299,7 @@ class Decision(Record):
     error_probability: float | None = None
     proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
     reason: str | None = None  # why the answer was not accepted
+    fields: dict[str, "Decision"] = Field({}, exclude_if=not_)  # of a structured answer
 
 
 class Usage(Record):

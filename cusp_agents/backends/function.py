@@ -76,6 +76,16 @@ def _text(result: object, prompt: str) -> str:
     raise TypeError(f"the subagent returned {type(result).__name__}: return a string or Evidence")
 
 
+def _object(result: object) -> str | None:
+    """The JSON of what a subagent returned, if that is an object and no message or graph state."""
+    if isinstance(result, Mapping):
+        result = result.get("structured_response") or result.get("parsed") or result
+    is_state = isinstance(result, Mapping) and result.keys() & {"messages", "__interrupt__", "raw"}
+    if is_state or isinstance(result, BaseMessage) or not isinstance(result, Mapping | BaseModel):
+        return None
+    return json.dumps(to_jsonable_python(result), ensure_ascii=False)
+
+
 class FunctionBackend:
     """Calls `target` once a draw. Raising, hanging or returning no text is a failed draw."""
 
@@ -99,7 +109,8 @@ class FunctionBackend:
             try:
                 async with asyncio.timeout(self._spec.timeout) as timer:
                     result = await self._call(request, sampling)
-                text = encodable(spoken(_text(result, request.prompt)))
+                whole = _object(result) if request.schema else None
+                text = encodable(whole or spoken(_text(result, request.prompt)))
                 draw = Draw(status="ok" if text.strip() else "empty", text=text)
                 if len(text) > limits.REPLY_CHARS:
                     draw = Draw(status="cut_off", text=text[: limits.REPLY_CHARS])

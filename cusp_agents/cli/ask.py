@@ -11,8 +11,10 @@ from cusp_agents.cli.options import (
     FitFile,
     Models,
     Overrides,
+    SchemaFile,
     SetsFile,
     chosen_scenario,
+    with_schema,
 )
 from cusp_agents.cli.output import console, plain, print_json
 from cusp_agents.errors import CuspError
@@ -37,12 +39,13 @@ def command(
     fit: FitFile = None,
     sets: SetsFile = None,
     allow_changes: AllowChanges = False,
+    schema: SchemaFile = None,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
     from cusp_agents.backends.images import prepare_image
 
     # Bad input is refused before the seconds that importing LangGraph takes.
-    settings = [*(settings or ()), *["allow_changes=true"] * allow_changes]
+    settings = [*with_schema(settings, schema), *["allow_changes=true"] * allow_changes]
     chosen = chosen_scenario(scenario, model, settings, fit)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 
@@ -50,6 +53,7 @@ def command(
     from cusp_agents.consensus.sets import AnswerSets
     from cusp_agents.gate.policy import gate_identity
     from cusp_agents.protocol.templates import RolePrompts
+    from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import ask
     from cusp_agents.signals import find_signal, team_trace
     from cusp_agents.viewer.wording import unanswered
@@ -69,7 +73,9 @@ def command(
     kept = {"options": answer_sets(trace)} if answer_sets and choice else {}
     if as_json:
         doubt = find_signal("doubt").value(team_trace(trace))
-        print_json(trace.model_dump(mode="json") | {"doubt": doubt} | kept)
+        fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
+        scores = {"doubt": doubt} | ({"fields": fields} if fields else {})
+        print_json(trace.model_dump(mode="json") | scores | kept)
     elif kept:
         console().print(plain(f"Answer set  {' | '.join(kept['options'])}"))
     if trace.error:

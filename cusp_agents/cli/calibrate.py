@@ -101,7 +101,10 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
             )
         return
     yield f"Accept when {gate.signal} is at most {gate.threshold:.4f}."
-    yield f"With {1 - gate.delta:.0%} confidence, at most {risk:.1%} of accepted answers are wrong."
+    unit = "fields" if gate.fields else "answers"
+    yield f"With {1 - gate.delta:.0%} confidence, at most {risk:.1%} of accepted {unit} are wrong."
+    if gate.fields:
+        yield "Each question counts once, by one of its labelled fields that was drawn at random."
     yield f"Held-back coverage: {share_text(found.coverage)}"
     yield f"Errors among those: {share_text(found.errors)}"
     if found.brier is not None:

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,12 @@ Overrides = Annotated[
 ]
 FitFile = Annotated[
     Path | None, typer.Option("--fit", metavar="FILE", help="Ask and weigh as `cusp fit` found.")
+]
+SchemaFile = Annotated[
+    str | None,
+    typer.Option(
+        "--schema", metavar="FILE", help="Answer with objects: JSON Schema, or f.py:Model."
+    ),
 ]
 SetsFile = Annotated[
     Path | None,
@@ -56,6 +63,14 @@ def chosen_source(
     members: dict[str, object] = {"subagents": models} if models else {}
     fitted = {"fit": str(fit)} if fit else {}
     return name or models or "demo", members | fitted | parse_overrides(settings)
+
+
+def with_schema(settings: list[str] | None, schema: str | None) -> list[str]:
+    """The `--set` arguments, and the one that `--schema` stands for."""
+    return [
+        *(settings or ()),
+        *[f"output_schema={json.dumps(schema, ensure_ascii=False)}"] * bool(schema),
+    ]
 
 
 def parse_overrides(settings: list[str] | None) -> dict[str, object]:

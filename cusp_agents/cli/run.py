@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cusp_agents.cli.bills import print_bill, print_estimate, print_sum
-from cusp_agents.cli.options import AllowChanges, AsJson, FitFile, Models, Overrides, chosen_source
+from cusp_agents.cli.options import (
+    AllowChanges,
+    AsJson,
+    FitFile,
+    Models,
+    Overrides,
+    SchemaFile,
+    chosen_source,
+    with_schema,
+)
 from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.cli.quantities import seconds_in
 from cusp_agents.errors import BudgetSpent, CuspError, DataError, InputError
@@ -61,6 +70,7 @@ def command(
         str | None, typer.Option(metavar="TIME", help="Begin no question after this long: 90m.")
     ] = None,
     allow_changes: AllowChanges = False,
+    schema: SchemaFile = None,
 ) -> None:
     """Run a data set. The same command again resumes the run."""
     from cusp_agents.datasets import load_dataset
@@ -72,7 +82,7 @@ def command(
     if trial and not estimate:
         raise InputError("--trial is the size of an estimate's trial: add --estimate")
     seconds = seconds_in(max_time, "--max-time")
-    settings = [*(settings or ()), *["allow_changes=true"] * allow_changes]
+    settings = [*with_schema(settings, schema), *["allow_changes=true"] * allow_changes]
     source, overrides = chosen_source(scenario, model, settings, fit)
     if not (grid := grid_of(source, overrides) | dict(map(parse_sweep, sweep or ()))):
         # Bad input is refused before the seconds that importing LangGraph takes.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cusp_agents.cli.options import AsJson, FitFile, SetsFile, parse_overrides
+from cusp_agents.cli.options import AsJson, FitFile, SchemaFile, SetsFile, parse_overrides
 from cusp_agents.cli.output import fail, note, print_json
 from cusp_agents.errors import DataError
 from cusp_agents.support.text import one_line, printable
@@ -46,6 +46,7 @@ def command(
     as_json: AsJson = False,
     fit: FitFile = None,
     sets: SetsFile = None,
+    schema: SchemaFile = None,
 ) -> None:
     """Pool samples that were made elsewhere. Multiple choice needs no model.
 
@@ -61,6 +62,7 @@ def command(
         "numbered_from": numbered_from,
         "extract": extract,
         "fit": fit,
+        "output_schema": schema,
         "judge": {"kind": judge, "model": judge_model or ""},
     }
     table = with_overrides(flags, parse_overrides(overrides))
@@ -91,20 +93,34 @@ async def _print_results(
                 fail(result.message)
                 continue
             if as_json:
-                print_json({name: getattr(result, name) for name in result.__dataclass_fields__})
+                names = (n for n in result.__dataclass_fields__ if n != "fields" or result.fields)
+                print_json({name: getattr(result, name) for name in names})
             else:
                 if not totals.questions:
                     print(f"{'id':12}     U      D  doubt         answer")
-                print(_line(result))
+                print(_line(result), *_field_lines(result), sep="\n")
             totals.add(result)
     return totals, malformed
 
 
+def _figures(*signals: float | None) -> str:
+    return "  ".join("    -" if value is None else f"{value:.3f}" for value in signals)
+
+
+def _field_lines(result: "Scored") -> Iterator[str]:
+    for name, own in (result.fields or {}).items():
+        figures = _figures(own["uncertainty"], own["conflict"], own["doubt"])
+        answer = one_line(f"{name}: {own['answer'] or own['error']}")[: 2 * _ANSWER_CHARS]
+        answer += f"  (against {', '.join(own['dissenters'])})" * bool(own["dissenters"])
+        answer += "  (degraded)" * own["degraded"]
+        yield printable(f"{'':12} {figures}  {_MARKS[own['correct']]:5}    {answer}")
+
+
 def _line(result: "Scored") -> str:
     """Columns of fixed width, since a line is printed before the later ones are known."""
-    signals = result.uncertainty, result.conflict, result.doubt
-    figures = "  ".join("    -" if value is None else f"{value:.3f}" for value in signals)
-    answer = "(no valid sample)" if result.answer is None else one_line(result.answer)
+    figures = _figures(result.uncertainty, result.conflict, result.doubt)
+    lacking = "(no valid object)" if result.fields else "(no valid sample)"
+    answer = lacking if result.answer is None else one_line(result.answer)
     if len(answer) > _ANSWER_CHARS:
         answer = f"{answer[: _ANSWER_CHARS - 3]}..."
     if result.options and (others := [each for each in result.options if each != result.answer]):

@@ -14,6 +14,8 @@ def with_answer(
     round_: Round, fit: Fit | None, earlier: Sequence[Round] = (), plan: Plan = ONE_ROUND
 ) -> Round:
     """`round_` with the team's answer so far, if `fit` or the plan's weights give one."""
+    if round_.fields:  # its answer is the object that they make
+        return round_
     if fit is None or not (rounds := answering([*earlier, round_], plan)):
         return round_.model_copy(update={"answer": mixed_answer([*earlier, round_], plan)})
     answer = fitted_answer(fit, rounds)

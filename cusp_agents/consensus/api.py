@@ -1,21 +1,29 @@
 """`pool`: the method in one call, for samples that you already have."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
 
 from cusp_agents.consensus.answers import pooled_answer, with_answer
-from cusp_agents.consensus.opinions import Samples, read_opinion, said
+from cusp_agents.consensus.objects import object_round
+from cusp_agents.consensus.opinions import Samples, holds_objects, read_objects, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.pooling import pool_counts
-from cusp_agents.records import Health, Opinion, Round
+from cusp_agents.records import Health, Opinion, Question, Round, Trace
+from cusp_agents.replies.fielded import FieldScore, field_scores
+from cusp_agents.replies.shapes import ANY_OBJECT
 from cusp_agents.scenario.fit import Fit
+from cusp_agents.scenario.schemas import Schema, schema_text
 from cusp_agents.support.sync import run_sync
+from cusp_agents.support.validation import describe
 
 Weighting = Literal["uniform", "uncertainty"]
 
@@ -28,6 +36,7 @@ class PoolResult:
         doubt: The probability that the pool leaves to other answers.
         degraded: Whether so much failed that a low score is no sign of confidence.
         round: The classes, each model's counts, the baseline signals and the explanation.
+        value: A structured answer's validated object; `answer` is its JSON.
     """
 
     answer: str | None
@@ -37,6 +46,7 @@ class PoolResult:
     jsd_bits: float | None
     round: Round = field(repr=False)
     doubt: float | None = None
+    value: Any = field(default=None, repr=False)
     degraded: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -49,13 +59,28 @@ class PoolResult:
             return cls(None, None, None, None, None, round_)
         answer = pooled_answer(round_, round_.multiple_choice)
         signals = s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits
-        return cls(answer.value, *signals, round_, answer.doubt)
+        return cls(answer.value, *signals, round_, answer.doubt, answer.data)
+
+    @property
+    def fields(self) -> dict[str, FieldScore]:
+        """The value, scores and dissenters of each field of a structured answer."""
+        round_ = self.round
+        return field_scores(Trace(question=Question(id=""), rounds=[round_], answer=round_.answer))
+
+    @property
+    def error(self) -> str | None:
+        """Why there is no answer."""
+        return pooled_answer(self.round, self.round.multiple_choice).error
 
     @property
     def asked(self) -> list[str]:
         """The members that the answer needed: without a fit, all of them."""
         fitted = self.round.answer
-        return fitted.asked if fitted else [opinion.agent for opinion in self.round.opinions]
+        return (
+            fitted.asked
+            if fitted and fitted.asked
+            else [opinion.agent for opinion in self.round.opinions]
+        )
 
     @property
     def health(self) -> Health:
@@ -97,8 +122,41 @@ def _among_answers(samples: Mapping[str, Samples]) -> tuple[list[Opinion], list[
     return [drawn.get(a) or read_opinion(a, samples[a], choices) for a in samples], choices
 
 
+@asynccontextmanager
+async def _judging(judge: Judge | str | None) -> AsyncIterator[Judge | None]:
+    chosen = create_judge(judge) if isinstance(judge, str) else judge
+    try:
+        yield remembering(chosen)
+    finally:
+        await close_judge(chosen)
+
+
+def _as_model(round_: Round, schema: Schema | None) -> PoolResult:
+    """The result with an instance of a pydantic `schema`, whose own validators may refuse it."""
+    result = PoolResult.of(round_)
+    if not (
+        isinstance(schema, type)
+        and issubclass(schema, BaseModel)
+        and round_.answer
+        and result.answer
+    ):
+        return result
+    try:
+        return replace(result, value=schema.model_validate_json(result.answer))
+    except ValidationError as error:
+        refusal = {
+            "status": "unreadable",
+            "value": None,
+            "probabilities": None,
+            "error": describe(error),
+        }
+        return PoolResult.of(
+            round_.model_copy(update={"answer": round_.answer.model_copy(update=refusal)})
+        )
+
+
 async def apool(
-    samples: Mapping[str, Samples],
+    samples: Mapping[str, Any],
     *,
     choices: Sequence[str] = (),
     judge: Judge | str | None = None,
@@ -107,6 +165,7 @@ async def apool(
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
     fit: Fit | str | Path | None = None,
+    schema: Schema | None = None,
 ) -> PoolResult:
     """`pool`, for async code."""
     if not isinstance(samples, Mapping):
@@ -118,30 +177,37 @@ async def apool(
         raise InputError("a fit has its own weights: leave out weighting")
     if fitted and not samples.keys() & set(fitted.members):
         fitted.check(dict.fromkeys(samples, ""))
+    if schema is not None or (not choices and holds_objects(samples)):
+        if choices or fitted or weighting != "uniform":
+            raise InputError("objects are pooled by field: leave out choices, fit and weighting")
+        text = ANY_OBJECT if schema is None else schema_text(schema)
+        objects = [read_objects(agent, given) for agent, given in samples.items()]
+        async with _judging(judge) as memory:
+            round_ = await object_round(
+                objects, text, judge=memory, context=question, policy=policy, planned=members
+            )
+        return _as_model(round_, schema)
     samples = {agent: said(given) for agent, given in samples.items()}
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
         opinions, choices = _among_answers(samples)
     else:
         opinions = [read_opinion(agent, given, choices) for agent, given in samples.items()]
-    chosen = create_judge(judge) if isinstance(judge, str) else judge
-    try:
+    async with _judging(judge) as memory:
         round_ = await form_round(
             opinions,
             choices=choices,
-            judge=remembering(chosen),
+            judge=memory,
             context=question,
             policy=policy,
             planned=members,
         )
-    finally:
-        await close_judge(chosen)
     if weighting == "uniform" or round_.scores is None:
         return PoolResult.of(with_answer(round_, fitted) if fitted else round_)
     return _weighted(round_, len(choices) if choices and policy.normalize == "options" else None)
 
 
 def pool(
-    samples: Mapping[str, Samples],
+    samples: Mapping[str, Any],
     *,
     choices: Sequence[str] = (),
     judge: Judge | str | None = None,
@@ -150,6 +216,7 @@ def pool(
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
     fit: Fit | str | Path | None = None,
+    schema: Schema | None = None,
 ) -> PoolResult:
     """Pool several models' samples.
 
@@ -165,6 +232,8 @@ def pool(
         policy: See `Policy`.
         members: The whole team. One that `samples` lacks degrades the result.
         fit: A fit or its file, which then gives the answer and the doubt, but not U or D.
+        schema: A pydantic model or a JSON schema. The samples are then objects or their JSON, and
+            each field is pooled by itself. Lists of objects are so pooled without one too.
     """
     return run_sync(
         apool(
@@ -176,5 +245,6 @@ def pool(
             policy=policy,
             members=members,
             fit=fit,
+            schema=schema,
         )
     )

@@ -3,19 +3,26 @@
 import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from numbers import Real
 from typing import Any, Literal
+
+from pydantic import BaseModel
+from pydantic_core import to_json
 
 from cusp_agents.backends.messages import content_text
 from cusp_agents.errors import InputError
 from cusp_agents.records import ClassRule, Opinion, Sample
 from cusp_agents.replies import read_choice
+from cusp_agents.replies.objects import read_object
 from cusp_agents.replies.reasoning import first_exchange, spoken
 from cusp_agents.replies.refusals import abstains, is_refusal, refused
 from cusp_agents.replies.short_answers import read_answer, short_answer
+from cusp_agents.support.text import encodable, one_line
 
 Samples = str | Sequence[str | None] | Mapping[str, float]
 First = Literal[0, 1] | None  # the first option's number; None where options are lettered
 
+_SPEAKERS = ("ai", "assistant")
 _HEAVIEST = sys.float_info.max / 2**32  # so that a sum of weights stays finite
 
 
@@ -69,6 +76,39 @@ def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) ->
     if not text.strip():
         return Sample(status="empty", text=text)
     return _read_option(text, choices, first) if choices else _statement(text)
+
+
+def holds_objects(samples: Mapping[str, Any]) -> bool:
+    """Whether any model's samples are objects. A lone one of numbers alone is a distribution."""
+
+    def is_object(given: Any) -> bool:
+        if isinstance(given, list | tuple):
+            return any(isinstance(said(each), Mapping | BaseModel) for each in given)
+        if isinstance(given := said(given), Mapping):
+            return not all(isinstance(each, Real) for each in given.values())
+        return isinstance(given, BaseModel)
+
+    return any(map(is_object, samples.values()))
+
+
+def _object(agent: str, given: object) -> Sample:
+    is_message = isinstance(given, Mapping) and given.get("role", given.get("type")) in _SPEAKERS
+    given = said(given) if is_message or hasattr(given, "response_metadata") else given
+    if isinstance(given, Mapping | BaseModel):
+        try:
+            given = encodable(to_json(given, by_alias=True).decode())
+        except ValueError as error:
+            return Sample(status="unreadable", error=one_line(str(error))[:200])
+    if not isinstance(given, str | None):
+        kind = type(given).__name__
+        raise InputError(f"a sample of '{agent}' is a {kind}: give objects, their JSON or None")
+    return read_object(given) if given and given.strip() else _sample(agent, given, (), None)
+
+
+def read_objects(agent: str, samples: object) -> Opinion:
+    """One model's sampled objects: mappings, pydantic models, or replies that hold JSON."""
+    several = samples if isinstance(samples, list | tuple) else [samples]
+    return Opinion(agent=agent, samples=[_object(agent, each) for each in several])
 
 
 def _distribution(

@@ -1,20 +1,24 @@
 """Gold answers, which files give as a letter, a number from 0 or 1, or the option's text."""
 
+import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from pydantic_core import to_jsonable_python
+
 from cusp_agents import limits
 from cusp_agents.datasets.cells import as_list
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.replies.objects import checked
 from cusp_agents.support.text import one_line
 
-AnswerFormat = Literal["auto", "letter", "text", "index0", "index1"]
+AnswerFormat = Literal["auto", "letter", "text", "index0", "index1", "object"]
 
 _LETTER = re.compile(r"(?:option )?[(\[]?([a-z])(?:[)\].:]+(?: (.+))?)?")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
@@ -43,6 +47,8 @@ class AnswerKey:
         With "auto", a JSON integer counts from `base`, and a string is a letter, an option's text
         or such a number. Raises `DataError` if the value names no option, or could name two.
         """
+        if self.format == "object":
+            return _gold_object(value)
         if not choices:
             return next(iter(_golds(value)), None)
         if not (text := _as_text(value)):
@@ -70,7 +76,20 @@ class AnswerKey:
 
 def further_golds(value: object, choices: Sequence[str] = ()) -> list[str]:
     """The accepted answers of a free-form question beside the one that `resolve` gives."""
-    return [] if choices else _golds(value)[1:]
+    return [] if choices or isinstance(value, Mapping) else _golds(value)[1:]
+
+
+def _gold_object(value: object) -> str | None:
+    """The JSON of a gold object, which a spreadsheet holds as text."""
+    if not isinstance(value, Mapping) and not _as_text(value):
+        return None
+    try:
+        gold = to_jsonable_python(json.loads(value) if isinstance(value, str) else value)
+        if isinstance(gold, dict):
+            return checked(gold) if gold else None
+        raise ValueError("it has no fields")
+    except (ValueError, RecursionError) as error:
+        raise DataError(f'the answer is no gold object ({error}): write {{"total": 5}}') from None
 
 
 def _golds(value: object) -> list[str]:
@@ -127,7 +146,10 @@ def _as_text(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if not isinstance(value, str | int | float | Decimal):
-        raise DataError("the answer is not one letter, number or text: give a single answer")
+        remedy = ", or give a schema for objects" * isinstance(value, Mapping)
+        raise DataError(
+            f"the answer is not one letter, number or text: give a single answer{remedy}"
+        )
     text = str(value).strip()
     if len(text) > limits.TEXT_CHARS:
         raise LimitError(f"the answer is over {limits.TEXT_CHARS:,} characters: shorten it")

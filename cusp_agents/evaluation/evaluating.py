@@ -22,6 +22,7 @@ from cusp_agents.evaluation.verdicts import sample_notes
 from cusp_agents.metrics.bootstrap import check_resampling
 from cusp_agents.records import Round, Trace
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.fields import FieldRun, is_structured
 from cusp_agents.store.seen import fit_of, seen_by_fit
 
 
@@ -109,7 +110,10 @@ def evaluate(
     """
     check_resampling(resamples, seed)
     check_risk(risk)
-    run = as_run(run)
+    run, by, counted = as_run(run), [by] if isinstance(by, str) else by, []
+    if is_structured(run):
+        run = FieldRun(run)
+        by, counted = ["field", *by], [run.headline]
     manifest, kept, static = run.manifest, _Kept(run), run.manifest.kind == "static"
     groups = read(run, kept.add, progress)
     items, drawn = Items(kept.outcomes), Resamples(len(groups), resamples, seed, groups)
@@ -120,7 +124,7 @@ def evaluate(
     versus = best.table(team, signal, drawn, risk) if best else None
     member = best.with_doubts if best else None
     tables = [own, *filter(None, [versus])]
-    fields = {name: values_of([items], name) for name in ([by] if isinstance(by, str) else by)}
+    fields = {name: values_of([items], name) for name in by}
     if (seen := seen_by_fit(run)) and len(seen) < len(items):
         fields["fit"] = ["seen" if item.id in seen else "new" for item in items]
     for field, values in fields.items():
@@ -157,6 +161,7 @@ def evaluate(
         risk=risk,
         best_members=[*best.picks] if best else [],
         headlines=[
+            *counted,
             *seen_warning(len(seen), len(items)),
             *headlines(items, own, versus, best.name if best else lacking, signal, risk),
         ],

@@ -11,6 +11,7 @@ from cusp_agents.datasets.loading import Data
 from cusp_agents.errors import DataError
 from cusp_agents.records import Question, Record
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.fields import is_structured
 from cusp_agents.store.labels import Label, LabelSource, add_labels
 from cusp_agents.support.text import one_line
 
@@ -63,6 +64,7 @@ class _Match:
 
 
 def _key(run: Run, matches: list[_Match], stated: AnswerFormat) -> AnswerKey:
+    stated = "object" if is_structured(run) else stated
     if stated != "auto":
         return AnswerKey(stated)
     data = run.manifest.setting("data")

@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 
 from cusp_agents.errors import InputError
 from cusp_agents.gate import thresholds
+from cusp_agents.gate.fields import one_field_of_each
 from cusp_agents.gate.fitting import error_chances, fit_logistic
 from cusp_agents.gate.lineups import Lineup, outside, usual_lineups
 from cusp_agents.gate.policy import COMBINED, SCORE_DIGITS, Gate, gate_identity
@@ -106,7 +107,7 @@ def _deciding_rounds(run: Run, plan: Plan, from_round: int | None) -> range | No
         raise InputError(f"{run.path} was made under a gate: calibrate on a run without one")
     if from_round is None:
         return None
-    if not all(each.probe and not each.only_if for each in plan.rounds):
+    if plan.output_schema or not all(each.probe and not each.only_if for each in plan.rounds):
         raise InputError("an adaptive gate needs a run with probes, in which no round is skipped")
     if not 0 <= from_round < rounds:
         raise InputError(f"the run has {rounds} rounds, counted from 0, and no round {from_round}")
@@ -151,8 +152,9 @@ def calibrate(
         )
     total = len(chosen)
     first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
-    lineups = usual_lineups(filter(None, map(run.read, chosen[:first])))
-    traces = filter(None, map(run.read, chosen))
+    kinds: set[str] = set()
+    lineups = usual_lineups(one_field_of_each(map(run.read, chosen[:first]), seed, kinds))
+    traces = one_field_of_each(map(run.read, chosen), seed, kinds)
     values, wrong, strays = _read(traces, wanted, over, rounds, lineups)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
@@ -199,6 +201,7 @@ def calibrate(
         if tied
         else {},
         lineups=lineups,
+        fields=sorted(kinds),
         code=manifest.code,
         models=[
             model.model_copy(update={"warnings": []}) for model in manifest.models if model.revision

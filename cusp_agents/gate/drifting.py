@@ -6,6 +6,7 @@ import numpy as np
 
 from cusp_agents.errors import InputError
 from cusp_agents.gate.calibration import Share
+from cusp_agents.gate.fields import one_field_of_each
 from cusp_agents.gate.policy import SCORE_DIGITS, Gate
 from cusp_agents.gate.questions import at_each_decision, one_of_each
 from cusp_agents.records import Record
@@ -49,7 +50,8 @@ def drift(gate: Gate | str | Path, run: Run | str | Path, alpha: float = 0.05) -
         raise InputError("the gate holds no scores to compare with: run `cusp calibrate` again")
     first = range(gate.from_round, gate.from_round + 1) if gate.adaptive else None
     scores = []
-    for trace in filter(None, map(run.read, one_of_each(run, run.summaries(), 0))):
+    traces = map(run.read, one_of_each(run, run.summaries(), 0))
+    for trace in one_field_of_each(traces, 0, set(gate.fields)):
         [seen] = at_each_decision(trace, first)
         found = None if gate.outside(seen) else gate.assess(seen)
         scores.append(found and round(found[0], SCORE_DIGITS))

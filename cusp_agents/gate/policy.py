@@ -11,8 +11,11 @@ from cusp_agents import limits
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import InputError, ScenarioError
+from cusp_agents.gate.fields import together
 from cusp_agents.gate.lineups import Lineup, outside, outside_plan
 from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
+from cusp_agents.replies.fielded import field_traces
+from cusp_agents.replies.objects import kind_of
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
@@ -20,6 +23,8 @@ from cusp_agents.store.files import replace_file
 from cusp_agents.store.provenance import edited_code, other_weights
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.validation import describe
+
+Otherwise = Literal["abstain", "ask", "escalate"]
 
 GATE_FORMAT = 1
 COMBINED = "combined"
@@ -57,6 +62,7 @@ class Gate(Record):
         lineups: The members and the health that it holds for.
         code: With `models`, what made the calibration's draws.
         scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
+        fields: The fields of structured answers that it holds for, such as `items[].price`.
     """
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -75,6 +81,7 @@ class Gate(Record):
     code: dict[str, str] = {}
     models: list[ModelInfo] = []
     scores: list[float | None] = []
+    fields: list[str] = []
 
     @property
     def digest(self) -> str:
@@ -138,13 +145,27 @@ class Gate(Record):
     def decide(
         self,
         trace: Trace | PoolResult,
-        otherwise: Literal["abstain", "ask", "escalate"] = "abstain",
+        otherwise: Otherwise = "abstain",
     ) -> Decision:
         """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why."""
         trace = _as_trace(trace) if isinstance(trace, PoolResult) else trace
+        if trace.answer is None or not (fields := field_traces(trace)):
+            return self._decided(trace, otherwise, ["it is of fields"] * bool(self.fields))
+        decisions = {
+            name: self._decided(
+                each,
+                otherwise,
+                ["it had no labels of this field"] * (kind_of(name) not in self.fields),
+            )
+            for name, each in fields.items()
+        }
+        whole = Decision(action=otherwise, signal=self.signal, score=None, threshold=self.threshold)
+        return together(decisions, whole, trace.answer)
+
+    def _decided(self, trace: Trace, otherwise: Otherwise, faults: list[str]) -> Decision:
         score, probability = self.assess(trace) or (None, None)
         reason = None
-        if faults := self.outside(trace):
+        if faults := faults or self.outside(trace):
             reason, probability = f"outside the gate's calibration: {'; '.join(faults)}", None
         elif score is None:
             reason = "there is no score"

@@ -96,17 +96,6 @@ def latest_pictures(messages: Sequence[Any]) -> list[str]:
     return next((found for line in lines if (found := list(filter(None, line.sources)))), [])
 
 
-def with_request(messages: Sequence[BaseMessage], request: str) -> list[BaseMessage]:
-    """The conversation, with a line added to its question."""
-    changed = list(messages)
-    for place, message in reversed(list(enumerate(messages))):
-        if _line(message).role == "human":
-            blocks = [message.content] if isinstance(message.content, str) else message.content
-            changed[place] = message.model_copy(update={"content": [*blocks, request]})
-            break
-    return changed
-
-
 async def read_conversation(
     team: Team, messages: Sequence[Any], hint: str, images: list[str]
 ) -> tuple[str, str, list[str]]:

@@ -6,6 +6,7 @@ from cusp_agents.backends.callbacks import usage_metadata
 from cusp_agents.graph.state import Json
 from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Trace
+from cusp_agents.replies.fielded import field_scores
 from cusp_agents.signals import signal_values, team_trace
 
 WITHHELD = "I am not sure enough to answer."
@@ -27,7 +28,8 @@ def scores_of(trace: Trace) -> Json:
     source = _SOURCES.get(decision.action) if decision else None if error else "team"
     answer = trace.answer if source and trace.answer and trace.answer.status == "ok" else None
     last = trace.rounds[-1].explanation if trace.rounds else None
-    return {
+    fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
+    return ({"fields": fields} if fields else {}) | {
         "answer": answer and answer.value,
         "choice": answer and answer.choice,
         "answered_by": answer and source,

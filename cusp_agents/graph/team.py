@@ -163,6 +163,7 @@ class Team:
 
     def checked(self, plan: Plan) -> Plan:
         """`plan` as the team's fit leaves it, or an error that names what the team lacks."""
+        plan = plan.filling(self.scenario.output_schema)
         plan = self.scenario.fit.trimmed(plan) if self.scenario.fit else plan
         for each in plan.rounds:
             for name in each.members:

@@ -66,6 +66,7 @@ class ChatCusp(BaseChatModel):
     streaming: bool = False  # an answer exists only once it is pooled, so it comes as one chunk
 
     _consultant: Consultant = PrivateAttr()
+    _by_schema: dict[str, Consultant] = PrivateAttr(default_factory=dict)
 
     def __init__(self, team: Members = "demo", **options: Any) -> None:
         for name in options.keys() - type(self).model_fields.keys():  # as providers' models do
@@ -120,12 +121,14 @@ class ChatCusp(BaseChatModel):
         messages: list[BaseMessage],
         stop: list[str] | None,
         config: RunnableConfig,
-        form: dict[str, Any] | None = None,
+        form: str | None = None,
         **settings: Any,
     ) -> ChatResult:
         settings.pop("stream", None)
         if form is not None:
-            reply = await Form(form).filled(self._consultant, messages, config, settings)
+            asked = Form(form)
+            consulted = await self._filling(asked).consult(messages, config, **settings)
+            reply = asked.filled(*consulted)
             return ChatResult(generations=[ChatGeneration(message=reply)])
         reply, trace = await self._consultant.consult(messages, config, **settings)
         scores = reply.response_metadata["cusp"]
@@ -136,16 +139,23 @@ class ChatCusp(BaseChatModel):
             reply.content = reply.text.partition(word)[0]
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
+    def _filling(self, form: Form) -> Consultant:
+        if form.asked not in self._by_schema:
+            changes = {"gate.otherwise": "abstain"} if self.team.gate else {}
+            team = self.team.changed({"output_schema": form.asked, "fit": None, **changes})
+            self._by_schema[form.asked] = Consultant(team, self.record)
+        return self._by_schema[form.asked]
+
     def with_structured_output(
         self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
     ) -> Runnable[LanguageModelInput, Any]:
-        """Put each field of `schema` to the team as a question of its own.
+        """Have the team sample objects of `schema`, and pool each field by itself.
 
-        An enum's or a boolean's values are its options. A number called `doubt`, `uncertainty` or
-        `conflict` is not asked: it is the highest such score of the other fields.
+        A number called `doubt`, `uncertainty` or `conflict` is not asked for: it is the highest
+        such score of the other fields.
         """
         if unknown := kwargs.keys() - {"method", "strict"}:  # every method comes to the same
             raise InputError(f"with_structured_output takes no '{min(unknown)}': remove it")
-        form = Form(schema)
+        self._filling(form := Form(schema))
         read = form.with_raw if include_raw else form.parsed
         return self.bind(form=form.schema) | RunnableLambda(read)

@@ -9,6 +9,7 @@ from langchain_core.runnables import RunnableConfig
 
 from cusp_agents.backends.callbacks import backstage, configured
 from cusp_agents.errors import ScenarioError
+from cusp_agents.gate.fields import released
 from cusp_agents.graph import Team, build_graph, graph_of, trace_of
 from cusp_agents.graph.ledger import Ledger
 from cusp_agents.graph.replying import message_of
@@ -51,5 +52,7 @@ class Consultant:
             raise ScenarioError("the team's graph reads no messages: start it with intake_node")
         trace = trace_of(state)
         if self.team.gate and not (trace.decision or trace.error):  # it has no gate node
-            trace = trace.model_copy(update={"decision": self.team.gate.decide(trace)})
+            decision = self.team.gate.decide(trace)
+            kept = trace.answer if decision.action == "answer" else released(decision)
+            trace = trace.model_copy(update={"decision": decision, "answer": kept})
         return message_of(trace, GraphTurn.model_validate(state["cusp_turn"])), trace

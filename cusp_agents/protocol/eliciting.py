@@ -7,6 +7,7 @@ import numpy as np
 
 from cusp_agents.consensus.updating import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
+from cusp_agents.protocol.filling import Filling
 from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.records import Answer, Opinion, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
@@ -23,12 +24,14 @@ class Task:
     Attributes:
         text: The question, or an instruction.
         context: The question's hint, and whatever the plan lets the subagent see.
+        schema: Of the objects that it replies with, if the answer is structured.
     """
 
     plan: RoundPlan
     text: str
     choices: list[str]
     context: str = ""
+    schema: str | None = None
 
     @classmethod
     def of(cls, plan: RoundPlan, trace: Trace, instruction: str, prompts: Prompts) -> "Task":
@@ -46,7 +49,8 @@ class Task:
         text = question.text if direct else instruction
         if plan.asks == "evidence":
             text = prompts.render("clue", question=question.text).text
-        return cls(plan, text, plan.options(question.choices), context)
+        schema = trace.plan and trace.plan.schema_of(plan)
+        return cls(plan, text, [] if schema else plan.options(question.choices), context, schema)
 
     @property
     def wants_answer(self) -> bool:
@@ -71,7 +75,10 @@ async def sampled(
     speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
 ) -> Opinion:
     """`opinion` with the draws that are `due`, by (number, temperature). Number 0 is the main."""
-    if task.wants_answer:
+    if task.schema:
+        filling = Filling(speaker, task.schema, task.text, task.context, due)
+        draws, read = await (filling.by_field() if spec.form == "text" else filling.whole())
+    elif task.wants_answer:
         request = speaker.request(task.prompt(speaker.prompts, task.choices), due, task.choices)
         draws = await speaker.backend.draw(request)
         read = [speaker.read(draw, task.choices, task.text) for draw in draws]

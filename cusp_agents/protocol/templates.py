@@ -18,6 +18,8 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
             "evidence": instructed or seeking,
             "clue": seeking,
             "static": unknown or answering,
+            "object": bool(plan.output_schema),
+            "field": bool(plan.output_schema),
             "seen": unknown or any(each.sees for each in plan.rounds),
             "read": any(spec.reads for spec in scenario.subagents.values()),
         },

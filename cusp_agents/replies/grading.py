@@ -1,7 +1,9 @@
 """Grading any answer, with a record of how the grade was reached."""
 
 from cusp_agents.records import Answer, GradedBy, Question, Trace
+from cusp_agents.replies.fielded import graded_fields
 from cusp_agents.replies.golds import find_gold
+from cusp_agents.replies.objects import json_object, matches
 from cusp_agents.replies.short_answers import read_answer
 
 __all__ = ["assess", "grade", "graded", "read_answer"]
@@ -24,6 +26,12 @@ def assess(
         value = options[choice]
     if value is None:
         return False, "no_answer"
+    if (
+        (wanted := json_object(gold))
+        and not question.accepted
+        and (given := json_object(value)) is not None
+    ):
+        return matches(given, wanted), "value"
     if value in question.judged:
         return question.judged[value], "judge"
     return find_gold(value, question) or (False, "unsettled")
@@ -44,7 +52,8 @@ def graded(trace: Trace, question: Question) -> Trace:
         if answer is None:
             return None
         correct, by = assess(question, choice=answer.choice, value=answer.value)
-        return answer.model_copy(update={"correct": correct, "graded_by": by})
+        fields = graded_fields(answer, question)
+        return answer.model_copy(update={"correct": correct, "graded_by": by, "fields": fields})
 
     decision = trace.decision
     return trace.model_copy(

@@ -6,14 +6,16 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from cusp_agents import limits
-from cusp_agents.consensus import Policy, form_round
+from cusp_agents.consensus import Policy
 from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus.objects import round_of
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.judges import Judge, create_judge, prefiltered
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import judged
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
+from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import load_scenario
@@ -109,9 +111,10 @@ class _Replay:
             update={"samples": samples, "error": None if samples else opinion.error}
         )
 
-    async def _round(self, old: Round, choices: list[str]) -> Round:
-        new = await form_round(
+    async def _round(self, old: Round, choices: list[str], plan: Plan) -> Round:
+        new = await round_of(
             [self._kept(opinion) for opinion in old.opinions if opinion.agent in self.models],
+            plan.schema_of(plan.at(old.step or 0)),
             choices=choices if old.multiple_choice else (),
             judge=self._memory and self._memory.in_round(old.index),
             context=old.instruction,
@@ -125,7 +128,7 @@ class _Replay:
         plan, question = old.plan or self.source.plan, old.question
         rounds: list[Round] = []
         for round_ in old.rounds:
-            pooled = await self._round(round_, question.choices)
+            pooled = await self._round(round_, question.choices, plan)
             rounds.append(with_answer(pooled, self._fit, rounds, plan))
         new = team_trace(old).model_copy(update={"rounds": rounds, "decision": None})
         if plan.answer_by == "pool" and rounds:

@@ -14,6 +14,7 @@ from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.resuming import as_it_began
 from cusp_agents.runner.running import as_team, local_solver
 from cusp_agents.runner.solving import Work
+from cusp_agents.scenario.schemas import Schema
 from cusp_agents.support.sync import run_sync
 
 Images = ImageSource | list[ImageSource] | None
@@ -30,8 +31,10 @@ async def aask(
     out: str | Path | None = None,
     observer: Observer | None = None,
     graph: Builder | None = None,
+    schema: Schema | None = None,
 ) -> Trace:
     """`ask`, for async code."""
+    overrides = overrides if schema is None else {**(overrides or {}), "output_schema": schema}
     team, observer = as_team(scenario, overrides, graph), observer or Observer()
     team = team if out is None else as_it_began(team, Path(out), observer)
     sources = image if isinstance(image, list) else [] if image is None else [image]
@@ -67,6 +70,7 @@ def ask(
     out: str | Path | None = None,
     observer: Observer | None = None,
     graph: Builder | None = None,
+    schema: Schema | None = None,
 ) -> Trace:
     """Put one question to a team. If a subagent's provider is down, the trace's health says so.
 
@@ -78,6 +82,7 @@ def ask(
         out: A folder in which to keep the question as a run. Without one, nothing is stored.
         observer: Told of the progress.
         graph: A function from the team to a compiled graph, in place of the built one.
+        schema: A pydantic model or a JSON schema, for a structured answer.
     """
     return run_sync(
         aask(
@@ -90,5 +95,6 @@ def ask(
             out=out,
             observer=observer,
             graph=graph,
+            schema=schema,
         )
     )

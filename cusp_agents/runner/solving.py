@@ -14,6 +14,7 @@ from langsmith import tracing_context
 from cusp_agents import telemetry
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import ScenarioError
+from cusp_agents.gate.fields import released
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
 from cusp_agents.judges.grading import judged
@@ -130,7 +131,7 @@ class LocalSolver:
             raise ScenarioError("the graph logged no round: its output needs CuspState's keys")
         if gate and not (trace.decision or trace.error):  # a user's graph without a gate node
             decision = gate.decide(trace)
-            kept = trace.answer if decision.action == "answer" else None
+            kept = trace.answer if decision.action == "answer" else released(decision)
             trace = trace.model_copy(update={"decision": decision, "answer": kept})
         return trace
 

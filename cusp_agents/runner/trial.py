@@ -52,7 +52,8 @@ class _Trial:
         ImageDraw.Draw(picture).ellipse((24, 24, 104, 104), "red")
         self._team, self._images = team, (prepare_image(picture),) * shape.images
         choices = ["red", "green", "blue", "yellow"] * shape.choices
-        self._trace = Trace(question=Question(id=f"trial-{attempt}", text=_ASKED, choices=choices))
+        question = Question(id=f"trial-{attempt}", text=_ASKED, choices=choices)
+        self._trace = Trace(question=question, plan=team.plan)
 
     def _slot(self, role: Role, agent: str = "") -> Slot:
         return Slot(item=self._trace.question.id, role=role, agent=agent)
@@ -123,6 +124,7 @@ def trial_key(scenario: Scenario, table: str, maker: str, shape: Shape) -> bytes
     role = [getattr(spec, name, None) for name in ("max_tokens", "form", "answers")]
     profile = getattr(spec, "profile", None) or scenario.profile
     kinds = sorted({(each.asks, each.classes, each.opinions) for each in plan.rounds})
+    role += [plan.output_schema] * bool(plan.output_schema)
     return key_of("trial", maker, table, role, profile, kinds, plan.answer_by, astuple(shape))
 
 

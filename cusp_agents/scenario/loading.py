@@ -1,5 +1,6 @@
 """Reading a scenario from TOML, with what it extends and the command line's overrides."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from copy import deepcopy
@@ -131,6 +132,10 @@ def _anchor_paths(table: Table, folder: Path) -> None:
     for holder, key in [*places, (table.get("images"), "folder"), (table, "cache"), (table, "fit")]:
         if isinstance(holder, dict) and key in holder:
             holder[key] = _anchored(holder[key], folder)
+    if isinstance(schema := table.get("output_schema"), dict):  # which is replaced, not merged
+        table["output_schema"] = json.dumps(schema, default=str)
+    elif isinstance(schema, str) and not schema.lstrip().startswith("{"):
+        table["output_schema"] = _anchored(schema, folder, ".py:" if ":" in schema else "")
     subagents = table.get("subagents")
     specs = subagents.values() if isinstance(subagents, dict) else ()
     for holder, key in [(table, "graph"), *((spec, "function") for spec in specs)]:

@@ -13,6 +13,7 @@ from cusp_agents.records import ClassRule
 from cusp_agents.replies.families import Family, family_of, matching, merged
 from cusp_agents.scenario.fit import FitSetting
 from cusp_agents.scenario.model_names import named, split_provider
+from cusp_agents.scenario.schemas import SchemaSetting
 from cusp_agents.support.secrecy import remember_options
 from cusp_agents.support.validation import Before, Incidental, Settings, describe
 
@@ -155,7 +156,7 @@ class DataSpec(Settings):
     text_only: Literal["skip", "keep"] = "skip"
     sample: int | None = Field(None, ge=1)  # a random subset of this size
     seed: int = 0
-    answer_format: Literal["auto", "letter", "text", "index0", "index1"] = "auto"
+    answer_format: Literal["auto", "letter", "text", "index0", "index1", "object"] = "auto"
     encoding: str | None = None
     allow_outside: Annotated[bool, Incidental] = (
         False  # let image paths leave the data file's folder
@@ -239,7 +240,27 @@ class Scenario(Settings):
     images: Annotated[ImagesSpec, Incidental] = ImagesSpec()
     gate: GateSpec | None = None
     fit: FitSetting = None
+    output_schema: SchemaSetting = None
     families: dict[str, Family] = {}  # added to the shipped table
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gold_objects(cls, values: object) -> object:
+        if not (isinstance(values, dict) and values.get("output_schema")):
+            return values
+        data = values.get("data", {})
+        data = data.model_dump(exclude_unset=True) if isinstance(data, DataSpec) else data
+        return values | {
+            "data": data | {"answer_format": "object"} if isinstance(data, dict) else data
+        }
+
+    @model_validator(mode="after")
+    def _fields_are_pooled_alone(self) -> Self:
+        if self.output_schema and self.fit:
+            raise ValueError("a fit weighs whole answers: remove it, or the schema")
+        if self.output_schema and self.gate and self.gate.otherwise != "abstain":
+            raise ValueError('a gate on fields only holds them back: set otherwise = "abstain"')
+        return self
 
     @field_validator("subagents", mode="before")
     @classmethod

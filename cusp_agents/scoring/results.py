@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cusp_agents.consensus import Policy
 from cusp_agents.consensus.sets import AnswerSets
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Answer, GradedBy, Question, Round, Trace
+from cusp_agents.replies.fielded import field_scores
 from cusp_agents.replies.grading import assess
 
 
@@ -32,6 +34,7 @@ class Scored:
     degraded: bool = False  # so much is missing that a low score is no sign of confidence
     faults: list[str] = field(default_factory=list)
     options: list[str] | None = None  # its answer set, if those were asked for
+    fields: dict[str, dict[str, Any]] | None = None  # each `FieldScore` of a structured answer
 
     @classmethod
     def of(cls, trace: Trace, sets: AnswerSets | None = None) -> "Scored":
@@ -39,7 +42,9 @@ class Scored:
         [round_] = trace.rounds
         s = round_.scores
         signals = (s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits) if s else ()
-        return _scored(trace.question, round_, trace.answer or Answer(), signals, sets)
+        scored = _scored(trace.question, round_, trace.answer or Answer(), signals, sets)
+        fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
+        return replace(scored, fields=fields) if fields else scored
 
 
 def _winning(question: Question, round_: Round, winner: int, pool: list[float]) -> Answer:

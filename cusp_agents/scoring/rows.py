@@ -7,12 +7,19 @@ from typing import cast
 from pydantic import JsonValue
 
 from cusp_agents import limits
-from cusp_agents.consensus.opinions import Samples, read_opinion, read_short_answer
+from cusp_agents.consensus.opinions import (
+    Samples,
+    holds_objects,
+    read_objects,
+    read_opinion,
+    read_short_answer,
+)
 from cusp_agents.datasets.answers import AnswerKey, further_golds
 from cusp_agents.datasets.base import Row
 from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.records import Opinion, Question
+from cusp_agents.replies.shapes import ANY_OBJECT
 from cusp_agents.scoring.settings import ScoreSettings
 from cusp_agents.support.seeds import fingerprint
 
@@ -35,6 +42,7 @@ class Entry:
     position: int  # among the file's good rows
     question: Question
     opinions: list[Opinion]
+    schema: str | None = None  # if the samples are objects
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +82,12 @@ def split_row(value: JsonValue) -> Parts:
 
 def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSettings) -> Entry:
     """Read the gold answer and every sample. Raises `InputError` for what cannot be meant."""
-    given = parts.draft
+    given, schema = parts.draft, settings.output_schema
+    if not given.choices and (isinstance(given.answer, dict) or holds_objects(parts.samples)):
+        schema = schema or ANY_OBJECT
+    if schema and (given.choices or settings.fit):
+        raise DataError("objects are pooled by field: leave out the choices and the fit")
+    key = AnswerKey("object") if schema else key
     question = Question(
         id=parts.id,
         text=given.text,
@@ -86,6 +99,11 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
         metadata=given.metadata,
         group=given.group,
     )
+    if schema:
+        objects = [
+            read_objects(agent, _within_limit(agent, own)) for agent, own in parts.samples.items()
+        ]
+        return Entry(position, question, objects, schema)
     opinions = [
         read_opinion(agent, _samples(agent, value, question), given.choices, settings.numbered_from)
         for agent, value in parts.samples.items()
@@ -95,16 +113,21 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
     return Entry(position, question, opinions)
 
 
-def _samples(agent: str, value: JsonValue, question: Question) -> Samples:
-    if isinstance(value, dict):
-        if len(value) > limits.SAMPLES:
-            raise LimitError(f"'{agent}' gives over {limits.SAMPLES:,} probabilities: give fewer")
-        return cast(Mapping[str, float], value)  # `read_opinion` checks the weights
+def _within_limit(agent: str, value: JsonValue) -> list[JsonValue]:
     values = value if isinstance(value, list) else [value]
     if len(values) > limits.SAMPLES:
         raise LimitError(
             f"'{agent}' has {len(values):,} samples, over the limit of {limits.SAMPLES:,}"
         )
+    return values
+
+
+def _samples(agent: str, value: JsonValue, question: Question) -> Samples:
+    if isinstance(value, dict):
+        if len(value) > limits.SAMPLES:
+            raise LimitError(f"'{agent}' gives over {limits.SAMPLES:,} probabilities: give fewer")
+        return cast(Mapping[str, float], value)  # `read_opinion` checks the weights
+    values = _within_limit(agent, value)
     texts = [one if isinstance(one, str) else _as_reply(agent, one, question) for one in values]
     if any(text and len(text) > limits.REPLY_CHARS for text in texts):
         raise LimitError(

@@ -4,8 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from pathlib import Path
 
-from cusp_agents.consensus import form_round
 from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
@@ -50,7 +50,7 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
     chars = 0
     for row in source:
         asked = False
-        if isinstance(row, Entry):
+        if isinstance(row, Entry) and not row.schema:
             question = row.question
             classes, opinions, failed = question.choices, row.opinions, 0
             if not classes:
@@ -70,12 +70,14 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
             batch.append((question, with_answer(round_, fit) if fit else round_))
             chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
         full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
-        if full or asked or isinstance(row, Malformed):
+        if full or asked or isinstance(row, Malformed) or row.schema:
             for result in pool_together(batch, policy, source.sets):
                 yield result
             batch, chars = [], 0
         if isinstance(row, Malformed):
             yield row
+        elif row.schema:
+            yield Scored.of(await _trace(row, source, judge))
     for result in pool_together(batch, policy, source.sets):
         yield result
 
@@ -96,13 +98,15 @@ async def _recorded(source: SamplesFile, judge: Judge | None, out: str | Path) -
 
 
 async def _trace(
-    entry: Entry, source: SamplesFile, judge: Judge | None, recording: ScoredRun
+    entry: Entry, source: SamplesFile, judge: Judge | None, recording: ScoredRun | None = None
 ) -> Trace:
     question = entry.question
-    journal = recording.journal(question.id) if judge and not question.choices else None
+    journalled = judge and not question.choices
+    journal = recording.journal(question.id) if recording and journalled else None
     with journal.opened() if journal else nullcontext():
-        round_ = await form_round(
+        round_ = await round_of(
             entry.opinions,
+            entry.schema,
             choices=question.choices,
             judge=judge,
             context=question.text,
@@ -113,7 +117,7 @@ async def _trace(
         trace = Trace(
             question=question,
             position=entry.position,
-            plan=ONE_ROUND,
+            plan=ONE_ROUND.filling(entry.schema),
             rounds=[round_],
             answer=pooled_answer(round_, bool(question.choices)),
         )

@@ -10,6 +10,7 @@ from cusp_agents.datasets.answers import AnswerFormat
 from cusp_agents.scenario.fit import FitSetting
 from cusp_agents.scenario.identity import Essentials, essentials, inherited
 from cusp_agents.scenario.loading import with_overrides
+from cusp_agents.scenario.schemas import SchemaSetting
 from cusp_agents.scenario.specs import JudgeSpec, Samples
 from cusp_agents.support.validation import Settings
 
@@ -25,6 +26,7 @@ class ScoreSettings(Settings):
     normalize: Literal["classes", "options"] = "classes"
     judge: JudgeSpec = JudgeSpec()
     fit: FitSetting = None
+    output_schema: SchemaSetting = None
 
     @model_validator(mode="after")
     def _model_has_a_use(self) -> Self:

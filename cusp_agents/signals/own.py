@@ -13,7 +13,8 @@ from cusp_agents.support.plugins import load_object
 
 Function = TypeVar("Function", bound=Callable[[Any], float | None])
 
-_GRADE = {"correct", "graded_by"}
+_MARKS = {"correct": True, "graded_by": True}
+_GRADE = {**_MARKS, "fields": {"__all__": _MARKS}}
 _LABELS: Any = {
     "question": {"answer", "accepted", "judged", "selected"},
     "rounds": {"__all__": {"probe": _GRADE}},

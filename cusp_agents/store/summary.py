@@ -1,8 +1,9 @@
 """The short form of a trace, which lists a large run without reading its draws."""
 
+from operator import not_
 from typing import BinaryIO
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 from pydantic_core import to_json
 
 from cusp_agents.records import Pattern, Record, Round, Trace
@@ -36,6 +37,7 @@ class Summary(Record):
     metadata: dict[str, JsonValue] = {}
     rounds: list[RoundSummary] = []
     degraded: bool = False
+    fields: int = Field(0, exclude_if=not_)  # of a structured answer
 
     def is_in(self, traces: BinaryIO) -> bool:
         """Whether this question's line still begins and ends where the summary says."""
@@ -82,4 +84,5 @@ def summarize(trace: Trace, offset: int, length: int) -> Summary:
         metadata=trace.question.metadata,
         rounds=[_summarize_round(round_) for round_ in trace.rounds],
         degraded=trace.health.degraded,
+        fields=len(trace.rounds[-1].fields) if trace.rounds else 0,
     )

@@ -4,6 +4,7 @@ from pydantic import JsonValue
 
 from cusp_agents._moved import renamed
 from cusp_agents.records import Event, Manifest, Pattern, Record, Trace
+from cusp_agents.replies.fielded import FieldScore, field_scores
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary
 from cusp_agents.viewer import wording
@@ -71,6 +72,7 @@ class QuestionPage(Record):
     rounds: list[RoundNotes]
     missing_images: list[str]
     faults: str = ""
+    fields: list[tuple[str, FieldScore]] = []
 
 
 class Events(Record):
@@ -119,6 +121,7 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         expected=wording.gold(question),
         doubt=wording.doubt_text(trace),
         faults=wording.faults_text(trace),
+        fields=[*field_scores(trace).items()],
         signals=wording.own_signals(team_trace(trace)),
         decision=trace.decision and wording.decision_text(trace.decision, question),
         turn=wording.turning_point(trace),

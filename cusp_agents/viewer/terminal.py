@@ -9,9 +9,11 @@ from rich.text import Text
 
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Question, Round, Scores, Trace
+from cusp_agents.replies.fielded import field_scores
 from cusp_agents.signals import team_trace
 from cusp_agents.support.text import one_line, printable
 from cusp_agents.viewer import wording
+from cusp_agents.viewer.fields import render_fields
 
 _LABEL_WIDTH = 11
 _SHOWN_CLASSES = 6
@@ -124,7 +126,7 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
     told = [("Instruction", round.instruction)] * bool(round.instruction)
     if told := told + wording.setting_of(round):
         parts.append(_fields([(label, _text(text, "italic")) for label, text in told]))
-    if round.pool:
+    if round.pool and not (round.fields and fold):  # whole objects are too long for a glance
         parts.append(_grid(round, question, fold))
     return Group(*parts, _fields(fields))
 
@@ -152,7 +154,9 @@ def render_answer(trace: Trace) -> RenderableType:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:
         fields.append(("Error", _text(trace.error, "red")))
-    return Group(Rule(Text("Result", "bold"), align="left", style="dim"), _fields(fields))
+    own = field_scores(trace)
+    table: list[RenderableType] = [render_fields(own), ""] if own else []
+    return Group(Rule(Text("Result", "bold"), align="left", style="dim"), *table, _fields(fields))
 
 
 def select_round(trace: Trace, index: int) -> Round:

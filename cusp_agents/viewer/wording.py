@@ -135,7 +135,7 @@ def decision_text(decision: Decision, question: Question) -> str:
         text += f", chance of error {decision.error_probability:.0%}"
     if decision.reason:
         text += f"; {decision.reason}"
-    if decision.proposed is not None:
+    if decision.proposed is not None and not decision.fields:
         text += f"; the team proposed {answer_text(decision.proposed, question)}"
     return text
 

@@ -84,7 +84,7 @@ def test_help_and_pool_load_neither_torch_nor_langgraph(code):
 
 
 def test_the_export_list_is_short_and_whole():
-    assert len(cusp_agents.__all__) == 39
+    assert len(cusp_agents.__all__) == 40
     assert all(callable(getattr(cusp_agents, name)) for name in cusp_agents.__all__)
 
 

@@ -1,3 +1,4 @@
+import json
 from typing import Literal
 
 import pytest
@@ -83,33 +84,23 @@ class Scene(BaseModel):
     doubt: float
 
 
-def by_field(colour):
-    said = {"colour": colour, "count": "3 squares", "plain": "no", "size.width": "-2.5 cm"}
-    said |= {"shapes": "square, circle", "owner": ""}
-    return lambda request, _: next(v for k, v in said.items() if f'"{k}"' in request.prompt)
+def scene(colour, **changes):
+    said = {"colour": colour, "count": "3 squares", "plain": "no", "size": {"width": "-2.5 cm"}}
+    return json.dumps(said | {"shapes": ["square", "circle"], "owner": None} | changes)
 
 
 def test_structured_output_pools_each_field():
     class Count(TypedDict):
         count: int
 
-    class Doubted(BaseModel):
-        colour: Literal["green", "red"]
-        plain: bool
-        doubt: float = 0
-
-    model = ChatCusp(team_saying(by_field("green"), by_field("red")))
+    model = ChatCusp(team_saying(scene("green"), scene("red")))
     assert model.with_structured_output(Count).invoke([asking("Count.")]) == {"count": 3}
-    assert model.with_structured_output(Doubted).invoke("Look.").doubt == 0.5
     found = model.with_structured_output(Scene, include_raw=True).invoke("Look.")
-    assert isinstance(found["parsing_error"], OutputParserException)  # `owner` has no score
-    assert found["raw"].text == (
-        '{"colour": "green", "count": 3, "plain": false, "size": {"width": -2.5}, '
-        '"shapes": ["square", "circle"], "owner": null}'
-    )
+    assert (found["parsed"].doubt, found["parsed"].size) == (0.5, Size(width=-2.5))
+    assert found["raw"].response_metadata["cusp"]["fields"]["colour"]["dissenters"] == ["b"]
     schema = {"properties": {"colour": {"type": "integer"}}, "required": ["colour"]}
-    with pytest.raises(OutputParserException, match="'green' does not fit"):
+    with pytest.raises(OutputParserException, match='"green" does not fit'):
         model.with_structured_output(schema).invoke("Look.")
-    nested = {"properties": {"all": {"type": "array", "items": {"type": "object"}}}}
-    with pytest.raises(InputError, match="'all' is no short answer"):
-        model.with_structured_output(nested)
+    degraded = ChatCusp(team_saying(scene("green"), scene("green", count="many")))
+    with pytest.raises(OutputParserException, match="there is no 'doubt'"):
+        degraded.with_structured_output(Scene).invoke("Look.")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from cusp_agents import run
 from cusp_agents.records import Manifest
 from cusp_agents.store import RunWriter
+from cusp_agents.testing import ScriptedBackend
 from cusp_agents.viewer.wording import turning_point
 from tests.teams import scripted_team, write_questions
 
@@ -155,3 +156,16 @@ def test_a_narrow_dark_window_needs_no_sideways_scrolling(page, serve, stored):
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 26)")
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_a_structured_answer_is_shown_field_by_field(page, serve, tmp_path):
+    team = scripted_team(
+        {f"subagents.{name}": ScriptedBackend(["12", HOSTILE][name == "c"]) for name in "abc"},
+        output_schema={"properties": {"total": {"type": "string"}}},
+    )
+    data = write_questions(tmp_path, 1, choices=None, answer={"total": "13"})
+    page.goto(serve(run(team, data, out=tmp_path / "run").path))
+    page.locator(ROWS).first.click()
+    page.locator(".fields summary").click()
+    expect(page.locator(".fields")).to_contain_text("expected 13")
+    expect(page.locator(".fields .classes")).to_contain_text("onerror=alert(1)")

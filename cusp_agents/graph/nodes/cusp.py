@@ -9,9 +9,10 @@ from typing import Any
 from langgraph.config import get_stream_writer
 
 from cusp_agents import telemetry
-from cusp_agents.consensus import Policy, form_round
+from cusp_agents.consensus import Policy
 from cusp_agents.consensus.answers import with_answer
-from cusp_agents.consensus.opinions import read_opinion
+from cusp_agents.consensus.objects import round_of
+from cusp_agents.consensus.opinions import read_objects, read_opinion
 from cusp_agents.consensus.waves import settled, wave_sizes
 from cusp_agents.errors import InputError
 from cusp_agents.graph.context import in_call
@@ -35,11 +36,11 @@ from cusp_agents.scenario import JudgeSpec, Scenario
 from cusp_agents.scenario.fit import Fit
 
 
-def _opinion(agent: str, given: Any, choices: Sequence[str]) -> Opinion:
+def _opinion(agent: str, given: Any, choices: Sequence[str], schema: str | None) -> Opinion:
     if isinstance(given, Mapping) and given.get("agent") == agent:
         return Opinion.model_validate(given)
     try:
-        return read_opinion(agent, given, choices)
+        return read_objects(agent, given) if schema else read_opinion(agent, given, choices)
     except InputError as error:
         return Opinion(agent=agent, error=str(error))
 
@@ -73,8 +74,10 @@ class _Cusp:
         text = state["instruction"] if plan.asks == "instruction" else question.text
         choices, evidence = plan.options(question.choices), state["evidence"] or {}
         members = [*(self.scenario.subagents if self.scenario else ()), *sorted(evidence)]
-        round_ = await form_round(
-            [_opinion(a, evidence[a], choices) for a in dict.fromkeys(members) if a in evidence],
+        schema, heard = plan_of(state).schema_of(plan), [a for a in members if a in evidence]
+        round_ = await round_of(
+            [_opinion(a, evidence[a], choices, schema) for a in dict.fromkeys(heard)],
+            schema,
             choices=choices,
             judge=self.judge and self.judge.in_round(index),
             context=text,
@@ -115,7 +118,9 @@ class _Cusp:
         return onward | {
             "evidence": None,
             "rounds": [logged],
-            "statement": round_.answer.value if self.fit and round_.answer else round_.statement,
+            "statement": round_.answer.value
+            if (self.fit or round_.fields) and round_.answer
+            else round_.statement,
             "uncertainty": round_.scores and round_.scores.uncertainty,
             "conflict": round_.scores and round_.scores.conflict,
         }

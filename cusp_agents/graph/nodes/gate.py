@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from cusp_agents.errors import BackendUnavailable, ScenarioError
+from cusp_agents.gate.fields import released
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.state import TeamState, Update, plan_of, trace_of
 from cusp_agents.graph.team import Team
@@ -27,6 +28,10 @@ def gate_node(team: Team) -> Node:
             return {"decision": decision.model_dump(mode="json")}
         if gate.adaptive and state["step"] < len(plan_of(state).rounds):
             return {"answer": None}
-        return {"decision": decision.model_dump(mode="json"), "answer": None}
+        kept = released(decision)
+        return {
+            "decision": decision.model_dump(mode="json"),
+            "answer": kept and kept.model_dump(mode="json"),
+        }
 
     return Node(step, "gate")

@@ -65,6 +65,7 @@ def _given(state: TeamState) -> list[Any]:
 def intake_node(team: Team, plan: Plan | None = None) -> Node:
     """Checks the question, and clears what an earlier one left. `plan` replaces the scenario's."""
     protocol = team.checked(plan or team.plan).model_dump(mode="json")
+    structured = "output_schema" in protocol
 
     async def step(state: TeamState) -> Update:
         given, settings = _given(state), call_settings()
@@ -78,7 +79,10 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
         images = [await admitted(team, source) for source in given]
         if in_chat:
             text, hint, images = await read_conversation(team, state["messages"], hint, images)
-            text, choices = (not choices and split_options(text, None)) or (text, choices)
+            if not (choices or structured):
+                text, choices = split_options(text, None) or (text, choices)
+        if structured and choices:
+            raise InputError("a structured answer has no choices: make them an enum of the schema")
         question = checked_question(text, choices, hint, images, state.get("id"))
         await images_of(team, question)
         turn = GraphTurn.begun(team.scenario, state.get("id"), in_chat=True) if in_chat else None

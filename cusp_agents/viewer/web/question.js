@@ -2,6 +2,7 @@
 import { load, pictureUrl } from "./data.js";
 import { roundDetails } from "./details.js";
 import { h } from "./dom.js";
+import { fieldsCard } from "./fields.js";
 import { field, roundCard } from "./round.js";
 import { CLOSED, go, href } from "./route.js";
 import { fixed, grade, problem } from "./words.js";
@@ -60,7 +61,7 @@ async function rounds(run, page, at) {
   const picture = digest && !page.missing_images.includes(digest) && pictureUrl(run.index, digest);
   const view = { run: run.index, round: chosenRound(page, at), open: at.open === String(run.index), picture };
   const cards = page.trace.rounds.map((_, index) => roundCard(page, index, view));
-  return [h("div.rounds-row", cards), view.open && cards.length > 0 && (await roundDetails(run, page, view.round))];
+  return [fieldsCard(page), h("div.rounds-row", cards), view.open && cards.length > 0 && (await roundDetails(run, page, view.round))];
 }
 
 export async function questionView(runs, list, at) {

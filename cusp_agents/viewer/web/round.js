@@ -17,7 +17,7 @@ function classRow(round, name, indices, kind) {
   return h("tr", { class: kind }, h("th", { scope: "row" }, name), cells, h("td.pool", percent(sumAt(round.pool, indices))));
 }
 
-function classGrid(round, names, options, whole) {
+export function classGrid(round, names, options, whole) {
   const ranked = [...round.pool.keys()];
   if (!options) ranked.sort((a, b) => (b === round.winner) - (a === round.winner) || round.pool[b] - round.pool[a]);
   const rest = whole || options || ranked.length <= SHOWN_CLASSES ? [] : ranked.splice(SHOWN_CLASSES - 1);

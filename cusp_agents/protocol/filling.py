@@ -1,0 +1,101 @@
+"""Drawing objects from a subagent: whole, or field by field from one that writes no JSON."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from cusp_agents.protocol.speaking import Speaker
+from cusp_agents.records import Draw, Sample
+from cusp_agents.replies.evidence import unusable
+from cusp_agents.replies.objects import LOST, Json, as_json, place, read_object
+from cusp_agents.replies.shapes import Shape, shape_of, strict_schema
+from cusp_agents.support.sync import gather
+
+_DEEPEST = 4  # a schema may hold itself
+_WORDS = {True: "yes", False: "no"}
+
+Drawn = tuple[list[Draw], list[Sample]]
+
+
+@dataclass(frozen=True)
+class _Blank:
+    path: tuple[str, ...]
+    shape: Shape
+
+
+def _blanks(shape: Shape, path: tuple[str, ...] = ()) -> Iterator[_Blank]:
+    for key in shape.declared:
+        if (inner := shape.member(key)) and inner.declared and len(path) < _DEEPEST:
+            yield from _blanks(inner, (*path, key))
+        elif inner:
+            yield _Blank((*path, key), inner)
+
+
+@dataclass(frozen=True)
+class Filling:
+    """The draws that are `due`, by (number, temperature), of objects that answer `question`."""
+
+    speaker: Speaker
+    schema: str
+    question: str
+    context: str
+    due: Sequence[tuple[int, float]]
+
+    async def whole(self) -> Drawn:
+        """Each draw is an object. One that was whole before the token limit may count."""
+        speaker = self.speaker
+        told = {"question": self.question, "hint": self.context, "schema": self.schema}
+        request = speaker.request(speaker.prompts.render("object", **told), self.due)
+        draws = await speaker.backend.draw(replace(request, schema=strict_schema(self.schema)))
+
+        def read(draw: Draw) -> Sample:
+            found = read_object(draw.text)
+            ran_on = speaker.run_on and draw.status == "cut_off" and found.status == "ok"
+            return found if draw.status == "ok" or ran_on else unusable(draw)
+
+        return draws, [*map(read, draws)]
+
+    async def _blank(self, blank: _Blank) -> tuple[list[Draw], list[Any]]:
+        speaker, shape = self.speaker, blank.shape
+        options = {_WORDS[v] if isinstance(v, bool) else str(v): v for v in shape.options}
+        options |= {"none": None} if options and shape.takes_null else {}
+        choices = [*options] if 1 < len(options) <= 26 else []
+        text = speaker.prompts.render(
+            "field",
+            question=self.question,
+            name=reduce(place, blank.path, ""),
+            description=shape.note("description") or "",
+            type=shape.note("type"),
+            keys=shape.item(0).declared,
+        ).text
+        prompt = speaker.prompts.render("static", question=text, hint=self.context, choices=choices)
+        draws = await speaker.backend.draw(speaker.request(prompt, self.due, choices))
+
+        def value(draw: Draw) -> Any:
+            if shape.note("type") == "array" and draw.status == "ok" and "[" in draw.text:
+                return draw.text
+            if (read := speaker.read(draw, choices, text)).status != "ok":
+                return {LOST: read.error or read.status}
+            nothing = shape.takes_null and str(read.claim).lower() in ("none", "null", "n/a")
+            return options.get(str(read.claim), None if nothing else read.claim)
+
+        return draws, [*map(value, draws)]
+
+    async def by_field(self) -> Drawn:
+        """Each field is asked for alone, and the draws of one number make an object."""
+        if not (blanks := [*_blanks(shape_of(self.schema))]):
+            return await self.whole()
+        drawn = await gather(*map(self._blank, blanks))
+        samples = []
+        for index in range(len(self.due)):
+            found: Json = {}
+            for blank, (_, values) in zip(blanks, drawn, strict=True):
+                holder = reduce(
+                    lambda outer, key: outer.setdefault(key, {}), blank.path[:-1], found
+                )
+                holder[blank.path[-1]] = values[index]
+            failed = [draws[index] for draws, _ in drawn if draws[index].status == "failed"]
+            lost = len(failed) == len(blanks)
+            samples.append(unusable(failed[0]) if lost else read_object(as_json(found)))
+        return [draw for draws, _ in drawn for draw in draws], samples
