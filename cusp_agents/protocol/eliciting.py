@@ -49,7 +49,7 @@ class Task:
         text = question.text if direct else instruction
         if plan.asks == "evidence":
             text = prompts.render("clue", question=question.text).text
-        schema = trace.plan and trace.plan.schema_of(plan)
+        schema = trace.plan.schema_of(plan) if trace.plan else None
         return cls(plan, text, [] if schema else plan.options(question.choices), context, schema)
 
     @property
@@ -77,7 +77,8 @@ async def sampled(
     """`opinion` with the draws that are `due`, by (number, temperature). Number 0 is the main."""
     if task.schema:
         filling = Filling(speaker, task.schema, task.text, task.context, due)
-        draws, read = await (filling.by_field() if spec.form == "text" else filling.whole())
+        is_small = speaker.prompts.profile == "small" and not spec.function
+        draws, read = await (filling.by_field() if is_small else filling.whole())
     elif task.wants_answer:
         request = speaker.request(task.prompt(speaker.prompts, task.choices), due, task.choices)
         draws = await speaker.backend.draw(request)

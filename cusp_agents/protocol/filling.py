@@ -1,4 +1,4 @@
-"""Drawing objects from a subagent: whole, or field by field from one that writes no JSON."""
+"""Drawing objects from a subagent: whole, or field by field from one too small to write JSON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -64,7 +64,7 @@ class Filling:
         text = speaker.prompts.render(
             "field",
             question=self.question,
-            name=reduce(place, blank.path, ""),
+            field=reduce(place, blank.path, ""),
             description=shape.note("description") or "",
             type=shape.note("type"),
             keys=shape.item(0).declared,

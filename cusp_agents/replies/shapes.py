@@ -18,7 +18,7 @@ from cusp_agents.support.text import one_line
 
 ANY_OBJECT = '{"type": "object"}'  # the samples alone then say which fields there are
 
-_TYPES = {dict: "object", list: "array"}
+_TYPES: dict[type, str] = {dict: "object", list: "array"}
 _NOTHING = {"", "none", "null", "n/a", "-"}
 
 

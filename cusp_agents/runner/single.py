@@ -34,8 +34,8 @@ async def aask(
     schema: Schema | None = None,
 ) -> Trace:
     """`ask`, for async code."""
-    overrides = overrides if schema is None else {**(overrides or {}), "output_schema": schema}
     team, observer = as_team(scenario, overrides, graph), observer or Observer()
+    team = team if schema is None else team.changed({"output_schema": schema})
     team = team if out is None else as_it_began(team, Path(out), observer)
     sources = image if isinstance(image, list) else [] if image is None else [image]
     checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image

@@ -46,6 +46,7 @@ class Prompts:
     """
 
     def __init__(self, folder: str | Path | None = None, profile: Profile = "capable") -> None:
+        self.profile = profile
         self._sources = sources = _read_templates(shipped("prompts") / profile)
         for name, source in (_read_templates(Path(folder)) if folder else {}).items():
             if name not in sources:

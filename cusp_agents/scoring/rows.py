@@ -114,7 +114,7 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
 
 
 def _within_limit(agent: str, value: JsonValue) -> list[JsonValue]:
-    values = value if isinstance(value, list) else [value]
+    values: list[JsonValue] = value if isinstance(value, list) else [value]
     if len(values) > limits.SAMPLES:
         raise LimitError(
             f"'{agent}' has {len(values):,} samples, over the limit of {limits.SAMPLES:,}"

@@ -36,7 +36,7 @@ def team_of(a=reading, b=reading, **overrides):
 def receipts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("receipts")
     data = write_questions(folder, 50, choices=None, answer=GOLD)
-    return run(team_of(), data, out=folder / "run")
+    return run(team_of(), data=data, out=folder / "run")
 
 
 def test_a_run_is_graded_and_evaluated_by_field(receipts, cusp, tmp_path):
@@ -61,7 +61,7 @@ def test_a_gate_counts_questions_and_holds_back_single_fields(receipts, tmp_path
     found.gate.model_copy(update={"threshold": 0.1}).save(file := tmp_path / "gate.json")
     gated = team_of(gate={"file": str(file)})
     data = write_questions(tmp_path, 2, choices=None, answer=GOLD)
-    unsure, sure = run(gated, data, out=tmp_path / "gated")
+    unsure, sure = run(gated, data=data, out=tmp_path / "gated")
     assert (sure.decision.action, sure.answer.data) == ("answer", GOLD)
     assert (unsure.decision.action, unsure.decision.reason) == ("abstain", "it holds back total")
     assert unsure.answer.data == {key: GOLD[key] for key in ("shop", "paid", "prices")}
@@ -83,7 +83,8 @@ def test_a_member_may_write_json_or_text_or_be_a_function():
 
     members = {"a": ScriptedBackend(json.dumps(GOLD)), "b": ScriptedBackend(by_field)}
     team = Team.of(members | {"c": lambda image, text: Receipt(**GOLD)})
-    trace = ask("Read it.", scenario=team, schema=Receipt, overrides={"subagents.b.form": "text"})
+    team = team.changed({"subagents.b.profile": "small"})
+    trace = ask("Read it.", scenario=team, schema=Receipt)
     assert (trace.answer.data, trace.health.degraded) == (GOLD, False)
     assert {n: f.dissenters for n, f in field_scores(trace).items() if f.doubt} == {"total": ["b"]}
     assert members["a"].requests[0].schema["required"] == [*GOLD]

@@ -161,10 +161,11 @@ def test_a_narrow_dark_window_needs_no_sideways_scrolling(page, serve, stored):
 def test_a_structured_answer_is_shown_field_by_field(page, serve, tmp_path):
     team = scripted_team(
         {f"subagents.{name}": ScriptedBackend(["12", HOSTILE][name == "c"]) for name in "abc"},
+        profile="small",
         output_schema={"properties": {"total": {"type": "string"}}},
     )
     data = write_questions(tmp_path, 1, choices=None, answer={"total": "13"})
-    page.goto(serve(run(team, data, out=tmp_path / "run").path))
+    page.goto(serve(run(team, data=data, out=tmp_path / "run").path))
     page.locator(ROWS).first.click()
     page.locator(".fields summary").click()
     expect(page.locator(".fields")).to_contain_text("expected 13")
