@@ -30,7 +30,7 @@ from cusp_agents.replies.objects import (
     place,
     shown,
 )
-from cusp_agents.replies.shapes import Shape, UnfitError, shape_of
+from cusp_agents.replies.shapes import UnfitError, ValueShape, shape_of
 
 Vote = Any  # one reply's value of a field; `ABSENT`; or the `Sample` that says why it has none
 
@@ -52,7 +52,7 @@ def _with_replies(opinions: Sequence[Opinion], replies: Sequence[Sample]) -> lis
     ]
 
 
-def _fitted(vote: Vote, shape: Shape) -> Vote:
+def _fitted(vote: Vote, shape: ValueShape) -> Vote:
     if isinstance(vote, Sample) or vote is ABSENT:
         return vote
     if isinstance(vote, dict) and LOST in vote:
@@ -63,7 +63,7 @@ def _fitted(vote: Vote, shape: Shape) -> Vote:
         return Sample(status="unreadable", text=as_json(vote), error=str(error))
 
 
-def _member(vote: Vote, key: str, shape: Shape) -> Vote:
+def _member(vote: Vote, key: str, shape: ValueShape) -> Vote:
     if not isinstance(vote, dict):
         return vote if isinstance(vote, Sample) else ABSENT
     given = key in vote and (vote[key] is not None or shape.takes_null)
@@ -150,7 +150,7 @@ class _Pooling:
         )
         return round_.model_copy(update={"answer": _answer(round_)})
 
-    async def value(self, name: str, shape: Shape, given: list[Vote]) -> Any:
+    async def value(self, name: str, shape: ValueShape, given: list[Vote]) -> Any:
         """The pooled value at one place, whose rounds are added to `fields`."""
         votes = [_fitted(vote, shape) for vote in given]
         others = any(not isinstance(v, dict | Sample) and v is not ABSENT for v in votes)
@@ -173,7 +173,7 @@ class _Pooling:
         items = [await self.value(place(name, n), shape.item(n), [*own]) for n, own in columns]
         return [None if item is _UNANSWERED else item for item in items]
 
-    async def members(self, name: str, shape: Shape, votes: list[Vote]) -> Json:
+    async def members(self, name: str, shape: ValueShape, votes: list[Vote]) -> Json:
         """The pooled object at one place. It lacks the fields that have no answer."""
         met = Counter(key for vote in votes[: self.drawn] if isinstance(vote, dict) for key in vote)
         found: Json = {}
@@ -187,7 +187,7 @@ class _Pooling:
         return found
 
 
-def _assembled(whole: Round, value: Json, shape: Shape) -> Answer:
+def _assembled(whole: Round, value: Json, shape: ValueShape) -> Answer:
     """The object, with the doubt of its most doubtful field. One that is not valid is no answer."""
     fields = {name: each.answer for name, each in whole.fields.items() if each.answer}
     failures = (f"there is no '{n}' ({each.error})" for n, each in fields.items() if each.error)

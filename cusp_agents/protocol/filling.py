@@ -9,7 +9,7 @@ from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.records import Draw, Sample
 from cusp_agents.replies.evidence import unusable
 from cusp_agents.replies.objects import LOST, Json, as_json, place, read_object
-from cusp_agents.replies.shapes import Shape, shape_of, strict_schema
+from cusp_agents.replies.shapes import ValueShape, shape_of, strict_schema
 from cusp_agents.support.sync import gather
 
 _DEEPEST = 4  # a schema may hold itself
@@ -21,10 +21,10 @@ Drawn = tuple[list[Draw], list[Sample]]
 @dataclass(frozen=True)
 class _Blank:
     path: tuple[str, ...]
-    shape: Shape
+    shape: ValueShape
 
 
-def _blanks(shape: Shape, path: tuple[str, ...] = ()) -> Iterator[_Blank]:
+def _blanks(shape: ValueShape, path: tuple[str, ...] = ()) -> Iterator[_Blank]:
     for key in shape.declared:
         if (inner := shape.member(key)) and inner.declared and len(path) < _DEEPEST:
             yield from _blanks(inner, (*path, key))

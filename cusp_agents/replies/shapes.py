@@ -67,16 +67,16 @@ def referred(reference: str, root: Json) -> Any:
 
 
 @dataclass(frozen=True)
-class Shape:
+class ValueShape:
     """One place of a schema. `checker` is the whole schema's jsonschema validator."""
 
     schemas: tuple[Json, ...]
     checker: Any
     required: bool = True
 
-    def _inner(self, schemas: list[Any], *, required: bool) -> "Shape":
+    def _inner(self, schemas: list[Any], *, required: bool) -> "ValueShape":
         found = (each for one in schemas for each in _alternatives(one, self.checker.schema))
-        return Shape(tuple(found), self.checker, required)
+        return ValueShape(tuple(found), self.checker, required)
 
     def _of(self, kind: str) -> list[Json]:
         untyped = (s for s in self.schemas if not s.keys() & {"type", "enum", "const"})
@@ -104,7 +104,7 @@ class Shape:
         listed = (s.get("enum", [s.get("const")]) for s in self.schemas)
         return [value for values in listed for value in values if value is not None]
 
-    def member(self, key: str) -> "Shape | None":
+    def member(self, key: str) -> "ValueShape | None":
         """The shape of an object's `key`; None if it is no field. An undeclared key is one only
         where the schema names none, or allows others in so many words."""
         objects = self._of("object")
@@ -114,7 +114,7 @@ class Shape:
         inner = self._inner(named or others, required=required)
         return inner if inner.schemas else None
 
-    def item(self, index: int) -> "Shape":
+    def item(self, index: int) -> "ValueShape":
         """The shape of a list's item."""
         lists = self._of("array")
         items = [[*s.get("prefixItems", ())[index:], s.get("items", True)][0] for s in lists]
@@ -172,7 +172,7 @@ def _iso(text: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=32)
-def shape_of(text: str) -> Shape:
+def shape_of(text: str) -> ValueShape:
     """The shape of the schema in the JSON `text`. Raises `InputError` if it is of no object."""
     from jsonschema import Draft202012Validator, FormatChecker, SchemaError
     from referencing import Registry
@@ -188,7 +188,7 @@ def shape_of(text: str) -> Shape:
             list(_alternatives(part, schema))
     formats = FormatChecker(["date"])
     checker = Draft202012Validator(schema, format_checker=formats, registry=Registry())
-    shape = Shape(tuple(_alternatives(schema, schema)), checker)
+    shape = ValueShape(tuple(_alternatives(schema, schema)), checker)
     if not any(s.get("type") == "object" or "properties" in s for s in shape.schemas):
         raise InputError('the schema is of no object: give it "type": "object" and "properties"')
     return shape
