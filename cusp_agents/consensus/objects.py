@@ -52,6 +52,14 @@ def _with_replies(opinions: Sequence[Opinion], replies: Sequence[Sample]) -> lis
     ]
 
 
+def _admitted(reply: Sample, shape: ValueShape) -> Sample:
+    """A reply such as {"error": "no image"} must not pass for one whose fields are all empty."""
+    keys = json.loads(reply.claim or "{}") if reply.status == "ok" else {}
+    if keys and not any(map(shape.member, keys)):
+        return Sample(status="unreadable", text=reply.text, error="it has no field of the schema")
+    return reply.model_copy(update={"class_index": None})
+
+
 def _fitted(vote: Vote, shape: ValueShape) -> Vote:
     if isinstance(vote, Sample) or vote is ABSENT:
         return vote
@@ -214,7 +222,7 @@ async def object_round(
     The round's own classes are whole objects: two are one class if they are so in every field.
     """
     shape, pooling = shape_of(schema), _Pooling(opinions, judge, context, policy, planned)
-    replies = [reply.model_copy(update={"class_index": None}) for reply in _replies(opinions)]
+    replies = [_admitted(reply, shape) for reply in _replies(opinions)]
     votes = [
         json.loads(reply.claim or "{}")
         if reply.status == "ok"

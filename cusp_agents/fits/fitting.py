@@ -116,6 +116,8 @@ def _provenance(run: Run, traces: list[Trace], groups: int) -> Provenance:
 
 def _read(run: Run) -> tuple[list[Trace], Examples]:
     plan = run.plan
+    if plan.output_schema:
+        raise InputError(f"{run.path} has structured answers, which no fit weighs: use a gate")
     if plan.direct is None or plan.answer_by != "pool":
         raise InputError(
             f"in {run.path} an orchestrator answers, and a fit weighs the members' own answers: "

@@ -125,7 +125,9 @@ def alike(a: Any, b: Any) -> bool:
         return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
     if isinstance(a, str) and isinstance(b, str) and _is_code(a) and _is_code(b):
         return a.casefold() == b.casefold()
-    return bool(same(value_of(shown(a)), value_of(shown(b))))
+    ours, theirs = value_of(shown(a)), value_of(shown(b))
+    has_noun = {bool(getattr(each.meaning, "noun", "")) for each in (ours, theirs)}
+    return len(has_noun) == 1 and bool(same(ours, theirs))  # "12 Main Street" is not 12
 
 
 def _rough(leaf: Any) -> Hashable:

@@ -49,6 +49,7 @@ def test_a_line_that_is_left_out_or_moved_shifts_no_other():
         ({"enum": ["EUR", "USD"]}, "eur", "EUR", "EUR", 0),
         ({"type": "string", "format": "date"}, "4 July 1976", "1976-07-04", "1976-07-04", 0),
         ({"type": "string"}, "The Café", "cafe", "The Café", 0),
+        ({"type": "string"}, "12 Elm Road", "12", "12 Elm Road", 0.5),
         ({"type": "string"}, "007", "7", "007", 0.5),
         ({"type": "string"}, "a.b@x.org", "a-b@x.org", "a.b@x.org", 0.5),
         ({"type": ["string", "null"]}, None, "", None, 0),
@@ -87,6 +88,11 @@ def test_a_value_that_does_not_fit_degrades_its_field_alone():
 def test_a_bad_reply_is_never_confidence(reply):
     assert pool({"a": [TEA], "b": [reply]}, schema=Line).degraded
     assert pool({"b": [reply]}, schema=Line).doubt is None
+
+
+def test_an_object_of_other_keys_is_no_empty_form():
+    found = pool({"a": [{"error": "no image"}]}, schema={"properties": {"note": {}}})
+    assert (found.value, found.doubt, found.degraded) == (None, None, True)
 
 
 def test_the_models_own_validators_have_the_last_word():
