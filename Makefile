@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open
+.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open study-freeform
 
 demo: .venv/local.done
 	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
@@ -43,6 +43,10 @@ study-selective: .venv/local.done
 
 study-static study-trajectories study-open: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa
+
+study-freeform: .venv/local.done
+	$(PIP) --no-deps uqlm
+	for name in mathvista receipts tabmwp; do $(BIN)/python -m benchmarks.freeform $$name $(DATA) || exit; done
 
 # The usual build of torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own
 # sources if they have one, and otherwise through uv, which knows where each build is kept.

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from benchmarks import study, tables
+from benchmarks import freeform, study, tables
 from cusp_agents import Team, load_scenario
 from cusp_agents.backends import BACKENDS
 from cusp_agents.judges import JUDGES
@@ -107,3 +107,14 @@ def test_a_study_goes_on_from_its_csv_and_gives_its_tables(
     assert [line.partition(",")[0] for line in lines[1:]] == ["q1", "q2", "q3"]
     tables.report(table)
     assert "| Doubt |" in capsys.readouterr().out
+
+
+def test_the_study_of_fields_goes_on_from_its_csv(scripted, tmp_path, monkeypatch, capsys):
+    program("tesseract")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(study, "RESULTS", tmp_path)
+    monkeypatch.setattr(freeform, "RECEIPTS", 2)
+    for limit in "12":
+        monkeypatch.setattr("sys.argv", ["freeform", "receipts", "--limit", limit])
+        freeform.main()
+    assert "receipts: 8 lines of 2 questions" in capsys.readouterr().out
