@@ -237,6 +237,22 @@ class Branch(Record):
     answer: Answer
 
 
+class Change(Record):
+    """What a counterfactual does otherwise. `docs/causes.md` describes each kind."""
+
+    kind: Literal["no_caption", "no_captioner", "class", "direct"]
+    round: int | None = None  # with `class_index`, the class that is handed back instead
+    class_index: int | None = None
+
+
+class Counterfactual(Record):
+    """The answer that the team gives under a change."""
+
+    change: Change
+    answer: Answer
+    instructions: list[str] = []  # of the rounds, if they were run again
+
+
 class Round(Record):
     """One instruction, its evidence and its scores. A static ensemble has one round."""
 
@@ -326,6 +342,7 @@ class Trace(Record):
     error: str | None = None  # why the question could not be finished
     usage: dict[str, Usage] = {}  # by role
     seconds: float = 0.0
+    counterfactuals: list[Counterfactual] = Field([], exclude_if=not_)  # a run's reader adds them
 
     @property
     def correct(self) -> bool | None:
