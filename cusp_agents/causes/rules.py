@@ -32,8 +32,8 @@ def _absence(case: Case, round_: Round) -> Cause | None:
     if not (absent := round_.health.absent):
         return None
     who, place = listed(absent), _place(case, round_)
-    replies = [s for o in round_.opinions if o.agent in absent for s in o.samples or [o.main] if s]
-    statuses = {reply.status for reply in replies} - {"ok"}
+    replies = (s for o in round_.opinions if o.agent in absent for s in (o.main, *o.samples))
+    statuses = {reply.status for reply in replies if reply} - {"ok"}
     if "unjudged" in statuses:
         return Cause("down", "judge", f"The judge failed{place}, so {who} had no say.")
     if statuses - {"failed"}:
@@ -138,7 +138,7 @@ def _swayed(case: Case) -> Cause | None:
 def _outvoting(case: Case, round_: Round, backers: list[Opinion], claim: str) -> Cause:
     winner = case.answer.value if case.pooled else round_.statement
     others = [o for o in round_.opinions if o not in backers and favoured(o)]
-    rivals = [o for o in others if winner in (round_.classes[n] for n in favoured(o))]
+    rivals = [o for o in others if winner in [round_.classes[n] for n in favoured(o)]]
     found = f"{listed(_names(backers))} had {_quoted(claim)}{_place(case, round_)}"
     if winner == claim or not rivals:
         rest = f"the team as a whole gave more weight to {_quoted(case.answer.value)}"

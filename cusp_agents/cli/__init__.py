@@ -20,6 +20,7 @@ COMMANDS = (
     "view",
     "eval",
     "compare",
+    "counterfactuals",
     "label",
     "score",
     "export",

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cusp_agents.cli.options import AsJson, RunPath
-from cusp_agents.cli.output import console, note, print_json
+from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.errors import InputError
+from cusp_agents.support.text import one_line
 
 if TYPE_CHECKING:
+    from cusp_agents.causes import Cause
     from cusp_agents.store import Run
 
 
@@ -22,12 +24,22 @@ def command(
         typer.Option("--round", metavar="N", help="Only this round (from 0), with every class."),
     ] = None,
     as_json: AsJson = False,
+    cause: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="List the wrong answers of this cause, or of `any`."),
+    ] = None,
 ) -> None:
     """Show a question round by round, or list a run's questions."""
+    from cusp_agents.causes import cause_of
     from cusp_agents.store import open_run
     from cusp_agents.viewer.terminal import render_trace, select_round
 
     opened = open_run(run)
+    if cause is not None and (item, round_) != (None, None):
+        raise InputError("--cause filters the list of questions: give it no ITEM and no --round")
+    if cause is not None:
+        _list_causes(opened, cause, as_json)
+        return
     if item is None and round_ is not None:
         if len(opened) != 1:
             raise InputError("--round needs a question: name one, as in `cusp show RUN ITEM`")
@@ -36,11 +48,38 @@ def command(
         _list(opened, as_json)
         return
     trace = opened.trace(item)
-    if as_json:
-        shown = trace if round_ is None else select_round(trace, round_)
-        print_json(shown.model_dump(mode="json"))
+    if as_json and round_ is not None:
+        print_json(select_round(trace, round_).model_dump(mode="json"))
+    elif as_json:
+        print_json(trace.model_dump(mode="json") | {"cause": _as_json(cause_of(trace))})
     else:
         console().print(render_trace(trace, round_))
+
+
+def _as_json(cause: "Cause | None") -> dict[str, object] | None:
+    names = ("kind", "role", "members", "sentence")
+    return {name: getattr(cause, name) for name in names} if cause else None
+
+
+def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
+    from cusp_agents.causes import CAUSES, cause_of
+    from cusp_agents.store.fields import FieldRun, is_structured
+    from cusp_agents.viewer.wording import counted
+
+    if kind not in (kinds := [*CAUSES, "any"]):
+        raise InputError(f"there is no cause '{kind}': choose from {', '.join(kinds)}")
+    traces = FieldRun(run) if is_structured(run) else run  # as `cusp eval` counts them
+    causes = {trace.question.id: cause for trace in traces if (cause := cause_of(trace))}
+    chosen, out = {id: c for id, c in causes.items() if kind in (c.kind, "any")}, console()
+    for id, cause in chosen.items():
+        if as_json:
+            print_json({"id": id, "cause": _as_json(cause)})
+        else:
+            out.print(plain(f"{one_line(id)}  {cause.kind}  {cause.sentence}"), soft_wrap=True)
+    advice = f". {CAUSES[kind].advice}" if chosen and kind in CAUSES else ""
+    note(f"{len(chosen):,} of {counted(len(causes), 'wrong answer')}{advice}")
+    for line in run.shortfalls():
+        note(f"note: {line}")
 
 
 def _list(run: "Run", as_json: bool) -> None:

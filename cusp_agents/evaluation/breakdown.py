@@ -31,6 +31,8 @@ def values_of(runs: Sequence[Items], field: str) -> list[JsonValue]:
     """Each question's value, from the first run that has one. Case and spacing are forgiven."""
     known = sorted({name for items in runs for item in items for name in item.fields})
     close = [field] if field in known else [n for n in known if _plain(n) == _plain(field)]
+    if not close and _plain(field) == "cause":  # the first run's
+        return [item.cause.kind if item.cause else None for item in runs[0]]
     if not close:
         remedy = suggest(field, known) if known else "they have none: add some with `cusp label`"
         raise InputError(f"no question has a field '{field}'; {remedy}")

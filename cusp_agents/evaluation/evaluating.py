@@ -6,6 +6,7 @@ from pathlib import Path
 from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.baseline import BestMember
 from cusp_agents.evaluation.breakdown import breakdown, values_of
+from cusp_agents.evaluation.causes import cause_tables
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.costs import run_cost_plot
 from cusp_agents.evaluation.curves import curve_plots, reliability_plots
@@ -123,7 +124,7 @@ def evaluate(
     own = summary(items, signal, drawn, risk)
     versus = best.table(team, signal, drawn, risk) if best else None
     member = best.with_doubts if best else None
-    tables = [own, *filter(None, [versus])]
+    tables = [own, *filter(None, [versus]), *cause_tables(items, signal, drawn)]
     fields = {name: values_of([items], name) for name in by}
     if (seen := seen_by_fit(run)) and len(seen) < len(items):
         fields["fit"] = ["seen" if item.id in seen else "new" for item in items]

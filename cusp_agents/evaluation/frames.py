@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError, MissingExtra
 from cusp_agents.evaluation.items import is_answer
 from cusp_agents.evaluation.labelling import gold_text
@@ -34,6 +35,9 @@ def _question_rows(trace: Trace) -> Iterator[Cells]:
         "answer": own.answer and own.answer.value,
         "answered": is_answer(own.answer),
         "correct": own.correct,
+        "cause": (cause := cause_of(trace)) and cause.kind,
+        "cause_role": cause and cause.role,
+        "cause_sentence": cause and cause.sentence,
         "degraded": trace.health.degraded,
         **signal_values(own),
         "rounds": len(trace.rounds),

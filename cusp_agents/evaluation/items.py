@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from cusp_agents._moved import renamed
+from cusp_agents.causes import Cause, cause_of
 from cusp_agents.evaluation.resampling import only
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.plans import Plan
@@ -79,6 +80,7 @@ class Outcome:
     replies: tuple[int, ...]  # of the subagents, in each round
     spent: dict[str, float]  # NaN where it is not known
     fields: dict[str, JsonValue]
+    cause: Cause | None
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
@@ -98,6 +100,7 @@ class Outcome:
             replies=tuple(map(_replies_in, trace.rounds)),
             spent=_spent(trace),
             fields=trace.question.metadata,
+            cause=cause_of(trace),
         )
 
     def probe(self, index: int) -> bool | None:

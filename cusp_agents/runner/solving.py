@@ -61,7 +61,7 @@ class Solver(Protocol):
         """Release whatever is held."""
 
 
-def _private() -> AbstractContextManager[Any]:
+def untraced() -> AbstractContextManager[Any]:
     """LangSmith's own variables, set for some other program, must not upload a run's prompts."""
     opted_in = os.environ.get("CUSP_LANGSMITH", "").lower() in ("1", "true")
     return nullcontext() if opted_in else tracing_context(enabled=False)
@@ -102,7 +102,7 @@ class LocalSolver:
         return await self._team.check(images=images, outages=self._outages)
 
     async def rehearse(self, shape: Shape) -> list[str]:
-        with _private():
+        with untraced():
             return await try_models(self._team, shape, await self._shared())
 
     @contextmanager
@@ -143,7 +143,7 @@ class LocalSolver:
         name = self._team.scenario.name
         attributes = telemetry.workflow_attributes(name, question.id)
         span = telemetry.span(f"invoke_workflow {name}", attributes)
-        with journal.opened(), _private(), span, self._references(work.images) as images:
+        with journal.opened(), untraced(), span, self._references(work.images) as images:
             journal.images = dict(zip(images, work.images, strict=True))
             trace = await self._invoke(question, images)
             grader = self._team.judge if self._team.scenario.judge.grades else None

@@ -33,6 +33,10 @@ class Layout:
         return self.root / "labels.jsonl"
 
     @property
+    def counterfactuals(self) -> Path:
+        return self.root / "counterfactuals.jsonl"
+
+    @property
     def labels_lock(self) -> Path:
         return self.root / ".labels.lock"
 

@@ -13,9 +13,11 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError
 from cusp_agents.plans import Plan
 from cusp_agents.records import Event, Manifest, Trace
+from cusp_agents.store.counterfactuals import StoredCounterfactual, with_counterfactuals
 from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
 from cusp_agents.store.relabelling import Label, relabelled, stored_labels
+from cusp_agents.store.side_files import stored_lines
 from cusp_agents.store.summary import Summary, summarize
 from cusp_agents.support import display
 from cusp_agents.support.validation import suggest
@@ -92,14 +94,22 @@ class Run:
             found.setdefault(label.id, []).append(label)
         return found
 
+    @cached_property
+    def _counterfactuals(self) -> dict[str, list[StoredCounterfactual]]:
+        found: dict[str, list[StoredCounterfactual]] = {}
+        path, remedy = self._layout.counterfactuals, "remove the line"
+        for line in stored_lines(path, StoredCounterfactual, self._report, remedy):
+            found.setdefault(line.id, []).append(line)
+        return found
+
     def _labelled(self, summary: Summary) -> Summary:
         if summary.id in self.labels and (trace := self.read(summary)):
             return summarize(trace, summary.offset, summary.length)
         return summary
 
     def forget(self) -> None:
-        """Read the labels and the summaries afresh when they are next needed."""
-        for name in ("labels", "_summaries"):
+        """Read the labels, counterfactuals and summaries afresh when they are next needed."""
+        for name in ("labels", "_counterfactuals", "_summaries"):
             vars(self).pop(name, None)
 
     def _new_summaries(self) -> Iterator[Summary]:
@@ -141,12 +151,13 @@ class Run:
         return {summary.id: summary for summary in self.scan()}
 
     def refresh(self) -> list[Summary]:
-        """Take in the traces and labels that were added since the last look, and return those."""
-        known = self._summaries
+        """Take in what was added since the last look, and return the questions that it is of."""
+        known, changed = self._summaries, dict[str, Summary]()
         self.manifest = self._read_manifest()
-        before = vars(self).pop("labels", {})
-        changed = [id for id in self.labels if self.labels[id] != before.get(id) and id in known]
-        added = [*map(self._labelled, [*map(known.__getitem__, changed), *self._new_summaries()])]
+        for name in ("labels", "_counterfactuals"):
+            before, now = vars(self).pop(name, {}), getattr(self, name)
+            changed |= {id: known[id] for id in now if now[id] != before.get(id) and id in known}
+        added = [*map(self._labelled, [*changed.values(), *self._new_summaries()])]
         known.update((summary.id, summary) for summary in added)
         return added
 
@@ -167,6 +178,7 @@ class Run:
 
     def read(self, summary: Summary) -> Trace | None:
         """The trace that `summary` points to, or None if it is damaged."""
+        lines = self._counterfactuals.get(summary.id)
         try:
             with self._layout.traces.open("rb") as file:
                 file.seek(summary.offset)
@@ -174,7 +186,8 @@ class Run:
             if trace.question.id == summary.id:
                 trace = self._planned(trace)
                 labels = self.labels.get(summary.id)
-                return relabelled(trace, labels, self._report) if labels else trace
+                trace = relabelled(trace, labels, self._report) if labels else trace
+                return with_counterfactuals(trace, summary.offset, lines) if lines else trace
         except (OSError, ValueError):
             pass
         self._report(f"the trace of question {summary.id} is damaged or missing")

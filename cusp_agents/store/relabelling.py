@@ -1,16 +1,14 @@
 """Labels as they are stored, and what they make of a trace. The trace on disk never changes."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ConfigDict, JsonValue
 
-from cusp_agents.errors import RunError
 from cusp_agents.records import Question, Record, Trace
 from cusp_agents.replies.grading import graded
-from cusp_agents.store.files import complete_lines
+from cusp_agents.store.side_files import stored_lines
 
 LABELS_VERSION = 1
 
@@ -69,19 +67,7 @@ class Label(Record):
 
 def stored_labels(path: Path, report: Callable[[str], None]) -> Iterator[Label]:
     """The labels in the file `path`, oldest first. A damaged line is reported and passed over."""
-    for offset, line in complete_lines(path):
-        try:
-            values = json.loads(line)
-            if (version := values["version"]) <= LABELS_VERSION:
-                yield Label.model_validate(values, extra="ignore")
-        except (ValueError, KeyError, TypeError, RecursionError):
-            report(f"{path.name} has a damaged line at byte {offset}: give its label again")
-            continue
-        if version > LABELS_VERSION:
-            raise RunError(
-                f"{path} has labels of version {version}, and this release reads up to "
-                f"{LABELS_VERSION}: upgrade cusp-agents"
-            )
+    return stored_lines(path, Label, report, "give its label again")
 
 
 def relabelled(trace: Trace, labels: Iterable[Label], report: Callable[[str], None]) -> Trace:

@@ -77,6 +77,6 @@ class RunWriter:
 
     def add_trace(self, trace: Trace) -> None:
         """Store a finished question. It replaces an earlier trace of the same id."""
-        line = trace.model_dump_json().encode()
+        line = trace.model_dump_json(exclude={"counterfactuals"}).encode()
         summary = summarize(trace, append_line(self._layout.traces, line), len(line) + 1)
         append_line(self._layout.index, summary.model_dump_json().encode())

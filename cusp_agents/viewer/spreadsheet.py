@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from typing import TextIO
 
+from cusp_agents.causes import cause_of
 from cusp_agents.records import Answer, Round, Scores, Trace
 from cusp_agents.signals import SIGNALS, own_values, team_trace
 from cusp_agents.store import Run
@@ -36,6 +37,7 @@ def _question_cells(trace: Trace) -> dict[str, _Cell]:
         "error": trace.error,
         "degraded": (health := trace.health).degraded,
         "faults": "; ".join(health.faults),
+        "cause": cause.kind if (cause := cause_of(trace)) else None,
         **{s.name: s.value(team_trace(trace)) for s in SIGNALS.values() if s.of_trace},
     }
 
@@ -71,7 +73,8 @@ def _rows(trace: Trace) -> Iterator[dict[str, _Cell]]:
 
 def write_csv(run: Run, file: TextIO) -> None:
     """Write the table to a file that was opened with `newline=""`."""
-    writer = csv.DictWriter(file, list(dict.fromkeys([*COLUMNS, *SIGNALS, "degraded", "faults"])))
+    columns = dict.fromkeys([*COLUMNS, *SIGNALS, "degraded", "faults", "cause"])
+    writer = csv.DictWriter(file, list(columns))
     writer.writeheader()
     for trace in run.traces():
         writer.writerows(_rows(trace))

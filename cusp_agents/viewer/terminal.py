@@ -7,8 +7,9 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
-from cusp_agents.records import Answer, Question, Round, Scores, Trace
+from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
 from cusp_agents.replies.fielded import field_scores
 from cusp_agents.signals import team_trace
 from cusp_agents.support.text import one_line, printable
@@ -20,6 +21,11 @@ _SHOWN_CLASSES = 6
 _NAMES_WIDTH = 40  # past this, subagents' columns are numbered and named below the grid
 _BAR_WIDTH = 10
 PATTERN_STYLES = {"agree": "cyan", "unsure": "yellow", "conflict": "magenta"}
+_CHANGES = {
+    "no_caption": "the answer is given without the caption",
+    "no_captioner": "no round has the caption",
+    "direct": "the members get the question itself",
+}
 
 _Field = tuple[str, Text]
 
@@ -131,12 +137,23 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
     return Group(*parts, _fields(fields))
 
 
+def _counterfactual(found: Counterfactual, trace: Trace) -> Text:
+    change, name = found.change, _CHANGES.get(found.change.kind, "")
+    for round_ in (round_ for round_ in trace.rounds if round_.index == change.round):
+        name = f"R{round_.index} hands back “{round_.classes[change.class_index or 0]}”"
+    answer = _graded(found.answer, trace.question, found.answer.correct)
+    return Text.assemble(_text(f"{one_line(name)}: "), answer)
+
+
 def render_answer(trace: Trace) -> RenderableType:
     """The final answer, whether it is right, and the signals over all rounds."""
     question = trace.question
     fields = [("Answer", _graded(trace.answer, question, trace.correct))]
     if trace.correct is False:
         fields.append(("Expected", _text(wording.gold(question) or "")))
+    if cause := cause_of(trace):
+        fields.append(("Cause", _text(cause.sentence)))
+    fields += [("What if", _counterfactual(each, trace)) for each in trace.counterfactuals]
     scores = [round_.scores for round_ in trace.rounds if round_.scores]
     if len(scores) > 1:
         means = [
