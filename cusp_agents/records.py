@@ -70,6 +70,7 @@ class Draw(Record):
     error: str | None = None
     probabilities: dict[str, float] | None = None  # of each label, if the request had labels
     input_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=not_)  # of those, read from the server's cache
     output_tokens: int = 0
     seconds: float = 0.0  # the draws of one batch share its time and its input tokens
     sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
@@ -324,6 +325,7 @@ class Usage(Record):
     draws: int = 0
     verdicts: int = 0
     input_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=not_)
     output_tokens: int = 0
     seconds: float = 0.0
     cost: float | None = None

@@ -70,6 +70,7 @@ class Span:
             {
                 "gen_ai.response.finish_reasons": [reasons.get(d.status, d.status) for d in draws],
                 "gen_ai.usage.input_tokens": sum(draw.input_tokens for draw in draws),
+                "gen_ai.usage.cache_read.input_tokens": sum(d.cached_tokens for d in draws) or None,
                 "gen_ai.usage.output_tokens": sum(draw.output_tokens for draw in draws),
                 "gen_ai.request.temperature": draws[-1].sent.get("temperature"),
                 "gen_ai.request.seed": draws[-1].sent.get("seed"),

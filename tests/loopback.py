@@ -27,6 +27,7 @@ class Fault:
     choices: int | None = None
     usage: dict = field(default_factory=dict)
     logprobs: object = ...
+    beside: dict = field(default_factory=dict)  # further fields of a completion
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -51,6 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         if server.listing and self.path.endswith("/models"):
             return self.send(server.listing.body, server.listing)
+        if server.props and self.path.startswith("/props?"):
+            return self.send(server.props.body, server.props)
         tags = [{"model": f"{name}:latest", "digest": server.digest} for name in server.models]
         listed = [{"id": name, "owned_by": server.owner} for name in server.models]
         pages = {"version": {"version": server.version}, "tags": {"models": tags}}
@@ -110,7 +113,8 @@ def _openai(body, fault):
         for index in range(fault.choices or body.get("n", 1))
     ]
     usage = {"prompt_tokens": 7, "completion_tokens": 3 * len(choices), "total_tokens": 10}
-    return {"id": "1", "model": body["model"], "choices": choices, "usage": usage | fault.usage}
+    reply = {"id": "1", "model": body["model"], "choices": choices, "usage": usage | fault.usage}
+    return reply | fault.beside
 
 
 class Loopback(ThreadingHTTPServer):
@@ -127,6 +131,7 @@ class Loopback(ThreadingHTTPServer):
         self.bodies, self.keys, self.faults = [], set(), deque()
         self.continues, self.trials = True, 0  # of a forced opening
         self.listing = None  # a `Fault` in place of /v1/models
+        self.props = None  # a `Fault` that is llama-server's /props
         self.always = lambda body: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 

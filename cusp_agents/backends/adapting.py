@@ -127,6 +127,6 @@ def _charged(draw: Draw, spent: list[Draw]) -> Draw:
     """`draw` with the tokens of the attempts that it replaces, which were paid for too."""
     if not spent:
         return draw
-    names = ("input_tokens", "output_tokens")
+    names = ("input_tokens", "cached_tokens", "output_tokens")
     totals = {name: sum(getattr(one, name) for one in [draw, *spent]) for name in names}
     return draw.model_copy(update=totals)

@@ -1,6 +1,6 @@
 """Showing the team's calls to LangChain's callbacks, and keeping them out of the user's chat."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
@@ -13,7 +13,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.messages import chat_messages
 from cusp_agents.backends.watching import Send
-from cusp_agents.records import Draw
+from cusp_agents.records import Draw, Usage
 from cusp_agents.scenario.specs import ModelSpec
 
 
@@ -50,15 +50,19 @@ def configured(config: RunnableConfig | None) -> Iterator[None]:
         var_child_runnable_config.reset(outer)
 
 
-def usage_metadata(input_tokens: int, output_tokens: int) -> UsageMetadata:
+def usage_metadata(spent: Collection[Draw | Usage]) -> UsageMetadata:
     """Tokens as LangChain counts them."""
-    total = input_tokens + output_tokens
-    return UsageMetadata(input_tokens=input_tokens, output_tokens=output_tokens, total_tokens=total)
+    read = sum(each.input_tokens for each in spent)
+    written = sum(each.output_tokens for each in spent)
+    usage = UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
+    if cached := sum(each.cached_tokens for each in spent):
+        usage["input_token_details"] = {"cache_read": cached}
+    return usage
 
 
 def _result(model: str, draws: list[Draw]) -> LLMResult:
     """As with a provider's `n`, each message has the usage of the whole request."""
-    usage = usage_metadata(sum(d.input_tokens for d in draws), sum(d.output_tokens for d in draws))
+    usage = usage_metadata(draws)
     messages = (
         AIMessage(
             draw.text,

@@ -1,5 +1,6 @@
 """The draws in the body of an OpenAI-style chat completion."""
 
+import math
 from typing import Any
 
 from pydantic import JsonValue
@@ -15,11 +16,33 @@ UNFINISHED = {
     *("content_filter", "refusal", "safety", "recitation", "prohibited_content"),
 }
 AT_THE_LIMIT = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
+_CHARS_A_TOKEN = 4
 
 
 def unfinished(reason: str, **fields: Any) -> Draw:
     """The draw for a reply that the server ended or the model refused."""
     return Draw(status="failed", error=f"the reply was refused or dropped: {reason}", **fields)
+
+
+def usage_in(reply: dict[str, Any], choices: list[dict[str, Any]]) -> dict[str, Any]:
+    """A completion's `usage`, with what llama-server says only in its `timings`.
+
+    Where it has counted the tokens of the first choice alone, the others' go by their lengths.
+    """
+    usage, timings = dict(reply.get("usage") or {}), reply.get("timings")
+    if not isinstance(timings, dict):
+        return usage
+    usage.setdefault("prompt_tokens_details", {"cached_tokens": timings.get("cache_n")})
+    if (first := usage.get("completion_tokens")) and first == timings.get("predicted_n"):
+        lengths = [_length(choice.get("message") or {}) for choice in choices]
+        usage["completion_tokens"] = round(first * sum(lengths) / lengths[0])
+    return usage
+
+
+def _length(message: dict[str, Any]) -> int:
+    """About how many tokens a message took, the one that ends it included."""
+    parts = [message.get("content"), message.get("reasoning_content")]
+    return 1 + math.ceil(len(content_text(parts)) / _CHARS_A_TOKEN)
 
 
 def completion_draws(
@@ -35,11 +58,14 @@ def completion_draws(
     hidden = written > shown or (usage.get("completion_tokens_details") or {}).get(
         "reasoning_tokens"
     )
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    cached = min(max(cached, 0), read)
+    counts = {"input_tokens": read, "cached_tokens": cached, "output_tokens": written}
     draws = []
     for index, choice in enumerate(choices):
         fields: dict[str, Any] = {
             name: tokens // len(choices) + (index < tokens % len(choices))
-            for name, tokens in (("input_tokens", read), ("output_tokens", written))
+            for name, tokens in counts.items()
         }
         message = choice.get("message") or {}
         finish = str(choice.get("finish_reason")).lower().partition(":")[0]

@@ -33,6 +33,7 @@ SERVICES = {
 }
 BY_HOST: dict[str, Server] = {one.url.split("/")[2]: one.server for one in SERVICES.values()}
 BY_OWNER: dict[str, Server] = {"vllm": "vllm", "llamacpp": "llama-server"}
+MOST_CHOICES = 128
 
 # Left unsaid, these come from the model's own files or the server's flags, and narrow the samples.
 _NEUTRAL: dict[Server, dict[str, JsonValue]] = {
@@ -45,20 +46,28 @@ class OpenAIOptions(Settings):
     """The options of the openai backend."""
 
     server: Server | Literal["auto"] = "auto"
-    n: int = Field(1, ge=1, le=128)  # the most choices to ask for in one request
+    n: int | None = Field(None, ge=1, le=MOST_CHOICES)  # the most choices in one request
     omit: list[Refusable] = []  # what the model refuses
     providers: list[str] = []  # on OpenRouter, the only ones to use
     extra_body: dict[str, JsonValue] = {}
 
 
 def settings_for(
-    request: Request, server: Server, options: OpenAIOptions, model: Adaptation | None = None
+    request: Request,
+    server: Server,
+    options: OpenAIOptions,
+    model: Adaptation | None = None,
+    found: int = 1,
 ) -> dict[str, JsonValue]:
-    """The body for the leading draws of `request` that share a temperature, less its messages."""
+    """The body for the leading draws of `request` that share a temperature, less its messages.
+
+    `found` is the `n` that the server takes, for options that set none.
+    """
     model = model or Adaptation(Family(), options.omit)
     first = request.draws[0]
     alike = (i for i, draw in enumerate(request.draws) if draw.temperature != first.temperature)
-    count = min(next(alike, len(request.draws)), options.n)
+    most = options.n or (found if first.temperature else 1)  # vLLM refuses `n` at temperature 0
+    count = min(next(alike, len(request.draws)), most)
     usual = "max_completion_tokens" if server == "openai" else "max_tokens"
     length = usual if server == "openrouter" else model.token_field or usual  # it translates
     body: dict[str, Any] = {

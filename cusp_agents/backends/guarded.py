@@ -85,12 +85,16 @@ class GuardedBackend:
             return draws
 
     async def _in_batches(self, request: Request, arrived: Arrived) -> list[Draw]:
-        size, wanted = self.batch_size, request.draws
-        if len(wanted) <= size:
+        """Requests that are sent together each read the prompt, so one may go ahead of them."""
+        if len(request.draws) <= self.batch_size:
             return await self._fill(request, arrived)
+        first: list[Draw] = []
+        if any(endpoint.caches_prompts for endpoint in self._endpoints):
+            first = await self._fill(replace(request, draws=request.draws[:1]), arrived)
+        size, wanted = self.batch_size, request.draws[len(first) :]
         parts = [replace(request, draws=wanted[i : i + size]) for i in range(0, len(wanted), size)]
         batches = await gather(*(self._fill(part, arrived) for part in parts))
-        return [draw for batch in batches for draw in batch]
+        return first + [draw for batch in batches for draw in batch]
 
     async def describe(self) -> ModelInfo:
         """What the first usable endpoint says, with a warning for each that is not or differs."""
@@ -172,7 +176,7 @@ class GuardedBackend:
         self, request: Request, tried: list[Endpoint], known: BackendUnavailable | None
     ) -> list[Draw]:
         while True:
-            endpoint = choose(self._endpoints, tried)
+            endpoint = choose(self._endpoints, tried, request)
             was_resting = endpoint.resting
             endpoint.load += 1
             try:
@@ -203,6 +207,7 @@ class GuardedBackend:
         ):
             raise RequestRejected(f"the backend did not return {len(request.draws)} Draw objects")
         endpoint.succeeded()
+        endpoint.answered(request, draws)
         self._failed_attempts = 0
         self._failed_questions.clear()
         seconds = (time.perf_counter() - started) / len(draws)

@@ -97,6 +97,7 @@ class LangChainBackend:
     def _draw(self, reply: AIMessage, request: Request, sent: dict[str, JsonValue]) -> Draw:
         usage: Any = reply.usage_metadata or {}
         fields: dict[str, Any] = {n: usage.get(n, 0) for n in ("input_tokens", "output_tokens")}
+        fields["cached_tokens"] = usage.get("input_token_details", {}).get("cache_read") or 0
         fields["sent"], about, text = sent, reply.response_metadata, str(reply.text)
         reason = next((str(about[key]).lower() for key in _REASONS if about.get(key)), "")
         if "ollama" in self._model._llm_type and not (about.get("done") or reason):

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from cusp_agents.backends.adapting import Adaptation
 from cusp_agents.backends.base import SMALLEST, Request
-from cusp_agents.backends.completions import completion_draws
+from cusp_agents.backends.batching import Batching
+from cusp_agents.backends.completions import completion_draws, usage_in
 from cusp_agents.backends.dialects import (
     BY_HOST,
     BY_OWNER,
@@ -40,6 +41,7 @@ _BLIND = re.compile(
     r"image input is not supported|not a multimodal model|support image input"
     r"|image_url is only supported by certain models"
 )
+_TOO_MANY = re.compile(r"\bn_cmpl\b|'n'|\bn must be\b")
 _NAMED_CODES = {"invalid_api_key": 401, "context_length_exceeded": 400, "model_not_found": 404}
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
@@ -49,7 +51,7 @@ def _entries(listed: object) -> list[dict[str, Any]]:
 
 
 class OpenAIBackend:
-    """One request a draw, unless the option `n` allows more. `spec.backend` names the service."""
+    """As many draws a request as `Batching` allows. `spec.backend` names the service."""
 
     concurrency = 8
 
@@ -73,7 +75,16 @@ class OpenAIBackend:
         self._model = Adaptation(spec.quirks(), options.omit)
         absent = f"no server answers at {self._url}: start it, or correct the model's url"
         self._wire = Wire(self._url, spec.timeout, self._headers, self._refusal, absent)
-        self.batch_size = options.n
+        self._batching = Batching(self._wire, self._url, spec.model, options.n)
+
+    @property
+    def batch_size(self) -> int:
+        return self._batching.size
+
+    @property
+    def caches_prompts(self) -> bool:
+        """Whether the server is known to, or is yet to be asked what it is."""
+        return self._server in BY_OWNER.values() or (self._server is None and self._must_list)
 
     def _headers(self) -> dict[str, str]:
         # A service's key goes to that service alone, unless the scenario names the variable.
@@ -90,8 +101,10 @@ class OpenAIBackend:
             return Refused(said)
         if status == 404:
             return ModelMissing(f"{said}; check the name '{self._spec.model}', and the url's /v1")
-        if status == 400 and self.batch_size > 1 and re.search(r"\bn_cmpl\b|'n'", message):
-            return BackendUnavailable(f"{said}; lower options.n")
+        if status == 400 and self.batch_size > 1 and _TOO_MANY.search(message):
+            if self._options.n:
+                return BackendUnavailable(f"{said}; lower options.n")
+            self._batching.size = 1  # and `Adaptation` sends the changed request
         return status_error(self._url, status, message, wait)
 
     async def _listing(self) -> dict[str, Any]:
@@ -149,7 +162,11 @@ class OpenAIBackend:
         if self._must_list:
             await self._listing()
         server = self._server or "other"
-        settings = partial(settings_for, request, server, self._options, self._model)
+        await self._batching.prepare(server, request)
+
+        def settings() -> dict[str, Any]:
+            return settings_for(request, server, self._options, self._model, self.batch_size)
+
         return await self._model.draw(request, settings, partial(self._send, request))
 
     async def _send(self, request: Request, settings: dict[str, Any]) -> list[Draw]:
@@ -165,8 +182,7 @@ class OpenAIBackend:
         sent |= storable(self._options.extra_body, ("options", "extra_body"))
         if request.schema and "response_format" not in settings:
             sent["response_format"] = None
-        usage = reply.get("usage") or {}
-        return completion_draws(request, whole, usage, self._model.wrappers, sent)
+        return completion_draws(request, whole, usage_in(reply, whole), self._model.wrappers, sent)
 
     def _inner_error(self, parts: list[dict[str, Any]]) -> BackendError:
         """The error for a 200 with no usable choice in it."""

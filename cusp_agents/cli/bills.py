@@ -24,7 +24,10 @@ def _in_words(amounts: "Amounts", money: str) -> str:
     parts = [counted(amounts.draws, "draw")]
     parts += [counted(amounts.verdicts, "verdict")] * bool(amounts.verdicts)
     if amounts.input_tokens or amounts.output_tokens:
-        parts.append(f"{amounts.input_tokens:,} tokens in and {amounts.output_tokens:,} out")
+        cached = f" ({amounts.cached_tokens:,} cached)" * bool(amounts.cached_tokens)
+        parts.append(
+            f"{amounts.input_tokens:,} tokens in{cached} and {amounts.output_tokens:,} out"
+        )
     if amounts.cost is not None:
         parts.append(f"{money} {_amount('cost', amounts.cost)}")
     return ", ".join(parts)

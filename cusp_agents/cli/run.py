@@ -186,6 +186,9 @@ def _print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
         parts += [f"{totals['failed']:,} failed"] * bool(totals["failed"])
         parts += [f"{totals['degraded']:,} degraded"] * (totals["degraded"] > totals["failed"])
         costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]
+        tokens = sum(totals["usage"].values(), Counter[str]())
+        if (cached := tokens["cached_tokens"]) and not bill:
+            parts.append(f"{cached:,} of {tokens['input_tokens']:,} input tokens cached")
         if costs and not bill:
             parts.append(f"cost {sum(costs):,.4f}")
         console().print(plain(", ".join(parts)), soft_wrap=True)

@@ -50,7 +50,5 @@ def message_of(trace: Trace, turn: GraphTurn) -> AIMessage:
     return AIMessage(
         scores["answer"] or lacking,
         response_metadata={"cusp": scores},
-        usage_metadata=usage_metadata(
-            sum(each.input_tokens for each in used), sum(each.output_tokens for each in used)
-        ),
+        usage_metadata=usage_metadata(used),
     )

@@ -46,8 +46,9 @@ class RunEstimate(Record):
     """What a run will take.
 
     Attributes:
-        amounts: "calls", "draws", "verdicts", "input_tokens", "output_tokens", "seconds" and, if
-            a model has a price, "cost". Of "seconds", only the trial's count as spent.
+        amounts: "calls", "draws", "verdicts", "input_tokens", "cached_tokens", "output_tokens",
+            "seconds" and, if a model has a price, "cost". Of "seconds", only the trial's count as
+            spent.
     """
 
     run: str

@@ -22,6 +22,7 @@ class Amounts:
     Attributes:
         calls: Requests that were answered. One may bring several draws.
         verdicts: Of a judge that is no language model; one that is makes calls.
+        cached_tokens: The input tokens that a server read from its cache. They have the same price.
     """
 
     calls: int = 0
@@ -30,6 +31,7 @@ class Amounts:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    cached_tokens: int = 0
 
     def add(self, event: Event, prices: Prices) -> None:
         """Count a call, or a batch of verdicts."""
@@ -41,6 +43,7 @@ class Amounts:
         self.calls += not event.reused
         self.draws += len(event.draws)
         self.input_tokens += read
+        self.cached_tokens += sum(draw.cached_tokens for draw in event.draws.values())
         self.output_tokens += written
         if event.model in prices:
             self.cost = (self.cost or 0.0) + cost_of(prices[event.model], read, written)

@@ -106,7 +106,10 @@ class Journal:
         seconds: dict[str, float] = defaultdict(float)
         for slot, model, draw in self._draws.values():
             tokens[slot.role][model].update(
-                draws=1, input=draw.input_tokens, output=draw.output_tokens
+                draws=1,
+                input=draw.input_tokens,
+                cached=draw.cached_tokens,
+                output=draw.output_tokens,
             )
             seconds[slot.role] += draw.seconds
         if self._verdicts:
@@ -123,6 +126,7 @@ class Journal:
                 draws=total["draws"],
                 verdicts=len(self._verdicts) if role == "judge" else 0,
                 input_tokens=total["input"],
+                cached_tokens=total["cached"],
                 output_tokens=total["output"],
                 seconds=seconds[role],
                 cost=sum(costs) if costs else None,

@@ -53,7 +53,10 @@ class JournalledBackend:
                 journal.add(self._call(request, key, asked.slot, reused, reused=True))
             draws |= reused
             missing = tuple(sampling for sampling in missing if sampling.number not in reused)
-        size = self._inner.batch_size
+        # The guard makes its own batches, and sends them in the order that suits its server.
+        size = (
+            self.batch_size if isinstance(self._inner, GuardedBackend) else self._inner.batch_size
+        )
         batches = [missing[start : start + size] for start in range(0, len(missing), size)]
         for arrived in await gather(*(self._ask(request, b, key, journal) for b in batches)):
             draws.update(arrived)
@@ -99,10 +102,13 @@ class JournalledBackend:
             if journal is not None and request.slot is not None:
                 journal.add(self._call(request, key, request.slot, new))
 
-        if isinstance(self._inner, GuardedBackend):  # which may need several requests for a batch
-            await self._inner.draw(replace(request, draws=batch), keep)
-        else:
-            keep(batch, await self._inner.draw(replace(request, draws=batch)))
-        if journal and journal.sharing and (asked := self._asked(request, key, journal)):
-            await journal.sharing.keep(asked.entries(batch, draws))
+        try:
+            if isinstance(self._inner, GuardedBackend):
+                await self._inner.draw(replace(request, draws=batch), keep)
+            else:
+                keep(batch, await self._inner.draw(replace(request, draws=batch)))
+        finally:  # what came before an outage is shared too
+            if journal and journal.sharing and (asked := self._asked(request, key, journal)):
+                arrived = [sampling for sampling in batch if sampling.number in draws]
+                await journal.sharing.keep(asked.entries(arrived, draws))
         return draws
