@@ -1,5 +1,6 @@
 """The `cusp` command. A command's module imports what is heavy inside its function."""
 
+import gc
 import importlib
 import io
 import os
@@ -61,7 +62,9 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command line and return its exit status: 0 done, 2 bad input, 1 anything else."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        gc.set_threshold(100_000)  # by default, a third of the start goes on collecting garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow locale must not end the output
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -42,8 +42,7 @@ AttentionInterface.register(_ATTENTION, _by_head)
 def arrange(model: Any) -> None:
     """Give a bfloat16 model the quicker layers."""
     for name in [name for name, layer in model.named_modules() if type(layer) is nn.Linear]:
-        if name != "lm_head":
-            rows = _IMAGE_ROWS if ".vision_model." in name else _PROMPT_ROWS
-            model.set_submodule(name, _ReorderedLinear(model.get_submodule(name), rows))
+        rows = _IMAGE_ROWS if ".vision_model." in name else _PROMPT_ROWS
+        model.set_submodule(name, _ReorderedLinear(model.get_submodule(name), rows))
     if vision := getattr(model.base_model, "vision_model", None):
         vision.config._attn_implementation = _ATTENTION

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.ao.nn.quantized.dynamic import Linear as PackedLinear
 
 _CHUNK = 2**19  # weights widened at a time: few enough to stay in the processor's cache
-_DECODING_ROWS = 64
-PACK_AFTER = 100
+_STEP_ROWS = 100  # up to here, widening costs more than multiplying
+PACK_AFTER = 40
 
 
 def has_packed_kernels() -> bool:
@@ -27,10 +27,10 @@ def _scratch() -> Tensor:
 class NarrowLinear(nn.Module):  # type: ignore[misc]
     """16-bit weights, multiplied in whichever way is quickest for the number of rows.
 
-    Many rows: widened to float32 a piece at a time. A few rows: a kernel that widens them in its
-    registers is twice as fast, but packing the weights for it costs as much as 100 such steps, so a
-    layer is packed once it has taken that many. One row, if `rounding` is allowed: in float16 with
-    float32 sums, which is three times as fast as widening and good to three digits.
+    At first they are widened to float32 a piece at a time. A kernel that widens them in its
+    registers is up to three times as fast, but packing the weights for it costs as much as dozens
+    of steps, so a layer is packed once it has taken that many. One row, if `rounding` is allowed,
+    is multiplied in float16 with float32 sums, which is quick and good to three digits.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, *, rounding: bool) -> None:
@@ -51,17 +51,18 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
             self._steps += 0.2  # packing would gain a fifth as much here
         else:
             outputs = self._widened(inputs)
-            self._steps += rows <= _DECODING_ROWS
+            self._steps += max(1, rows / _STEP_ROWS)
         if self._steps > PACK_AFTER and has_packed_kernels():
             self._packed = _pack(self._weight.float(), self._bias, torch.float16)
             self._weight = self._weight.new_empty(0)
         return outputs if self._bias is None else outputs.add_(self._bias)
 
     def _widened(self, inputs: Tensor) -> Tensor:
-        parts = [
-            nn.functional.linear(inputs, _scratch()[: piece.numel()].view_as(piece).copy_(piece))
-            for piece in self._weight.split(_CHUNK // inputs.shape[-1])
-        ]
+        if has_packed_kernels() and torch.backends.mkldnn.is_available():
+            inputs = inputs.to_mkldnn()  # on AMD's processors oneDNN takes half the time of MKL
+        pieces = self._weight.split(_CHUNK // inputs.shape[-1])
+        wide = (_scratch()[: piece.numel()].view_as(piece).copy_(piece) for piece in pieces)
+        parts = [nn.functional.linear(inputs, piece).to_dense() for piece in wide]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 

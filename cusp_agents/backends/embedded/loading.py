@@ -134,9 +134,7 @@ def _compact(model: Any, precision: Precision) -> None:
         layer = model.get_submodule(name)
         inner = name != "lm_head"  # rounded logits would move the probabilities by a percent
         options = {"int8": precision == "int8" and inner, "rounding": precision != "full" and inner}
-        # An image is a thousand rows at once, so its encoder is packed from the start.
-        weight = layer.weight.float() if ".vision_model." in name else layer.weight
-        if replacement := linear.compact(weight, layer.bias, **options):
+        if replacement := linear.compact(layer.weight, layer.bias, **options):
             model.set_submodule(name, replacement)
             _page_out(layer.weight)
     model.float()
