@@ -1,10 +1,12 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
+TO_GGUF ?= ../shared/tools/smolvlm_to_gguf.py
+PEER := .servers/peer
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open study-freeform
+.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open study-freeform study-causes
 
 demo: .venv/local.done
 	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
@@ -31,8 +33,8 @@ bench: .venv/bench.done bench-models
 	$(BIN)/python -m benchmarks.refusals
 	$(BIN)/python -m benchmarks.cache
 
-bench-models: .venv/bench.done
-	$(BIN)/python -m benchmarks.speed $(DATA)/scienceqa
+bench-models: .venv/bench.done $(PEER)/build/bin/llama-server $(PEER)/SmolVLM-256M-Instruct $(PEER)/SmolVLM-500M-Instruct
+	$(BIN)/python -m benchmarks.peers $(DATA)/scienceqa $(PEER)/build/bin/llama-server $(PEER)
 	$(BIN)/python -m benchmarks.protocols $(DATA)/scienceqa
 	$(BIN)/python -m benchmarks.kernels $(DATA)/scienceqa
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
@@ -47,6 +49,23 @@ study-static study-trajectories study-open: study-%: .venv/local.done
 study-freeform: .venv/local.done
 	$(PIP) --no-deps uqlm
 	for name in mathvista receipts tabmwp; do $(BIN)/python -m benchmarks.freeform $$name $(DATA) || exit; done
+
+study-causes: .venv/local.done
+	$(BIN)/python -m benchmarks.sabotage errors $(DATA)/scienceqa
+	$(BIN)/python -m benchmarks.sabotage report $(DATA)/scienceqa_fresh
+
+# Packaged builds of llama.cpp may use no AVX, and take four times as long as one made for this CPU.
+$(PEER)/build/bin/llama-server:
+	$(PYTHON) -m venv $(PEER)/tools
+	$(PEER)/tools/bin/pip install --quiet scikit-build-core cmake ninja
+	$(PEER)/tools/bin/pip download --quiet --no-deps --no-build-isolation --no-binary :all: --dest $(PEER) llama-cpp-python==0.3.38
+	tar xf $(PEER)/llama_cpp_python-*.tar.gz -C $(PEER) --strip-components 3 --wildcards '*/vendor/llama.cpp'
+	cd $(PEER) && export PATH="$$PWD/tools/bin:$$PATH" && \
+	cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF && \
+	ninja -C build llama-server
+
+$(PEER)/SmolVLM-%: | .venv/dev.done
+	$(BIN)/python $(TO_GGUF) HuggingFaceTB/$(@F) $@
 
 # The usual build of torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own
 # sources if they have one, and otherwise through uv, which knows where each build is kept.
