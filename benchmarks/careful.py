@@ -1,4 +1,4 @@
-"""A backend of `transformers` as a careful user would write it, which is a peer of the embedded one.
+"""A peer of the embedded backend: `transformers` as a careful user would write it.
 
 The model's own layers, attention and cache; each picture encoded once; one prefill for all the
 draws of a request, which are sampled in a batch that finished replies leave. Prompts, sampling and
