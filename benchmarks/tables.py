@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.study import RESULTS, STUDIES
 from cusp_agents import load_scenario
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
@@ -22,17 +23,12 @@ from cusp_agents.gate.calibration import COMBINATION
 from cusp_agents.gate.fitting import error_chances, fit_logistic
 from cusp_agents.metrics import auroc
 from cusp_agents.metrics.ranking import Flags, Floats
-from cusp_agents.signals import SIGNALS, Signal
+from cusp_agents.signals import SIGNALS
 
 Columns = dict[str, Floats]
 
 _JUDGED = {"winner": "wrong", "vote_winner": "wrong_vote", "naive_winner": "wrong_naive"}
 _FOLDS = 10
-# The files also hold two candidates that the package does not offer, since neither helps.
-_CANDIDATES = SIGNALS | {
-    "coverage_entropy": Signal("coverage_entropy", "Chao–Shen H"),
-    "excess_conflict": Signal("excess_conflict", "D less its floor"),
-}
 
 
 def _cell(measure: Measure, form: Form = "score") -> str:
@@ -57,12 +53,12 @@ def out_of_fold(data: Columns, choose: Callable[[Flags], list[str]]) -> Floats:
 
 
 def _signals(data: Columns, drawn: Resamples, rival: str) -> None:
-    names = [name for name in _CANDIDATES if name in data and not np.isnan(data[name]).all()]
+    names = [name for name in SIGNALS if name in data and not np.isnan(data[name]).all()]
     judged = {rule: data.get(column, data["wrong"]) for rule, column in _JUDGED.items()}
     rankings = {
         signal.label: rank(data[name], 1 - judged[signal.rule])
         for name in names
-        if (signal := _CANDIDATES[name]).role != "ablation"
+        if (signal := SIGNALS[name]).role != "ablation"
     }
     chosen: Counter[str] = Counter()
 
@@ -79,7 +75,7 @@ def _signals(data: Columns, drawn: Resamples, rival: str) -> None:
     for label, ranking in rankings.items():
         own, area = drawn.auroc(ranking), drawn.auarc(ranking)
         rows.append([label, _cell(own), _cell(own - base, "difference"), _cell(area)])
-    _table(["Signal", "AUROC", f"Less that of {SIGNALS[rival].label}", "AUARC"], rows)
+    _table(["Signal", "AUROC", f"Gain over {SIGNALS[rival].label}", "AUARC"], rows)
     print(f"The folds chose: {dict(chosen)}\n")
 
 
@@ -95,7 +91,7 @@ def _answers(data: Columns, drawn: Resamples) -> None:
         [name, _cell(drawn.mean(grades), "share"), _cell(drawn.mean(right - grades), "difference")]
         for name, grades in answers.items()
     ]
-    _table(["Answer", "Accuracy", "The team less it"], rows)
+    _table(["Answer", "Accuracy", "The team's gain over it"], rows)
 
 
 def _rounds(data: Columns, drawn: Resamples) -> None:
@@ -128,6 +124,10 @@ def _doubts(data: Columns, drawn: Resamples) -> None:
     _table(["Answer", "Accuracy", "AUROC of doubt", "AUARC", "Answered at 10% risk"], rows)
 
 
+def _tables(folder: Path) -> list[Path]:
+    return [table for name in STUDIES if (table := folder / f"{name}.csv").exists()]
+
+
 def _read(path: Path) -> dict[str, dict[str, str]]:
     with path.open(newline="") as file:
         return {row.pop("id"): row for row in csv.DictReader(file)}
@@ -136,7 +136,7 @@ def _read(path: Path) -> dict[str, dict[str, str]]:
 def report(path: Path) -> None:
     """Print a study's tables as Markdown, with the other studies' answers to its questions."""
     rows = _read(path)
-    for other in sorted(set(path.parent.glob("*.csv")) - {path}):
+    for other in (table for table in _tables(path.parent) if table != path):
         if rows.keys() <= (theirs := _read(other)).keys():
             for item, row in rows.items():
                 for name in filter(lambda name: name.startswith("wrong"), theirs[item]):
@@ -154,5 +154,5 @@ def report(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for table in sorted(Path(__file__).with_name("results").glob("*.csv")):
+    for table in _tables(RESULTS):
         report(table)
