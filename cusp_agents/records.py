@@ -160,7 +160,7 @@ class Opinion(Record):
     def mass(self) -> list[float]:
         """The weight on each class, ready for pooling: all zeros when not counted."""
         mass = self.distribution if self.distribution is not None else self.counts
-        return [float(value) if self.counted else 0.0 for value in mass]
+        return [*map(float, mass)] if self.counted else [0.0] * len(mass)
 
     @property
     def contribution(self) -> Contribution:

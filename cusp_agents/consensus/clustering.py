@@ -158,9 +158,12 @@ async def _fill(
             continue
         label = found.labels[founder] = len(found.representatives)
         found.representatives.append(representative)
-        members, held = [founder], {representative}
+        members, held, compared = [founder], {representative}, set()
         while members:
             member = heapq.heappop(members)
+            if statements[member] in compared:  # its earlier copy took all that it could
+                continue
+            compared.add(statements[member])
             free = [i for i in range(member + 1, len(statements)) if found.labels[i] is None]
             equal = await equivalent.to(statements[member], [statements[i] for i in free])
             for index in free:

@@ -45,7 +45,7 @@ def _pattern(round_: Round, multiple_choice: bool) -> Explanation:
             text=f"Saturated: {valid} samples fall into {scores.classes} classes, "
             "so U and D say little.",
         )
-    dissenters = [opinion.agent for opinion in counted if opinion.mass[winner] < max(opinion.mass)]
+    dissenters = [o.agent for o in counted if (mass := o.mass)[winner] < max(mass)]
     dissent = ""
     if dissenters:
         dissent = f"{listed(dissenters)} {'dissents' if len(dissenters) == 1 else 'dissent'}."

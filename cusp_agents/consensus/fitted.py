@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from cusp_agents.consensus.updating import aligned, likeliest
 from cusp_agents.metrics.ranking import Flags, Floats
@@ -74,7 +73,9 @@ class Support:
 
     def shares(self, logits: Floats) -> Floats:
         """Each class's probability, but for "none of these"; all 0 where nobody gave anything."""
-        shares = softmax(np.where(self.candidates(logits), logits, -np.inf), 1)
+        possible = np.where(self.candidates(logits), logits, -np.inf)
+        odds = np.exp(possible - possible.max(1, keepdims=True))
+        shares = odds / odds.sum(1, keepdims=True)
         return np.asarray(shares[:, :-1] * logits.any(1, keepdims=True))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from scipy.special import betaincinv
 
 from cusp_agents.errors import InputError
 from cusp_agents.gate import thresholds
@@ -37,6 +36,8 @@ class Share(Record):
 
     @classmethod
     def of(cls, count: int, total: int) -> "Share":
+        from scipy.special import betaincinv
+
         low = betaincinv(count, total - count + 1, 0.025) if count else 0.0
         high = betaincinv(count + 1, total - count, 0.975) if count < total else 1.0
         return cls(count=count, total=total, low=low, high=high)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from cusp_agents.gate.policy import Logistic
 from cusp_agents.metrics.ranking import Flags, Floats
@@ -14,6 +12,9 @@ _RIDGE = 1.0  # on standardized signals
 
 def fit_logistic(names: Sequence[str], values: Floats, wrong: Flags) -> Logistic:
     """A ridge logistic regression. `values` ends in one axis for `names`; NaN drops a row."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
     rows, labels = values.reshape(-1, len(names)), wrong.ravel()
     known = ~np.isnan(rows).any(1)
     rows, labels = rows[known], labels[known]
@@ -38,5 +39,7 @@ def fit_logistic(names: Sequence[str], values: Floats, wrong: Flags) -> Logistic
 
 def error_chances(model: Logistic, values: Floats) -> Floats:
     """`model` on a whole array; NaN where a signal is missing."""
+    from scipy.special import expit
+
     chances: Floats = expit(model.intercept + values @ np.array([*model.weights.values()]))
     return chances

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
 from cusp_agents.metrics.ranking import Flags, Floats
 
@@ -43,6 +42,8 @@ class Outcomes:
 
 def p_value(accepted: int, errors: int, risk: float) -> float:
     """The chance of so few errors, were the true rate `risk`."""
+    from scipy.special import bdtr
+
     return float(bdtr(errors, accepted, risk)) if accepted else 1.0
 
 

@@ -23,9 +23,10 @@ _WEIGHT_EPSILON = 1e-6
 _TINY = np.finfo(np.float64).tiny
 
 
-def _entropy(shares: Floats, axis: int) -> Floats:
+def entropy(shares: Floats, axis: int) -> Floats:
+    """The bits of the distributions that lie along `axis`."""
     if axis:  # a model at a time, since fresh memory costs more than the arithmetic
-        return np.stack([_entropy(own, axis - 1) for own in shares])
+        return np.stack([entropy(own, axis - 1) for own in shares])
     terms = np.maximum(shares, _TINY)
     np.log2(terms, out=terms)
     terms *= shares
@@ -33,9 +34,15 @@ def _entropy(shares: Floats, axis: int) -> Floats:
     return bits
 
 
-def _normalize(bits: Floats, outcomes: NDArray[Any]) -> Floats:
+def normalized(bits: Floats, outcomes: NDArray[Any]) -> Floats:
     """`bits` as a share of the most that so many outcomes allow; 0 for a single outcome."""
     return np.where(outcomes > 1, np.minimum(bits / np.log2(np.maximum(outcomes, 2)), 1.0), 0.0)
+
+
+def divergence(pool_bits: Floats, own_bits: Floats, models: Ints) -> Floats:
+    """JSD, from the pool's entropy and the sum of the models' own."""
+    gap = pool_bits - own_bits / np.maximum(models, 1)
+    return np.where(gap > _TIE, gap, 0.0)
 
 
 def _leaders(values: Floats, axis: int) -> NDArray[np.bool_]:
@@ -96,20 +103,19 @@ class Pooled:
 
     @cached_property
     def _own_bits(self) -> Floats:
-        return _entropy(self._opinions, 1)
+        return entropy(self._opinions, 1)
 
     @cached_property
     def _own(self) -> Floats:
-        return _normalize(self._own_bits, self._span)
+        return normalized(self._own_bits, self._span)
 
     @cached_property
     def _bits(self) -> Floats:
-        return _entropy(self._pool, 0)
+        return entropy(self._pool, 0)
 
     @cached_property
     def _jsd(self) -> Floats:
-        gap = self._bits - self._own_bits.sum(0) / np.maximum(self._k, 1)
-        return np.where(gap > _TIE, gap, 0.0)
+        return divergence(self._bits, self._own_bits.sum(0), self._k)
 
     @cached_property
     def _tops(self) -> Ints:
@@ -178,12 +184,12 @@ class Pooled:
     @property
     def uncertainty(self) -> Floats:
         """U = H / log J."""
-        return self._signal(_normalize(self._bits, self._span))
+        return self._signal(normalized(self._bits, self._span))
 
     @property
     def conflict(self) -> Floats:
         """D = JSD / log min(K, J)."""
-        return self._signal(_normalize(self._jsd, np.minimum(self._k, self._span)))
+        return self._signal(normalized(self._jsd, np.minimum(self._k, self._span)))
 
     @property
     def model_winners(self) -> Ints:
@@ -198,7 +204,7 @@ class Pooled:
     @property
     def vote_entropy(self) -> Floats:
         """The entropy of the vote shares, over log min(K, J)."""
-        return self._signal(_normalize(_entropy(self._votes, 0), np.minimum(self._k, self._span)))
+        return self._signal(normalized(entropy(self._votes, 0), np.minimum(self._k, self._span)))
 
     @property
     def vote_conflict(self) -> Floats:
@@ -240,12 +246,12 @@ class Pooled:
     @property
     def weighted_entropy_bits(self) -> Floats:
         """The entropy of the weighted pool."""
-        return self._signal(_entropy(self._weighted, 0))
+        return self._signal(entropy(self._weighted, 0))
 
     @property
     def weighted_uncertainty(self) -> Floats:
         """U of the weighted pool."""
-        return self._signal(_normalize(_entropy(self._weighted, 0), self._span))
+        return self._signal(normalized(entropy(self._weighted, 0), self._span))
 
 
 def pool_counts(counts: ArrayLike, options: ArrayLike | None = None) -> Pooled:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -77,6 +79,27 @@ def test_no_sample_gives_no_score_and_bad_counts_an_error():
     assert np.isnan(pool_counts([[0, 0]]).uncertainty)
     with pytest.raises(InputError, match="not negative"):
         pool_counts([[1, -1]])
+
+
+@given(tables, st.sampled_from([None, 9]))
+def test_the_floor_is_that_of_whole_shuffled_tables(table, options):
+    labels = np.repeat(np.arange(table.shape[1]), table.sum(0))
+    shuffled = np.random.default_rng(0).permuted(np.tile(labels, (19, 1)), axis=1)
+    parts = [np.split(row, table.sum(1).cumsum()[:-1]) for row in shuffled]
+    whole = [[np.bincount(own, minlength=table.shape[1]) for own in row] for row in parts]
+    chance, real = pool_counts(whole, options).conflict, pool_counts(table, options).conflict
+    expected = chance.mean(), (1 + sum(chance >= real - 1e-12)) / 20
+    assert conflict_floor(table, options, 19) == pytest.approx(expected, abs=1e-12)
+
+
+def test_the_floor_needs_no_table_for_each_shuffle():
+    table = np.repeat(np.eye(100, dtype=int), 10, axis=1)
+    tracemalloc.start()
+    conflict_floor(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 199 * table.nbytes / 5
+    assert np.isnan(conflict_floor([[0, 0], [0, 0]])[0])
 
 
 def test_the_floor_of_conflict_is_what_identical_models_show():
