@@ -111,22 +111,27 @@ def read_objects(agent: str, samples: object) -> Opinion:
     return Opinion(agent=agent, samples=[_object(agent, each) for each in several])
 
 
+@lru_cache(maxsize=32)
+def _places(choices: tuple[str, ...]) -> dict[str, int]:
+    """Each option's index. Options of one text share the first."""
+    return {text: index for index, text in reversed([*enumerate(choices)])}
+
+
 def _distribution(
     agent: str, weights: Mapping[str, float], choices: Sequence[str], first: First
 ) -> list[float]:
     if not choices:
         raise InputError(f"'{agent}' gives a distribution, which needs choices: pass them")
-    mass = [0.0] * len(choices)
-    by_text = all(name in choices for name in weights)  # "B" may be a letter or an option's text
+    mass, places = [0.0] * len(choices), _places(tuple(choices))
+    by_text = all(name in places for name in weights)  # "B" may be a letter or an option's text
     for name, weight in weights.items():
-        choice = read_choice(str(name), choices, numbered_from=first)
-        if name in choices and (by_text or choice is None):
-            choice = choices.index(name)
+        read = None if by_text else read_choice(str(name), choices, numbered_from=first)
+        choice = places.get(name if read is None else choices[read])
         if choice is None:
             raise InputError(f"'{agent}' gives a probability to '{name}', which is no option")
         if not isinstance(weight, int | float) or not 0 <= weight < _HEAVIEST:
             raise InputError(f"'{agent}' gives '{name}' the weight {weight!r}: use a number from 0")
-        mass[choices.index(choices[choice])] += weight
+        mass[choice] += weight
     total = sum(mass) or 1.0
     return [weight / total for weight in mass]
 

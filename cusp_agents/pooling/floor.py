@@ -36,7 +36,7 @@ def conflict_floor(
     shuffled = np.random.default_rng(seed).permuted(np.tile(labels, (permutations, 1)), axis=1)
     cells = shuffled * permutations + np.arange(permutations)[:, None]
     pools = np.bincount(cells.ravel(), np.tile(shares, permutations), classes * permutations)
-    bits = entropy(pools.reshape(classes, permutations) / real.models, 0)
+    bits = entropy(pools.reshape(classes, permutations) / np.maximum(real.models, 1), 0)
     jsd = divergence(bits, _own_bits(shuffled, owners, shares, classes), real.models)
     chance = normalized(jsd, np.minimum(real.models, real.classes if options is None else options))
     chance = np.where(real.models > 0, chance, np.nan)

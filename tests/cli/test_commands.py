@@ -83,6 +83,14 @@ def test_help_and_pool_load_neither_torch_nor_langgraph(code):
     assert printed.endswith("set()\n")
 
 
+def test_a_plain_run_does_not_load_scipy(scenario, questions, tmp_path):
+    command = ["run", str(scenario), "--data", str(questions), "--limit", "1"]
+    code = f"import sys; from cusp_agents.cli import main; print(main({command}), *sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+    status, *modules = printed.splitlines()[-1].split()
+    assert (status, "langgraph" in modules, "scipy" in modules) == ("0", True, False)
+
+
 def test_the_export_list_is_short_and_whole():
     assert len(cusp_agents.__all__) == 40
     assert all(callable(getattr(cusp_agents, name)) for name in cusp_agents.__all__)

@@ -38,6 +38,7 @@ def test_the_same_protocol_gives_the_same_requests_and_scores(name, stored, data
         assert holds(
             timeless(new.rounds),
             timeless([r.model_dump(exclude_unset=True, exclude={"health"}) for r in old.rounds]),
+            roughly=["conflict_floor"],
         )
         assert (new.answer.choice, new.correct) == (old.answer.choice, old.correct)
 

@@ -16,12 +16,18 @@ def stored(tmp_path):
     return shutil.copytree(FORMATS / "1", tmp_path / "run")
 
 
-def holds(new, old):
-    """Whether all that was stored is still there. Later releases may add fields."""
+def holds(new, old, roughly=()):
+    """Whether all that was stored is still there. Later releases may add fields.
+
+    The numbers named in `roughly` may differ in their last bits, as sums in another order do.
+    """
     if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
+        old = old | {key: pytest.approx(old[key], abs=1e-15) for key in roughly if key in old}
+        return all(key in new and holds(new[key], value, roughly) for key, value in old.items())
     if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
+        return len(new) == len(old) and all(
+            holds(n, o, roughly) for n, o in zip(new, old, strict=True)
+        )
     return new == old
 
 
