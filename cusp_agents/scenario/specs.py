@@ -1,189 +1,49 @@
-"""The settings of a scenario. `docs/scenarios.md` describes each key."""
+"""A scenario as a whole, and the names of its tables. `docs/scenarios.md` describes each key."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
 from cusp_agents import limits
-from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan
-from cusp_agents.plans import Samples as Samples
-from cusp_agents.records import ClassRule
-from cusp_agents.replies.families import Family, family_of, matching, merged
+from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
+from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
-from cusp_agents.scenario.model_names import named, split_provider
+from cusp_agents.scenario.input_specs import DataSpec, ImagesSpec, Part
+from cusp_agents.scenario.model_names import named
+from cusp_agents.scenario.model_specs import (
+    JudgeSpec,
+    ModelSpec,
+    OrchestratorSpec,
+    Profile,
+    RoleSpec,
+    Share,
+    SubagentSpec,
+    Temperature,
+    Tokens,
+    View,
+)
 from cusp_agents.scenario.schemas import SchemaSetting
-from cusp_agents.support.secrecy import remember_options
 from cusp_agents.support.validation import Before, Incidental, Settings, describe
 
-View = Literal["whole", "centre", "padded", "grey"]
-Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
-Profile = Literal["capable", "small"]
-Share = Annotated[float, Field(ge=0, le=1)]
-Temperature = Annotated[float, Field(ge=0, le=5)]
-Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
-
-_SECRET_KEY = re.compile(r"(api_?key|password|secret|authorization|(^|_)token)$", re.IGNORECASE)
-
-
-def _secret_keys(value: JsonValue) -> list[str]:
-    if not isinstance(value, dict):
-        return []
-    nested = [key for inner in value.values() for key in _secret_keys(inner)]
-    return [key for key in value if _SECRET_KEY.search(key.replace("-", "_"))] + nested
-
-
-class ModelSpec(Settings):
-    """A model and how to reach it. Roles with equal specs share one backend."""
-
-    backend: str = "ollama"
-    model: str = ""
-    url: Annotated[
-        list[str], Incidental
-    ] = []  # several endpoints share the load and cover for each other
-    api_key_env: Annotated[str | None, Incidental] = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    timeout: Annotated[float, Incidental] = Field(300, gt=0)
-    retries: Annotated[int, Incidental] = Field(4, ge=0, le=100)
-    concurrency: Annotated[int | None, Incidental] = Field(
-        None, ge=1, le=4096
-    )  # requests in flight, per endpoint
-    input_price: Annotated[float | None, Incidental] = Field(None, ge=0)  # per million tokens
-    output_price: Annotated[float | None, Incidental] = Field(None, ge=0)
-    options: dict[str, JsonValue] = {}  # the backend's own, which it validates
-    family: Family | None = None  # on top of what the tables of families say about the model
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, values: object) -> object:
-        return split_provider(values)
-
-    @field_validator("url", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _refuse_secrets(self) -> Self:
-        """A scenario is stored in every run, so it must hold no secret."""
-        remedy = "put the key in an environment variable and name that in api_key_env"
-        if any("@" in url or "?" in url for url in self.url):
-            raise ValueError(f"a url may hold no credentials and no query: {remedy}")
-        if keys := _secret_keys(self.options):
-            raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
-        remember_options(self.options)
-        return self
-
-    def quirks(self) -> Family:
-        """All that is known about the model's family."""
-        return family_of(self.model, self.family)
-
-    def connection(self) -> "ModelSpec":
-        """This spec without the settings of the role that it is part of."""
-        return ModelSpec(**{name: getattr(self, name) for name in ModelSpec.model_fields})
-
-
-class RoleSpec(ModelSpec):
-    """A model that gives one reply at a time."""
-
-    model: str = Field(min_length=1)
-    temperature: Temperature = 0.1
-    max_tokens: Annotated[Tokens, Before(128)] = 1024
-    profile: Profile | None = None  # of the prompts; by default the scenario's
-
-
-class OrchestratorSpec(RoleSpec):
-    """The text-only model that writes the instructions and the answers."""
-
-    answers: Literal["text", "exact"] = "text"  # "exact" takes the likeliest option letter
-
-
-class SubagentSpec(ModelSpec):
-    """A model, or with `function` any Python object, that gives evidence about the image."""
-
-    function: str | None = None
-    deterministic: bool = False
-    view: View = "whole"
-    crop: Annotated[list[Share], Field(min_length=4, max_length=4)] | None = None
-    without: list[Literal["picture", "hint"]] = []
-    reads: list[Literal["ocr", "caption"]] = []  # told to it as text
-    contrast: Share = 0.0  # how much of its opinion with no picture is divided out
-    form: Literal["json", "text"] = "json"
-    max_tokens: Annotated[Tokens, Before(96)] = 1024
-    profile: Profile | None = None
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if bool(self.model) == bool(self.function):
-            raise ValueError("give either model or function")
-        if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
-            raise ValueError("give crop as left, top, right and bottom, as in [0, 0, 0.5, 1]")
-        return self
-
-
-class JudgeSpec(ModelSpec):
-    """What decides whether two statements mean the same."""
-
-    kind: str = "exact"  # exact, llm, nli or a plug-in's name
-    temperature: Temperature = 0.1
-    max_tokens: Tokens = 32
-    profile: Annotated[Profile | None, Before("small")] = None
-    threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
-    compare: Literal["members", "representatives"] = "members"
-    classes: Annotated[ClassRule, Before("literal")] = "values"  # "literal" is the paper's rule
-    grades: bool = False  # grade the free-form answers that rules cannot settle
-    prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
-    prefilter_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-
-    @model_validator(mode="after")
-    def _can_grade(self) -> Self:
-        if self.grades and self.kind == "exact":
-            raise ValueError('the exact judge cannot grade: set its kind to "nli" or "llm"')
-        return self
-
-
-class DataSpec(Settings):
-    """Which questions to run."""
-
-    path: Annotated[str | None, Incidental] = None
-    format: str = "auto"
-    split: str = "test"
-    config: str | None = None  # of a Hugging Face data set that has several
-    sheet: str | None = None  # of a workbook
-    columns: dict[Part, str | list[str]] = {}  # the data's own names for the parts of a question
-    question: str | None = Field(None, min_length=1, max_length=limits.TEXT_CHARS)  # and `choices`,
-    choices: list[str] | None = Field(None, min_length=2)  # for the rows that have none
-    text_only: Literal["skip", "keep"] = "skip"
-    sample: int | None = Field(None, ge=1)  # a random subset of this size
-    seed: int = 0
-    answer_format: Literal["auto", "letter", "text", "index0", "index1", "object"] = "auto"
-    encoding: str | None = None
-    allow_outside: Annotated[bool, Incidental] = (
-        False  # let image paths leave the data file's folder
-    )
-    max_image_side: int = Field(1536, ge=16, le=8192)
-
-    @field_validator("columns")
-    @classmethod
-    def _one_column_each(cls, columns: dict[Part, str | list[str]]) -> dict[Part, str | list[str]]:
-        for part, names in columns.items():
-            if part not in ("choices", "image") and isinstance(names, list) and len(names) > 1:
-                raise ValueError(f"{part} takes one column; only choices and image take several")
-        return columns
-
-    def at(self, path: str | Path | None) -> Self:
-        """These settings for the data in `path`, if one is given."""
-        return self.model_copy(update={"path": str(path)}) if path else self
-
-
-class ImagesSpec(Settings):
-    """Where the pictures that are sent to a graph may come from. A host may hold a `*`."""
-
-    folder: str | None = None
-    hosts: list[str] = []
-    private_hosts: list[str] = []  # which may have an address that is not public
-    max_bytes: int = Field(20 * 2**20, ge=1, le=limits.IMAGE_BYTES)  # of a download
-    timeout: float = Field(10, gt=0)
+__all__ = [
+    "DataSpec",
+    "GateSpec",
+    "ImagesSpec",
+    "JudgeSpec",
+    "ModelSpec",
+    "OrchestratorSpec",
+    "Part",
+    "Profile",
+    "RoleSpec",
+    "Samples",
+    "Scenario",
+    "Share",
+    "SubagentSpec",
+    "Temperature",
+    "Tokens",
+    "View",
+]
 
 
 class GateSpec(Settings):

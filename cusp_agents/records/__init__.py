@@ -1,0 +1,57 @@
+"""What a run stores, as typed records. `docs/run-format.md` describes them.
+
+Stored runs must open in every later release, so a field is only ever added, with a default.
+"""
+
+from cusp_agents.health import Health
+from cusp_agents.records.base import Record
+from cusp_agents.records.calls import Call, Draw, DrawStatus, Event, Judging, Role, Slot, Verdict
+from cusp_agents.records.manifest import DataInfo, Manifest, ModelInfo, StoredSettings
+from cusp_agents.records.rounds import (
+    Answer,
+    Branch,
+    ClassRule,
+    Explanation,
+    GradedBy,
+    Opinion,
+    Pattern,
+    Round,
+    Sample,
+    SampleStatus,
+    Scores,
+)
+from cusp_agents.records.traces import Change, Counterfactual, Decision, Question, Trace, Usage
+
+__all__ = [
+    "Answer",
+    "Branch",
+    "Call",
+    "Change",
+    "ClassRule",
+    "Counterfactual",
+    "DataInfo",
+    "Decision",
+    "Draw",
+    "DrawStatus",
+    "Event",
+    "Explanation",
+    "GradedBy",
+    "Health",
+    "Judging",
+    "Manifest",
+    "ModelInfo",
+    "Opinion",
+    "Pattern",
+    "Question",
+    "Record",
+    "Role",
+    "Round",
+    "Sample",
+    "SampleStatus",
+    "Scores",
+    "Slot",
+    "StoredSettings",
+    "Trace",
+    "Usage",
+    "Verdict",
+]

@@ -1,0 +1,83 @@
+"""What was asked of models and judges, and what came back: the lines of `calls/`."""
+
+from operator import not_
+from typing import Literal
+
+from pydantic import (
+    Field,
+    JsonValue,
+)
+
+from cusp_agents.records.base import Record
+
+DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
+Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
+
+
+class Draw(Record):
+    """One reply of a model. Only a draw whose status is "ok" can be read."""
+
+    status: DrawStatus = "ok"
+    text: str = ""
+    error: str | None = None
+    probabilities: dict[str, float] | None = None  # of each label, if the request had labels
+    input_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=not_)  # of those, read from the server's cache
+    output_tokens: int = 0
+    seconds: float = 0.0  # the draws of one batch share its time and its input tokens
+    sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
+
+
+class Slot(Record):
+    """The place in a trajectory that a call fills."""
+
+    item: str
+    role: Role
+    agent: str = ""
+    round: int | None = None
+
+    @property
+    def table(self) -> str:
+        """The name of the scenario's table whose model fills it."""
+        own = {"subagent": f"subagents.{self.agent}", "escalation": "gate.escalation"}
+        return "orchestrator" if self.role in ("probe", "answer") else own.get(self.role, self.role)
+
+
+class Call(Record):
+    """A request and the draws that arrived for it together, by draw number (0 is the main one)."""
+
+    type: Literal["call"] = "call"
+    key: str  # hash of all that shapes the reply, but for the draw's number
+    slot: Slot
+    model: str
+    system: str = ""
+    prompt: str
+    reply_start: str = ""
+    images: list[str] = []
+    draws: dict[int, Draw]
+    reused: bool = False  # they came from the cache, and no model was called
+
+
+class Verdict(Record):
+    """Whether `premise` entails `hypothesis`. `entails` is None when the judge failed."""
+
+    premise: str
+    hypothesis: str
+    entails: bool | None
+    score: float | None = None
+    error: str | None = None
+
+
+class Judging(Record):
+    """Verdicts that arrived together."""
+
+    type: Literal["judging"] = "judging"
+    slot: Slot
+    judge: str
+    context: str = ""
+    verdicts: list[Verdict]
+    seconds: float = 0.0
+    reused: bool = False  # they came from the cache
+
+
+Event = Call | Judging

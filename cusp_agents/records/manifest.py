@@ -1,0 +1,66 @@
+"""What made a run: `run.json`."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    Field,
+    JsonValue,
+    PlainSerializer,
+)
+
+from cusp_agents.records.base import Record
+from cusp_agents.support.secrecy import storable
+
+# Settings that are written out with only the harmless values of their options.
+StoredSettings = Annotated[dict[str, JsonValue], PlainSerializer(lambda table: storable(table))]
+
+
+class ModelInfo(Record):
+    """What a backend knows of its model. `vision` is None where the server does not say."""
+
+    backend: str
+    model: str
+    revision: str | None = None  # a digest or a commit
+    server_version: str | None = None
+    vision: bool | None = None
+    warnings: list[str] = []
+
+
+class DataInfo(Record):
+    """Where a run's questions came from, and which were chosen."""
+
+    source: str = ""
+    format: str = ""
+    fingerprint: str = ""  # of the data file's content
+    total: int | None = None  # questions selected for the run
+    skipped: dict[str, int] = {}  # questions left out, by reason
+    seed: int | None = None  # of a random subset
+    sample: int | None = None
+
+
+class Manifest(Record):
+    """What made a run."""
+
+    format_version: int = 1
+    package_version: str = ""
+    created: str = ""
+    name: str = ""
+    kind: Literal["trajectory", "static"] = "trajectory"
+    agents: list[str] = []
+    scenario: StoredSettings = Field(default_factory=dict)  # resolved; empty for `cusp score`
+    scoring: StoredSettings = {}  # the settings of `cusp score`; empty for `cusp run`
+    prompts: dict[str, str] = {}  # SHA-256 of each template
+    gate: str = ""  # hash of the gate file, if the scenario has one
+    replay: StoredSettings = {}  # what `cusp replay` changed; empty for any other run
+    models: list[ModelInfo] = []
+    code: dict[str, str] = {}  # by table, a hash of the user's own code in it
+    data: DataInfo = DataInfo()
+    notes: list[str] = []  # shown with every report of the run
+    unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
+
+    def setting(self, key: str) -> JsonValue:
+        """A top-level setting, from whichever command made the run; None if it has none."""
+        replayed = self.replay.get("settings")
+        return (
+            self.scoring | self.scenario | (replayed if isinstance(replayed, dict) else {})
+        ).get(key)

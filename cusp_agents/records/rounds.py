@@ -1,0 +1,178 @@
+"""A round: its samples, opinions, scores and answers."""
+
+import json
+from operator import not_
+from typing import Any, Literal
+
+from pydantic import (
+    Field,
+    computed_field,
+)
+
+from cusp_agents.health import Contribution, Health
+from cusp_agents.records.base import Record
+from cusp_agents.records.calls import DrawStatus
+
+SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
+ClassRule = Literal["values", "literal"]
+GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
+Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
+
+
+class Sample(Record):
+    """A draw read as evidence or as an answer. Only an "ok" sample is in a class."""
+
+    status: SampleStatus = "ok"
+    text: str = ""  # the reply as it came
+    claim: str | None = None  # the statement, or the option, read from it
+    class_index: int | None = None
+    joined_by: str | None = None  # the earlier member that the judge found equivalent
+    error: str | None = None
+
+
+class Opinion(Record):
+    """What one subagent gave in one round."""
+
+    agent: str
+    instruction: str | None = None  # its own, where that is not the round's
+    main: Sample | None = None
+    samples: list[Sample] = []
+    counts: list[int] = []  # valid samples in each class
+    distribution: list[float] | None = None  # an exact opinion, in place of samples
+    probabilities: list[float] | None = None  # of the options, recorded beside the samples
+    counted: bool = True  # False with too few valid samples: the subagent is not among the K
+    error: str | None = None
+    seconds: float | None = None  # sampling time; None where it was not recorded
+
+    @property
+    def mass(self) -> list[float]:
+        """The weight on each class, ready for pooling: all zeros when not counted."""
+        mass = self.distribution if self.distribution is not None else self.counts
+        return [*map(float, mass)] if self.counted else [0.0] * len(mass)
+
+    @property
+    def contribution(self) -> Contribution:
+        """Its valid samples among those drawn."""
+        if self.distribution is not None:
+            return Contribution(1, 1, exact=True)
+        valid = sum(sample.status == "ok" for sample in self.samples) or sum(self.counts)
+        return Contribution(valid, len(self.samples) or valid, self.probabilities is not None)
+
+
+class Scores(Record):
+    """The signals of one round. `docs/method.md` defines them."""
+
+    uncertainty: float
+    conflict: float
+    entropy_bits: float
+    jsd_bits: float
+    vote_entropy: float
+    vote_conflict: float
+    naive: float
+    mean_se: float
+    max_se: float
+    weighted_uncertainty: float
+    models: int  # K
+    classes: int  # J
+    conflict_floor: float | None = None  # mean D when samples are shuffled among the models
+    conflict_p: float | None = None
+
+
+class Explanation(Record):
+    """Why a round scored as it did."""
+
+    pattern: Pattern
+    text: str
+    dissenters: list[str] = []
+
+    def marked(self, health: Health) -> "Explanation":
+        """This explanation, led by what degrades the score that it explains."""
+        if self.pattern == "no_score" or self.text.startswith(health.mark):
+            return self
+        return self.model_copy(update={"text": f"{health.mark} {self.text}"})
+
+
+class Answer(Record):
+    """An answer to the question. `value` is the option's text or the free-form answer."""
+
+    status: SampleStatus = "ok"
+    text: str = ""
+    value: str | None = None
+    choice: int | None = None
+    probabilities: list[float] | None = None  # of the options, or of a pool's classes
+    correct: bool | None = None  # None if unlabelled; an unread answer is wrong
+    graded_by: GradedBy | None = None
+    error: str | None = None
+    asked: list[str] = []  # the members that a fit needed for it
+    fields: dict[str, "Answer"] = Field({}, exclude_if=not_)  # of a structured answer, by name
+
+    @property
+    def data(self) -> Any:
+        """A structured answer's object, as plain JSON values; None for any other, or for none."""
+        return json.loads(self.value) if self.fields and self.value else None
+
+    @property
+    def doubt(self) -> float | None:
+        """The probability that its own distribution leaves to other answers."""
+        if not (shares := self.probabilities):
+            return None
+        return max(0.0, 1 - (max(shares) if self.choice is None else shares[self.choice]))
+
+
+class Branch(Record):
+    """The orchestrator's answer, had this class been handed back."""
+
+    class_index: int
+    answer: Answer
+
+
+class Round(Record):
+    """One instruction, its evidence and its scores. A static ensemble has one round."""
+
+    index: int = 0
+    step: int | None = None  # its place in the trace's plan, where that has one for it
+    instruction: str = ""
+    crop: list[float] | None = None  # the part of the pictures that it saw, as in `TeamState`
+    multiple_choice: bool = False  # the subagents chose among the question's options
+    classes: list[str] = []  # each class's representative; for multiple choice, every option
+    planned: list[str] = []  # the members that were to give an opinion, whether or not they did
+    opinions: list[Opinion] = []
+    pool: list[float] = []
+    winner: int | None = None
+    scores: Scores | None = None  # None when no subagent has enough valid samples
+    explanation: Explanation | None = None
+    handed_back: list[str] = []  # what the orchestrator was told
+    verdicts: int = 0  # how many the judge was asked for, where that was recorded
+    failed_verdicts: int = 0
+    pooling_seconds: float = 0.0
+    answer: Answer | None = None  # the team's so far, where weights or a fit give it
+    probe: Answer | None = None
+    branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
+    fields: dict[str, "Round"] = Field({}, exclude_if=not_)  # of the objects that were sampled
+
+    @property
+    def statement(self) -> str | None:
+        """The representative of the winning class."""
+        return None if self.winner is None else self.classes[self.winner]
+
+    @property
+    def unjudged(self) -> int:
+        """The samples that a failed verdict left without a class."""
+        samples = (sample for opinion in self.opinions for sample in opinion.samples)
+        return sum(sample.status == "unjudged" for sample in samples) if self.failed_verdicts else 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def health(self) -> Health:
+        """How much of the plan stands behind the scores. It is written out, but never read back."""
+        counted = {o.agent: o.contribution for o in self.opinions if o.counted}
+        drawn = dict.fromkeys(self.planned, 0) | {o.agent: len(o.samples) for o in self.opinions}
+        team = Health.of_team(counted, {a: n for a, n in drawn.items() if a not in counted})
+        unweighed = (o.agent for o in self.opinions if o.counted and o.error)
+        faults = [f"no probabilities from {a}" for a in unweighed if not counted[a].exact]
+        if self.unjudged:
+            faults.append(f"the judge failed, and left {self.unjudged} of the samples unplaced")
+        for name, field in self.fields.items():
+            faults += [f"{name}: {f}" for f in field.health.faults if f not in team.faults]
+        verdicts = max(self.verdicts, self.failed_verdicts)
+        return team.adding(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)

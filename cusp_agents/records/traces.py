@@ -1,0 +1,116 @@
+"""A question and all that became of it: a line of `traces.jsonl`."""
+
+from operator import not_
+from typing import Literal
+
+from pydantic import (
+    Field,
+    JsonValue,
+    computed_field,
+)
+
+from cusp_agents.health import Health
+from cusp_agents.plans import Plan
+from cusp_agents.records.base import Record
+from cusp_agents.records.rounds import (
+    Answer,
+    Round,
+)
+from cusp_agents.support import display
+
+
+class Question(Record):
+    """A question. `answer` is the gold option's 0-based index, gold text, or None if unlabelled."""
+
+    id: str
+    text: str = ""
+    choices: list[str] = []
+    hint: str = ""
+    images: list[str] = []  # SHA-256 of each prepared image
+    image_names: list[str] = []  # a hash of each that a row of `cusp score` names; none is read
+    image_files: list[str] = []  # a hash of each image's file as a run read it, if it was one
+    answer: int | str | None = None
+    accepted: list[str] = []  # further golds of a free-form question, beside `answer`
+    judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
+    metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
+    group: str | None = None  # shared by questions that are not independent
+    selected: bool = False  # it was picked for labelling, so its gold is of no random sample
+
+
+class Change(Record):
+    """What a counterfactual does otherwise. `docs/causes.md` describes each kind."""
+
+    kind: Literal["no_caption", "no_captioner", "class", "direct"]
+    round: int | None = None  # with `class_index`, the class that is handed back instead
+    class_index: int | None = None
+
+
+class Counterfactual(Record):
+    """The answer that the team gives under a change."""
+
+    change: Change
+    answer: Answer
+    instructions: list[str] = []  # of the rounds, if they were run again
+
+
+class Decision(Record):
+    """What a gate did with a question."""
+
+    action: Literal["answer", "abstain", "ask", "escalate"]
+    signal: str
+    score: float | None
+    threshold: float | None
+    error_probability: float | None = None
+    proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
+    reason: str | None = None  # why the answer was not accepted
+    fields: dict[str, "Decision"] = Field({}, exclude_if=not_)  # of a structured answer
+
+
+class Usage(Record):
+    """What one role spent on one question. `cost` is None where the scenario gives no prices."""
+
+    draws: int = 0
+    verdicts: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=not_)
+    output_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+
+
+class Trace(Record):
+    """All that became of one question. A failed one stays in the record, and counts as wrong."""
+
+    question: Question
+    position: int = 0  # in the data set's order
+    plan: Plan | None = None  # a run supplies it for the traces that were stored without one
+    caption: str | None = None
+    rounds: list[Round] = []
+    answer: Answer | None = None
+    decision: Decision | None = None
+    error: str | None = None  # why the question could not be finished
+    usage: dict[str, Usage] = {}  # by role
+    seconds: float = 0.0
+    counterfactuals: list[Counterfactual] = Field([], exclude_if=not_)  # a run's reader adds them
+
+    @property
+    def correct(self) -> bool | None:
+        """Whether the final answer is right: None if unlabelled, False if there is no answer."""
+        if self.question.answer is None:
+            return None
+        return self.answer is not None and bool(self.answer.correct)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def health(self) -> Health:
+        """The health of all rounds together, and of the branches that carry their doubt."""
+        answers = [branch.answer for round_ in self.rounds for branch in round_.branches]
+        failed = sum(answer.status != "ok" for answer in answers)
+        faults = [f"{failed} of {len(answers)} branches gave no answer"] * bool(failed)
+        faults += ["the question was not finished"] * bool(self.error)
+        rounds = Health.of_rounds([round_.health for round_ in self.rounds])
+        return rounds.adding(faults, branches=len(answers), failed_branches=failed)
+
+    def _repr_html_(self) -> str:
+        """Show the trace in a notebook."""
+        return display.renderers["html"](self)
