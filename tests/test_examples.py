@@ -23,6 +23,7 @@ from tests.teams import same_colour, seeded
 
 GRAPHS = json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+GUIDES = [page for page in PAGES if page.name != "tutorial.md"]  # which test_tutorial.py follows
 RAINFALL = shipped("scenarios") / "demo" / "rainfall.png"
 
 
@@ -58,7 +59,7 @@ def test_each_listed_graph_is_bare_and_runs(scripted, name, tmp_path, monkeypatc
         assert "April" in state["rounds"][0]["opinions"][3]["main"]["claim"]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in GUIDES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_python_in_the_docs_runs(scripted, page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Image.open(RAINFALL).save("chart.png")
@@ -82,7 +83,7 @@ def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
-    for table in blocks(page, "toml"):
+    for table in blocks(page, "toml") if page in GUIDES else ():
         if "project" not in (parsed := tomllib.loads(table)):
             (tmp_path / "s.toml").write_text(
                 ("" if "extends" in parsed else 'extends = "demo"\n') + table
