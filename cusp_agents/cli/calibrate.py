@@ -21,7 +21,7 @@ def command(
         float, typer.Option(metavar="A", help="The most errors among accepted answers, as a share.")
     ] = 0.1,
     delta: Annotated[
-        float, typer.Option(metavar="D", help="The chance that the guarantee fails.")
+        float, typer.Option(metavar="D", help="The probability that the guarantee fails.")
     ] = 0.1,
     signal: Annotated[
         str | None,
