@@ -83,10 +83,10 @@ def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
 
 
 def _list(run: "Run", as_json: bool) -> None:
-    from cusp_agents.viewer.listing import mean_signal, render_listing
+    from cusp_agents.viewer.listing import mean_signal, render_listing, team_summaries
     from cusp_agents.viewer.wording import counted
 
-    summaries = run.summaries()
+    summaries = run.summaries() if as_json else team_summaries(run)
     if as_json:
         for summary in summaries:
             fields = summary.model_dump(mode="json", exclude={"offset", "length"})

@@ -54,8 +54,12 @@ def compare(
     a: Run | str | Path, b: Run | str | Path, *, resamples: int = RESAMPLES, seed: int = 0
 ) -> Comparison:
     """Run `b` against run `a`, with paired intervals and the questions that flipped."""
-    a, b = as_run(a), as_run(b)
-    paired = Paired([a, b])
+    return comparison_of(Paired([as_run(a), as_run(b)]), resamples, seed)
+
+
+def comparison_of(paired: Paired, resamples: int = RESAMPLES, seed: int = 0) -> Comparison:
+    """`compare`, for two runs that are paired already."""
+    a, b = paired.runs
     (first, second), drawn = paired.items, paired.resamples(resamples, seed)
     labelled = min(first.labelled, second.labelled)
     rows = accuracy_rows(first, second, drawn) if labelled else []

@@ -5,6 +5,7 @@ Differences and means of measures are measures.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import copy
 from functools import partial
 from itertools import chain
 
@@ -64,6 +65,16 @@ class Resamples:
                 for start in range(0, block.shape[1], width)
             ]
         )[: 1 + self.resamples]
+
+    def among(self, chosen: Flags) -> "Resamples":
+        """The same resamples, of the chosen questions alone. One group has no interval."""
+        part = copy(self)
+        part.groups = numbered(self.groups[chosen])
+        part.size, part.independent = len(part.groups), self.count(chosen)
+        part._kept = [block[chosen] for block in self._kept or self._draw()]
+        if part.independent == 1:
+            part._kept = [once(part.size), np.zeros((part.size, self.resamples), np.uint16)]
+        return part
 
     def count(self, chosen: Flags) -> int:
         """How many independent questions are among the chosen ones."""

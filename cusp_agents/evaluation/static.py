@@ -30,6 +30,40 @@ def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | N
     )
 
 
+def each_alone(systems: Systems, alone: Size, drawn: Resamples) -> Table:
+    """Each model by itself. `alone` is the systems of one model, in full."""
+    ballots = systems.ballots
+    each = {metric: alone.each(metric, "uncertainty") for metric in ("auroc", "auarc")}
+    each["accuracy"] = [drawn.mean(right) for right in alone.grades["winner"]]
+    columns = [_ACCURACY, *_DETECTION]
+    if any(ballot.main for ballot in ballots):
+        columns.append(Column(name="main", label="Main answer", form="share"))
+        mains = ([b.main.get(m, b.right[-1]) for b in ballots] for m in systems.models)
+        each["main"] = [
+            drawn.mean(only(np.array(grades, np.float64), systems.asked(system)))
+            for system, grades in zip(alone.members, mains, strict=True)
+        ]
+    counts = [
+        {"failed": int((asked & ~answered).sum()), "absent": int((~asked).sum())}
+        for system, answered in zip(alone.members, alone.answered, strict=True)
+        for asked in [systems.asked(system)]
+    ]
+    columns += [
+        Column(name=name, label=label, form="count")
+        for name, label in {"failed": "Failed", "absent": "Absent"}.items()
+        if any(found[name] for found in counts)
+    ]
+    if alone.has_failures:
+        columns += _WITH_FAILURES
+        for metric in ("auroc", "auarc"):
+            each[f"{metric}_with_failures"] = alone.each(metric, "uncertainty", failures=True)
+    rows = [
+        _row(model, model, {name: found[i] for name, found in each.items()}, **counts[i])
+        for i, model in enumerate(systems.models)
+    ]
+    return Table(name="models", title="Each model alone", columns=columns, rows=rows)
+
+
 class StaticAnalysis:
     """The tables and plots of a static run with at least one question and one model."""
 
@@ -106,36 +140,7 @@ class StaticAnalysis:
         return table.table()
 
     def models(self) -> Table:
-        alone, ballots = self._alone, self._systems.ballots
-        each = {metric: alone.each(metric, "uncertainty") for metric in ("auroc", "auarc")}
-        each["accuracy"] = [self._drawn.mean(right) for right in alone.grades["winner"]]
-        columns = [_ACCURACY, *_DETECTION]
-        if any(ballot.main for ballot in ballots):
-            columns.append(Column(name="main", label="Main answer", form="share"))
-            mains = ([b.main.get(m, b.right[-1]) for b in ballots] for m in self._systems.models)
-            each["main"] = [
-                self._drawn.mean(only(np.array(grades, np.float64), self._systems.asked(system)))
-                for system, grades in zip(alone.members, mains, strict=True)
-            ]
-        counts = [
-            {"failed": int((asked & ~answered).sum()), "absent": int((~asked).sum())}
-            for system, answered in zip(alone.members, alone.answered, strict=True)
-            for asked in [self._systems.asked(system)]
-        ]
-        columns += [
-            Column(name=name, label=label, form="count")
-            for name, label in {"failed": "Failed", "absent": "Absent"}.items()
-            if any(found[name] for found in counts)
-        ]
-        if alone.has_failures:
-            columns += _WITH_FAILURES
-            for metric in ("auroc", "auarc"):
-                each[f"{metric}_with_failures"] = alone.each(metric, "uncertainty", failures=True)
-        rows = [
-            _row(model, model, {name: found[i] for name, found in each.items()}, **counts[i])
-            for i, model in enumerate(self._systems.models)
-        ]
-        return Table(name="models", title="Each model alone", columns=columns, rows=rows)
+        return each_alone(self._systems, self._alone, self._drawn)
 
     def pool_by_replies(self) -> Line:
         """The mean accuracy of each size's systems, against the replies that they take."""

@@ -4,10 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from cusp_agents.evaluation.report import Cell, Column, Table, TableRow
-from cusp_agents.records import Trace
+from cusp_agents.records import Opinion, Trace
 
 _LOSSES = ("failed", "empty", "cut_off", "degenerate", "refused", "unreadable", "unjudged")
 _CLASS_BANDS = ((1, 1), (2, 3), (4, 6), (7, 10), (11, 15), (16, 22), (23, None))
+
+
+def statuses_of(opinion: Opinion) -> list[str]:
+    """The status of each sample, or of the one reply of an opinion that has no samples."""
+    return [sample.status for sample in opinion.samples or [opinion.main] if sample]
 
 
 class Tallies:
@@ -35,8 +40,7 @@ class Tallies:
             self._patterns[round_.explanation.pattern if round_.explanation else "no_score"] += 1
             self._classes.update([round_.scores.classes] if round_.scores else [])
             for opinion in round_.opinions:
-                drawn = opinion.samples or ([opinion.main] if opinion.main else [])
-                self._statuses[opinion.agent].update(sample.status for sample in drawn)
+                self._statuses[opinion.agent].update(statuses_of(opinion))
 
     @property
     def pooling_seconds(self) -> float | None:

@@ -65,7 +65,7 @@ def _detail(opinions: Sequence[Opinion]) -> float:
 
 
 @dataclass(frozen=True, slots=True)
-class _Marks:
+class Marks:
     """What one question could be recognized by."""
 
     id: str
@@ -78,7 +78,7 @@ class _Marks:
     telling: bool
 
     @classmethod
-    def of(cls, trace: Trace, shown: bool) -> "_Marks":
+    def of(cls, trace: Trace, shown: bool) -> "Marks":
         question, blank = trace.question, _is_blank(trace.question)
         whole = bool(question.images or question.image_names) or (shown and not blank)
         rounds = [] if whole else trace.rounds
@@ -97,14 +97,14 @@ class _Marks:
         )
 
 
-def _sharing(marks: Iterable[_Marks], *fields: str) -> list[list[_Marks]]:
+def _sharing(marks: Iterable[Marks], *fields: str) -> list[list[Marks]]:
     alike = defaultdict(list)
     for each in marks:
         alike[tuple(getattr(each, field) for field in fields)].append(each)
     return list(alike.values())
 
 
-def _dependent(marks: list[_Marks]) -> Iterator[list[_Marks]]:
+def _dependent(marks: list[Marks]) -> Iterator[list[Marks]]:
     """Sets of questions that belong together. They may overlap."""
     yield from _sharing((each for each in marks if each.group is not None), "group")
     yield from _sharing((each for each in marks if each.whole), "content")
@@ -131,7 +131,11 @@ def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[
         traces: The run's traces, from a caller that reads them anyway.
     """
     shown = bool(run.manifest.scenario)
-    marks = [_Marks.of(trace, shown) for trace in (run if traces is None else traces)]
+    return groups_of([Marks.of(trace, shown) for trace in (run if traces is None else traces)])
+
+
+def groups_of(marks: list[Marks]) -> dict[str, str]:
+    """`independent_groups`, for a caller that keeps the marks of a growing run."""
     parents = {each.id: each.id for each in marks}
 
     def label(item: str) -> str:

@@ -11,11 +11,13 @@ from typing import TextIO
 
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError, StorageError
-from cusp_agents.viewer.figures import comparison_of
+from cusp_agents.viewer.figures import Snapshot
 from cusp_agents.viewer.page import load_page
+from cusp_agents.viewer.pairs import pair_of
 from cusp_agents.viewer.source import ShownRun
 
 _PICTURE_SIDE = 1024
+_MOST_SELECTIONS = 100
 
 
 def check_target(path: Path, start: str) -> None:
@@ -69,15 +71,28 @@ def _picture(image: Image) -> str:
     return f"data:image/{kind};base64,{b64encode(data).decode()}"
 
 
+def _problem(text: str) -> str:
+    return _packed(json.dumps({"problem": text}))
+
+
+def _figures(run: int, snapshot: Snapshot) -> Iterator[str]:
+    """The figures of the whole run, and of the commonest values of the data's fields."""
+    yield _block(run, "figures", "", _packed(snapshot.figures().model_dump_json()))
+    distinct = dict.fromkeys(tuple(ids) for ids in snapshot.selections() if len(ids) > 1)
+    selections = sorted(distinct, key=len, reverse=True)[:_MOST_SELECTIONS]
+    yield _block(run, "selections", "", _packed(json.dumps(selections)))
+    for place, ids in enumerate(selections):
+        yield _block(run, "figures", str(place), _packed(snapshot.figures(ids).model_dump_json()))
+
+
 def _blocks(run: int, source: ShownRun) -> Iterator[str]:
     pictures: set[str] = set()
-    for summary in source.summaries():
+    for summary in source.run.summaries():
         item = summary.id
         try:
             page = source.question(item)
         except RunError:
-            problem = {"problem": f"the trace of question {item} is damaged"}
-            yield _block(run, "question", item, _packed(json.dumps(problem)))
+            yield _block(run, "question", item, _problem(f"the trace of question {item} is damaged"))
             continue
         yield _block(run, "question", item, _packed(page.model_dump_json()))
         yield _block(run, "events", item, _packed(source.events(item).model_dump_json()))
@@ -85,7 +100,7 @@ def _blocks(run: int, source: ShownRun) -> Iterator[str]:
             if digest not in pictures and (image := source.run.image(digest)):
                 pictures.add(digest)
                 yield _block(run, "image", digest, _picture(image))
-    yield _block(run, "figures", "", _packed(source.figures().model_dump_json()))
+    yield from _figures(run, source.snapshot())
     # Last, so that it names the damage met above.
     yield _block(run, "listing", "", _packed(source.listing(follow=False).model_dump_json()))
 
@@ -97,6 +112,9 @@ def write_html(sources: Sequence[ShownRun], file: TextIO) -> None:
     for run, source in enumerate(sources):
         file.writelines(_blocks(run, source))
     if len(sources) == 2:
-        comparison = comparison_of(sources[0].summaries(), sources[1].summaries())
-        file.write(_block(0, "comparison", "", _packed(comparison.model_dump_json())))
+        try:
+            comparison = _packed(pair_of(sources).model_dump_json())
+        except (InputError, RunError) as error:  # each run can still be looked at by itself
+            comparison = _problem(str(error))
+        file.write(_block(0, "comparison", "", comparison))
     file.write(page.tail())

@@ -1,173 +1,150 @@
-"""The few numbers of each trace that a run's figures need, so that a trace is read only once."""
+"""What the viewer keeps of each trace, so that a growing run is read only once.
 
+As in `cusp eval`, the answer is the team's own, and each field of an object counts as a question.
+"""
+
+import json
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from cusp_agents.evaluation.items import is_answer
-from cusp_agents.records import Manifest, Question, Record, Round, Trace
-from cusp_agents.replies.grading import grade
+from cusp_agents.evaluation.items import Items, Outcome
+from cusp_agents.evaluation.systems import Ballot, asking_round
+from cusp_agents.records import Pattern, Record, Round, Trace
+from cusp_agents.replies.fielded import field_traces
 from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.signals.table import BUILT_IN
-from cusp_agents.viewer.influence import Votes, Without, leave_each_out
-from cusp_agents.viewer.wording import class_names
+from cusp_agents.store import Run, Summary
+from cusp_agents.store.independence import Marks
+from cusp_agents.store.seen import fit_of, marks_of
+from cusp_agents.store.summary import summarize
+from cusp_agents.viewer.influence import Conduct, conducts_in
+from cusp_agents.viewer.listing import mean_signal
+from cusp_agents.viewer.steps import skipped_steps
 
-SHOWN = (
-    "uncertainty",
-    "conflict",
-    "vote_entropy",
-    "vote_conflict",
-    "mean_se",
-    "max_se",
-    "doubt",
-    "carried_doubt",
-)
+_SUBJECT_KEYS = ("subject", "category", "topic", "task")
+_CHARS = 200
+_OURS = ("carried_doubt", "doubt", "uncertainty", "conflict")
+_BASELINES = ("vote_entropy", "vote_conflict", "mean_se", "max_se")
 
 
 def shown() -> list[str]:
-    """The signals that the overview lists: ours that matter most, and all of the user's."""
-    return [*SHOWN, *(name for name in SIGNALS if name not in BUILT_IN)]
+    """The signals that a reader can go by: ours that matter most, and all of the user's."""
+    return [*_OURS, *(name for name in SIGNALS if name not in BUILT_IN), *_BASELINES]
 
 
-_NAME_CHARS = 160
-
-
-class Swing(Record):
-    """A round whose winner is another without some subagent."""
+class ListedQuestion(Record):
+    """A row of the table. A round's signal is its mean over the rounds."""
 
     id: str
-    round: int
-    with_it: str
-    without_it: str
-
-
-@dataclass(slots=True)
-class Conduct:
-    """One subagent on one question, summed over the rounds."""
-
-    draws: int = 0
-    lost_draws: int = 0
-    counted: int = 0
-    dissents: int = 0
-    compared: int = 0  # rounds that have a pool without it
-    uncertainty_shift: float = 0.0
-    conflict_shift: float = 0.0
-    swings: list[Swing] = field(default_factory=list)
-    graded: int = 0  # rounds whose classes are answers to a labelled question
-    right_alone: int = 0
-    gain_without: int = 0  # right pools without it, less right pools with it
-
-
-@dataclass(slots=True)
-class Facts:
-    """One question. A signal is its mean over the rounds, and infinite without a score."""
-
+    item: str  # the id of the stored question, of which this may be a field
+    position: int
+    version: int  # changes when the question is stored again
+    text: str
+    answer: str | None
     correct: bool | None
-    signals: list[float]
-    rounds: list[tuple[float, bool | None]]  # U, and the probe's grade
-    agents: dict[str, Conduct]
-    answered: bool = True
-    failed_probes: tuple[int, ...] = ()
+    answered: bool
+    error: str | None
+    failed_draws: int
+    degraded: bool
+    action: str | None
+    subject: str
+    fields: dict[str, str]  # of the data
+    uncertainty: float | None
+    conflict: float | None
+    rounds: list[tuple[Pattern | None, bool | None]]  # each one's pattern, and its probe's grade
+    dissenters: list[str]
+    # The index lacks these.
+    signals: dict[str, float] = {}
+    cause: str | None = None
+    skipped: int = 0
     group: str | None = None
 
 
-@dataclass(frozen=True)
-class _Pending:
-    """A scored round that waits for its pools without each subagent."""
-
-    facts: Facts
-    item: str
-    index: int
-    winner: int
-    uncertainty: float
-    conflict: float
-    names: list[str]
-    grades: list[bool] | None
-    panel: Votes
-
-
-def _own_facts(trace: Trace) -> Facts:
-    values = [SIGNALS[name].value(trace) for name in shown()]
-    agents: dict[str, Conduct] = {}
-    for round_ in trace.rounds:
-        dissenters = round_.explanation.dissenters if round_.explanation else []
-        for opinion in round_.opinions:
-            conduct = agents.setdefault(opinion.agent, Conduct())
-            conduct.draws += len(opinion.samples)
-            conduct.lost_draws += sum(sample.status != "ok" for sample in opinion.samples)
-            conduct.counted += opinion.counted
-            conduct.dissents += opinion.agent in dissenters
-    return Facts(
-        correct=trace.correct,
-        signals=[math.inf if value is None else value for value in values],
-        rounds=[
-            (r.scores.uncertainty if r.scores else math.inf, r.probe.correct if r.probe else None)
-            for r in trace.rounds
-        ],
-        agents=agents,
-        answered=is_answer(trace.answer),
-        failed_probes=tuple(i for i, r in enumerate(trace.rounds) if not is_answer(r.probe)),
-        group=trace.question.group,
+def row_of(summary: Summary) -> ListedQuestion:
+    """The row that the index can give. It has no grade where a gate replaced the team's answer."""
+    fields = {
+        name: (value if isinstance(value, str) else json.dumps(value))[:_CHARS]
+        for name, value in summary.metadata.items()
+        if value not in (None, "")
+    }
+    return ListedQuestion(
+        id=summary.id,
+        item=summary.id,
+        position=summary.position,
+        version=summary.offset,
+        text=summary.text,
+        answer=summary.answer and summary.answer[:_CHARS],
+        correct=summary.correct if summary.action in (None, "answer") else None,
+        answered=summary.answer is not None,
+        error=summary.error and summary.error[:_CHARS],
+        failed_draws=summary.failed_draws,
+        degraded=summary.degraded,
+        action=summary.action,
+        subject=next((fields[key] for key in _SUBJECT_KEYS if key in fields), ""),
+        fields=fields,
+        uncertainty=mean_signal(summary, "uncertainty"),
+        conflict=mean_signal(summary, "conflict"),
+        rounds=[(round_.pattern, round_.probe_correct) for round_ in summary.rounds],
+        dissenters=sorted({name for round_ in summary.rounds for name in round_.dissenters}),
     )
 
 
-def _grades(round_: Round, question: Question, manifest: Manifest) -> list[bool] | None:
-    """Whether each class is the right answer. A trajectory's classes are evidence, not answers."""
-    if manifest.kind != "static" or question.answer is None:
-        return None
-    options = round_.classes == question.choices
-    return [
-        bool(grade(question, choice=index if options else None, value=value))
-        for index, value in enumerate(round_.classes)
-    ]
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """One question, or one field of one.
+
+    Attributes:
+        whole: The marks of the stored question; `marks` itself unless this is a field.
+        seen: Whether the run's fit was fitted on it.
+    """
+
+    row: ListedQuestion
+    outcome: Outcome
+    ballot: Ballot
+    agents: dict[str, Conduct]
+    marks: Marks
+    whole: Marks
+    seen: bool
 
 
-def _add_influence(pending: _Pending, without: Without, mass: list[float]) -> None:
-    if without.winner is None:
-        return
-    conduct = pending.facts.agents[without.agent]
-    conduct.compared += 1
-    conduct.uncertainty_shift += without.uncertainty - pending.uncertainty
-    conduct.conflict_shift += without.conflict - pending.conflict
-    if without.winner != pending.winner:
-        conduct.swings.append(
-            Swing(
-                id=pending.item,
-                round=pending.index,
-                with_it=pending.names[pending.winner][:_NAME_CHARS],
-                without_it=pending.names[without.winner][:_NAME_CHARS],
-            )
-        )
-    if grades := pending.grades:
-        conduct.graded += 1
-        conduct.right_alone += grades[mass.index(max(mass))]
-        conduct.gain_without += grades[without.winner] - grades[pending.winner]
+def _full_row(
+    stored: Summary, trace: Trace, outcome: Outcome, signals: dict[str, float]
+) -> ListedQuestion:
+    own, cause = team_trace(trace), outcome.cause
+    indexed = own is trace and trace.question.id == stored.id
+    known = {
+        "item": stored.id,
+        "correct": outcome.right,
+        "answered": outcome.answered,
+        "signals": {name: value for name, value in signals.items() if math.isfinite(value)},
+        "cause": cause and cause.kind,
+        "skipped": len(skipped_steps(trace)),
+        "group": trace.question.group,
+    }
+    summary = stored if indexed else summarize(own, stored.offset, stored.length)
+    return row_of(summary).model_copy(update=known)
 
 
-def facts_of(traces: Iterable[Trace], manifest: Manifest) -> dict[str, Facts]:
-    """The facts of a batch of traces, by question id."""
-    found: dict[str, Facts] = {}
-    waiting: list[_Pending] = []
-    for trace in traces:
-        question = trace.question
-        facts = found[question.id] = _own_facts(team_trace(trace))
-        waiting.extend(
-            _Pending(
-                facts=facts,
-                item=question.id,
-                index=round_.index,
-                winner=round_.winner,
-                uncertainty=round_.scores.uncertainty,
-                conflict=round_.scores.conflict,
-                names=class_names(round_, question),
-                grades=_grades(round_, question, manifest),
-                panel=Votes.of(round_, question, manifest),
-            )
-            for round_ in trace.rounds
-            if round_.scores and round_.winner in range(len(round_.classes))
-            if round_.winner is not None
-        )
-    for pending, pools in zip(waiting, leave_each_out([p.panel for p in waiting]), strict=True):
-        for without, mass in zip(pools, pending.panel.mass, strict=True):
-            _add_influence(pending, without, mass)
+def facts_of(run: Run, summaries: Sequence[Summary]) -> dict[str, list[Facts]]:
+    """The facts of these stored questions, by id. A damaged one has none."""
+    manifest, fit = run.manifest, fit_of(run)
+    seen, asked_here = set(fit.fitted_on.seen.split() if fit else ()), bool(manifest.scenario)
+    parts, traces = [], list[Trace]()
+    for summary in summaries:
+        if trace := run.read(summary):
+            fields = field_traces(trace).values() or [trace]
+            spent = bool(seen and marks_of(trace.question, run) & seen)
+            parts += [(summary, Marks.of(trace, asked_here), spent)] * len(fields)
+            traces += fields
+    items, conducts = Items([*map(Outcome.of, traces)]), conducts_in(traces, manifest)
+    scores = {name: items.scores(name).tolist() for name in shown()}
+    found: dict[str, list[Facts]] = {summary.id: [] for summary in summaries}
+    for place, (trace, outcome) in enumerate(zip(traces, items, strict=True)):
+        summary, whole, spent = parts[place]
+        row = _full_row(summary, trace, outcome, {name: scores[name][place] for name in scores})
+        asking = None if manifest.kind == "static" else asking_round(trace) or Round()
+        marks = whole if row.id == row.item else Marks.of(trace, asked_here)
+        ballot = Ballot.of(trace, asking)
+        found[row.item].append(Facts(row, outcome, ballot, conducts[place], marks, whole, spent))
     return found

@@ -6,7 +6,9 @@ from typing import Literal
 from rich.cells import set_cell_size
 from rich.text import Text
 
-from cusp_agents.store import Summary
+from cusp_agents.signals import team_trace
+from cusp_agents.store import Run, Summary
+from cusp_agents.store.summary import summarize
 from cusp_agents.support.text import one_line, printable
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: (" ", "")}
@@ -16,6 +18,16 @@ def mean_signal(summary: Summary, signal: Literal["uncertainty", "conflict"]) ->
     """A signal's mean over the rounds that have a score, or None if none has."""
     values = [value for round_ in summary.rounds if (value := getattr(round_, signal)) is not None]
     return fmean(values) if values else None
+
+
+def team_summaries(run: Run) -> list[Summary]:
+    """The headlines as `cusp eval` grades them: with the team's own answer, whatever a gate did."""
+
+    def own(summary: Summary) -> Summary:
+        trace = None if summary.action in (None, "answer") else run.read(summary)
+        return summarize(team_trace(trace), summary.offset, summary.length) if trace else summary
+
+    return [*map(own, run.summaries())]
 
 
 def _cell(text: str, width: int) -> str:
@@ -35,6 +47,8 @@ def render_listing(summaries: list[Summary], width: int) -> Text:
         signals = mean_signal(summary, "uncertainty"), mean_signal(summary, "conflict")
         figures = "  ".join("   –" if value is None else f"{value:.2f}" for value in signals)
         answer = f"error: {summary.error}" if summary.error else summary.answer or "–"
+        if summary.action not in (None, "answer"):
+            answer = f"({summary.action}) {answer}"
         text.append(f"\n{name:{id_width}}  {figures}")
         text.append("! " if summary.degraded else "  ", "red")
         text.append(*_MARKS[summary.correct])

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from threading import Lock
 
 import uvicorn
+from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import request_response
@@ -14,8 +16,8 @@ from starlette.routing import request_response
 from cusp_agents.errors import CuspError, InputError
 from cusp_agents.records import Record
 from cusp_agents.support.text import printable
-from cusp_agents.viewer.figures import comparison_of
 from cusp_agents.viewer.page import load_page
+from cusp_agents.viewer.pairs import pair_of
 from cusp_agents.viewer.source import ShownRun
 
 DEFAULT_PORT = 8686
@@ -23,6 +25,8 @@ DEFAULT_PORT = 8686
 # Any port, so that a tunnel may change it. A name that an outsider controls never matches.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _RESOURCE = re.compile(r"/api/([01])/(listing|question|events|figures|image)")
+_IDS = TypeAdapter(list[str])
+_MOST_BYTES = 2**26
 _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -35,7 +39,7 @@ def _json(record: Record) -> Response:
     return Response(record.model_dump_json(), media_type="application/json")
 
 
-def _resource(source: ShownRun, name: str, query: Mapping[str, str]) -> Response:
+def _resource(source: ShownRun, name: str, query: Mapping[str, str], body: bytes) -> Response:
     item = query.get("id", "")
     if name == "listing":
         cursor = query.get("cursor", "")
@@ -46,7 +50,11 @@ def _resource(source: ShownRun, name: str, query: Mapping[str, str]) -> Response
     if name == "events":
         return _json(source.events(item))
     if name == "figures":
-        return _json(source.figures())
+        try:
+            ids = _IDS.validate_json(body) if body else None
+        except ValidationError:
+            return PlainTextResponse("Send the questions' ids as a JSON list.", 400)
+        return _json(source.figures(ids, agents=query.get("agents") != "no"))
     if re.fullmatch("[0-9a-f]{64}", item) and (image := source.run.image(item)):
         return Response(image.data, media_type="image/png")
     return PlainTextResponse("The run has no such image.", 404)
@@ -77,19 +85,27 @@ class Viewer(AbstractContextManager["Viewer"]):
         config = uvicorn.Config(app, headers=headers, lifespan="off", ws="none", log_config=None)
         self._server = uvicorn.Server(config)
 
-    def _reply(self, request: Request) -> Response:
-        path, sources = request.scope["path"], self.sources
+    async def _reply(self, request: Request) -> Response:
         if not _LOOPBACK.fullmatch(",".join(request.headers.getlist("Host"))):
             return PlainTextResponse(f"Open the viewer at {self.url}", 403)
-        if path == "/":
+        if request.scope["path"] == "/":
             return HTMLResponse(self.document)
         if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
             return PlainTextResponse("Only the viewer's own page may read a run.", 403)
+        body = bytearray()
+        async for part in request.stream():
+            body += part
+            if len(body) > _MOST_BYTES:
+                return PlainTextResponse("The request is too large.", 413)
+        return await run_in_threadpool(self._read, request, bytes(body))
+
+    def _read(self, request: Request, body: bytes) -> Response:
+        path, sources = request.scope["path"], self.sources
         try:
             if path == "/api/0/comparison" and len(sources) == 2:
-                return _json(comparison_of(sources[0].summaries(), sources[1].summaries()))
+                return _json(pair_of(sources))
             if (found := _RESOURCE.fullmatch(path)) and int(found[1]) < len(sources):
-                return _resource(sources[int(found[1])], found[2], request.query_params)
+                return _resource(sources[int(found[1])], found[2], request.query_params, body)
         except (CuspError, OSError) as error:  # for the page to show, so not a failed request
             return JSONResponse({"problem": printable(str(error))})
         return PlainTextResponse("The viewer has no such page.", 404)

@@ -1,16 +1,27 @@
 """A run as the page sees it. The server and the exported file both read through this."""
 
 import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 
 from cusp_agents._moved import renamed
+from cusp_agents.causes import CAUSES
+from cusp_agents.errors import InputError, RunError
+from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary, open_run
-from cusp_agents.viewer.facts import Facts, facts_of
-from cusp_agents.viewer.figures import Figures, figures_of
-from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of, row_of
+from cusp_agents.store.seen import fit_of
+from cusp_agents.viewer.branches import branch_roles
+from cusp_agents.viewer.facts import Facts, ListedQuestion, facts_of, row_of
+from cusp_agents.viewer.figures import RISK, Figures, Snapshot
+from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of
+from cusp_agents.viewer.steps import described
 
 _BATCH = 256
+_INDEXED = ("uncertainty", "conflict")
+_DAMAGED = {"error": "its trace is damaged", "correct": None, "answered": False}
 
 
 class ShownRun:
@@ -18,40 +29,88 @@ class ShownRun:
 
     def __init__(self, path: str | Path) -> None:
         self._index_lock = Lock()
-        self._figures_lock = Lock()  # its own, so that slow figures never hold up a question
+        self._facts_lock = Lock()  # its own, so that reading traces never holds up a question
         self._open(Path(path))
 
     def _open(self, path: Path) -> None:
         self.run = open_run(path)
         self._epoch = secrets.token_hex(4)
         self._log: list[Summary] = self.run.summaries()
-        self._facts: dict[tuple[str, int], Facts | None] = {}
-        self._figures: tuple[int, Figures] | None = None
+        self._unread = {summary.id: summary for summary in self._log}
+        self._facts: dict[str, list[Facts]] = {}
+        self._snapshot: Snapshot | None = None
 
     def _follow(self) -> None:
-        created, labels = self.run.manifest.created, self.run.labels
-        self._log.extend(self.run.refresh())
-        taken = self.run.manifest.created not in (created, "")  # by another run
-        if taken or self.run.labels != labels:
-            self._open(self.run.path)
-
-    def summaries(self) -> list[Summary]:
-        """Each finished question's headlines, as of the last listing."""
         with self._index_lock:
-            return self.run.summaries()
+            created, labels = self.run.manifest.created, self.run.labels
+            added = self.run.refresh()
+            self._log.extend(added)
+            self._unread.update((summary.id, summary) for summary in added)
+            taken = self.run.manifest.created not in (created, "")  # by another run
+            if taken or self.run.labels != labels:
+                self._open(self.run.path)
+
+    def _read_batch(self) -> None:
+        if batch := [*islice(self._unread.values(), _BATCH)]:
+            self._facts |= facts_of(self.run, batch)
+            self._snapshot = None
+            for summary in batch:
+                del self._unread[summary.id]
+
+    def _whole(self) -> Snapshot:
+        while self._unread:
+            self._read_batch()
+        if self._snapshot is None:
+            self._snapshot = Snapshot((f for each in self._facts.values() for f in each), self.run)
+        return self._snapshot
+
+    def snapshot(self) -> Snapshot:
+        """The run as of the last listing. Only traces that are new since the last one are read."""
+        with self._facts_lock:
+            return self._whole()
+
+    def figures(self, ids: Collection[str] | None = None, *, agents: bool = True) -> Figures:
+        """The figures of the questions with these ids, or of all."""
+        return self.snapshot().figures(ids, agents=agents)
+
+    def _rows(self, summary: Summary) -> list[ListedQuestion]:
+        if self._unread:
+            return [row_of(summary)]
+        read = [facts.row for facts in self._facts[summary.id]]
+        return read or [row_of(summary).model_copy(update=_DAMAGED)]
 
     def listing(self, epoch: str = "", cursor: int = 0, *, follow: bool = True) -> Listing:
-        """The rows stored since the listing that gave `epoch` and `cursor`, or else all."""
-        with self._index_lock:
+        """The rows stored since the listing that gave `epoch` and `cursor`, or else all.
+
+        A large run is first listed from its index. Each further listing reads a batch of traces,
+        and the last one gives all the rows again, in full.
+        """
+        with self._facts_lock:
             if follow:
                 self._follow()
+            faults = []
+            try:
+                if epoch or len(self._unread) <= _BATCH:
+                    self._read_batch()
+            except InputError as error:  # a user's own signal has failed
+                faults.append(str(error))
+            now, fit = self._epoch + "-index" * bool(self._unread), fit_of(self.run)
+            new = {summary.id: summary for summary in self._log[cursor if epoch == now else 0 :]}
+            names = _INDEXED if self._unread else self._whole().signals
             return Listing(
-                epoch=self._epoch,
+                epoch=now,
                 cursor=len(self._log),
                 name=self.run.path.resolve().name,
                 manifest=self.run.manifest,
-                shortfalls=self.run.shortfalls(),
-                rows=[row_of(s) for s in self._log[cursor if epoch == self._epoch else 0 :]],
+                shortfalls=[*self.run.shortfalls(), *faults],
+                unread=len(self._unread),
+                signals=[(name, SIGNALS[name].label) for name in names],
+                risk=RISK,
+                causes=[(kind, each.label, each.advice) for kind, each in CAUSES.items()],
+                graph=Path(str(self.run.manifest.setting("graph") or "")).name,
+                protocol=described(self.run.plan),
+                fit=fit and fit.model_dump(mode="json", exclude={"fitted_on": {"seen"}}),
+                rows=[row for summary in new.values() for row in self._rows(summary)],
             )
 
     def question(self, item: str) -> QuestionPage:
@@ -64,22 +123,10 @@ class ShownRun:
         """A question's calls and verdicts."""
         events = self.run.events(item)
         damage = f"a call of question {item} is damaged"
-        return Events(events=events, problems=[damage] if damage in self.run.problems else [])
-
-    def figures(self) -> Figures:
-        """The figures of the whole run. Only traces that are new since the last call are read."""
-        with self._figures_lock:
-            with self._index_lock:
-                summaries, stored, known = self.run.summaries(), len(self._log), self._facts
-            if self._figures is None or self._figures[0] != stored:
-                unread = [s for s in summaries if (s.id, s.offset) not in known]
-                for start in range(0, len(unread), _BATCH):
-                    batch = unread[start : start + _BATCH]
-                    found = facts_of(filter(None, map(self.run.read, batch)), self.run.manifest)
-                    known.update(((s.id, s.offset), found.get(s.id)) for s in batch)
-                facts = [facts for s in summaries if (facts := known[s.id, s.offset])]
-                self._figures = stored, figures_of(facts, self.run.manifest.agents)
-            return self._figures[1]
+        problems, roles = [damage] * (damage in self.run.problems), {}
+        with suppress(RunError), self._index_lock:  # an unfinished question has calls too
+            roles = branch_roles(self.run.trace(item), events)
+        return Events(events=events, problems=problems, roles=roles)
 
 
 __getattr__ = renamed(__name__, Source="ShownRun")

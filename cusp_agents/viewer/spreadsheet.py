@@ -17,6 +17,7 @@ COLUMNS = (
     *Scores.model_fields,
     *("pattern", "dissenters", "failed_draws", "probe", "probe_correct", "action", "error"),
 )
+_LAST_COLUMNS = ("degraded", "faults", "cause", "team_answer", "team_correct")
 CSV_START = ",".join(COLUMNS)
 
 
@@ -26,7 +27,7 @@ def _value(answer: Answer | None) -> str | None:
 
 def _question_cells(trace: Trace) -> dict[str, _Cell]:
     question, gold = trace.question, trace.question.answer
-    options = dict(enumerate(question.choices))
+    options, own = dict(enumerate(question.choices)), team_trace(trace)
     return {
         "id": question.id,
         "question": question.text,
@@ -38,7 +39,9 @@ def _question_cells(trace: Trace) -> dict[str, _Cell]:
         "degraded": (health := trace.health).degraded,
         "faults": "; ".join(health.faults),
         "cause": cause.kind if (cause := cause_of(trace)) else None,
-        **{s.name: s.value(team_trace(trace)) for s in SIGNALS.values() if s.of_trace},
+        "team_answer": _value(own.answer),
+        "team_correct": own.correct,
+        **{s.name: s.value(own) for s in SIGNALS.values() if s.of_trace},
     }
 
 
@@ -73,7 +76,7 @@ def _rows(trace: Trace) -> Iterator[dict[str, _Cell]]:
 
 def write_csv(run: Run, file: TextIO) -> None:
     """Write the table to a file that was opened with `newline=""`."""
-    columns = dict.fromkeys([*COLUMNS, *SIGNALS, "degraded", "faults", "cause"])
+    columns = dict.fromkeys([*COLUMNS, *SIGNALS, *_LAST_COLUMNS])
     writer = csv.DictWriter(file, list(columns))
     writer.writeheader()
     for trace in run.traces():

@@ -13,9 +13,10 @@ async function unpack(text) {
 }
 
 // Never throws: what cannot be had comes back as {problem}.
-export async function load(run, name, query = {}) {
+export async function load(run, name, query = {}, sent = null) {
   try {
-    if (SERVED) return await (await fetch(`api/${run}/${name}?${new URLSearchParams(query)}`)).json();
+    const request = sent ? { method: "POST", body: JSON.stringify(sent) } : {};
+    if (SERVED) return await (await fetch(`api/${run}/${name}?${new URLSearchParams(query)}`, request)).json();
     const text = block(run, name, query.id ?? "");
     return text ? await unpack(text) : { problem: "This file holds no such question." };
   } catch {
@@ -29,9 +30,14 @@ export function pictureUrl(run, digest) {
 
 export class RunData {
   rows = [];
+  notices = [];
+  about = { name: "", signals: [["uncertainty", "U"]], causes: [], protocol: [], unread: 0 };
+  version = 0; // rises when the rows change
+  outages = 0; // rises when the server is back: what was loaded before may have failed
   #byId = new Map();
   #place = { epoch: "", cursor: 0 };
-  #figures = null;
+  #down = false;
+  #selections = null;
 
   constructor(index) {
     this.index = index;
@@ -39,29 +45,55 @@ export class RunData {
 
   // Takes in what is new, and says whether anything was.
   async update() {
-    const found = await load(this.index, "listing", this.#place);
-    const before = JSON.stringify([this.#place, this.notices]);
+    const { rows, ...found } = await load(this.index, "listing", this.#place);
+    const state = () => JSON.stringify([this.version, this.notices, this.about.unread]);
+    const before = state();
+    const back = this.#down && !found.problem;
+    this.#down = Boolean(found.problem);
+    this.outages += back;
+    this.catchingUp = found.unread > 0 && found.unread !== this.about.unread;
     this.notices = found.problem ? [found.problem] : [...found.shortfalls, ...found.manifest.notes];
     if (!found.problem) {
       const fresh = found.epoch !== this.#place.epoch;
       if (fresh) this.#byId.clear();
-      for (const row of found.rows) this.#byId.set(row.id, row);
-      if (fresh || found.rows.length) {
+      // A question that was stored again may have other fields now.
+      const again = new Set(rows.map((row) => row.item));
+      for (const row of this.rows) if (again.has(row.item)) this.#byId.delete(row.id);
+      for (const row of rows) this.#byId.set(row.id, row);
+      if (fresh || back || rows.length) {
         this.rows = [...this.#byId.values()].sort((a, b) => a.position - b.position);
-        this.#figures = null;
+        this.version += 1;
       }
       this.#place = { epoch: found.epoch, cursor: found.cursor };
-      this.name = found.name;
-      this.manifest = found.manifest;
+      this.about = found;
     }
-    return before !== JSON.stringify([this.#place, this.notices]);
+    return before !== state();
   }
 
   row(id) {
     return this.#byId.get(id);
   }
 
-  figures() {
-    return (this.#figures ??= load(this.index, "figures"));
+  get structured() {
+    return this.rows.some((row) => row.id !== row.item);
   }
+
+  // The figures of these rows. An exported file has those of each value of a field, and no others.
+  async figures(rows, agents) {
+    const query = { agents: agents ? "yes" : "no" };
+    if (rows.length === this.rows.length) return load(this.index, "figures", query);
+    if (SERVED) return load(this.index, "figures", query, rows.map((row) => row.id));
+    const [ids, held] = [new Set(rows.map((row) => row.id)), await (this.#selections ??= load(this.index, "selections"))];
+    const place = held.findIndex?.((each) => each.length === ids.size && each.every((id) => ids.has(id))) ?? -1;
+    return place >= 0 ? load(this.index, "figures", { id: String(place) }) : { problem: "This file holds no intervals or areas for this filter. `cusp view` computes them." };
+  }
+}
+
+let compared = {};
+
+// Two runs compared, once for each state of theirs.
+export function pairOf(runs) {
+  const state = runs.map((run) => run.version).join();
+  if (compared.state !== state) compared = { state, found: load(0, "comparison") };
+  return compared.found;
 }

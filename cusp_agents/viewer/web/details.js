@@ -12,8 +12,9 @@ function drawLists(round, names) {
   return round.opinions.map((opinion) => {
     const rows = opinion.samples.map((sample, index) => drawRow(sample, index + 1, names));
     if (opinion.main) rows.unshift(drawRow(opinion.main, "main", names));
+    const exact = opinion.distribution && h("p.muted", "It gave its probabilities of the options, so nothing was drawn.");
     const time = opinion.seconds != null && h("small", `${fixed(opinion.seconds)} s`);
-    return h("div", h("h3", opinion.agent, time), opinion.error && problem(opinion.error), grid(["Draw", "Reply", "Class"], rows));
+    return h("div", h("h3", opinion.agent, time), opinion.error && problem(opinion.error), rows.length ? grid(["Draw", "Reply", "Class"], rows) : exact);
   });
 }
 
@@ -40,7 +41,7 @@ function joins(round, events) {
   return card("Verdicts that joined a class", `${counted(asked.length, "verdict")} in all, by ${judgings.at(-1).judge}`, table);
 }
 
-function promptList(round, events) {
+function promptList(round, events, roles) {
   const calls = new Map();
   for (const event of events) {
     const ours = event.slot.round === round.index || (event.slot.round == null && event.slot.role !== "judge" && round.index === 0);
@@ -52,15 +53,15 @@ function promptList(round, events) {
     const spent = `${call.model} · ${counted(draws.length, "draw")} · ${total("input_tokens")} tokens in, ${total("output_tokens")} out · ${fixed(total("seconds"))} s`;
     const reply = call.slot.role !== "subagent" && draws.map((draw) => draw.error ?? draw.text).join("\n");
     const parts = { System: call.system, [call.images.length ? `Prompt, after ${counted(call.images.length, "image")}` : "Prompt"]: call.prompt, "The reply's start": call.reply_start, Reply: reply };
-    const blocks = Object.entries(parts).filter(([, text]) => text).map(([label, text]) => [h("span.label", label), h("pre", text)]);
-    return h("div.call", h("h3", `${call.slot.role} ${call.slot.agent}`, h("small", spent)), blocks);
+    const blocks = Object.entries(parts).filter(([, text]) => text).map(([label, text]) => [h("span.label", label), h("pre", { tabindex: 0 }, text)]);
+    return h("div.call", h("h3", roles[call.key] ?? `${call.slot.role} ${call.slot.agent}`, h("small", spent)), blocks);
   });
 }
 
 export async function roundDetails(run, page, index) {
   const round = page.trace.rounds[index];
-  const { events = [], problems = [], problem: failure } = await load(run.index, "events", { id: page.trace.question.id });
-  const prompts = promptList(round, events);
+  const { events = [], problems = [], roles = {}, problem: failure } = await load(run.index, "events", { id: page.trace.question.id });
+  const prompts = promptList(round, events, roles);
   return h(
     "div.details.prose",
     [failure, ...problems].filter(Boolean).map(problem),

@@ -7,9 +7,18 @@ function visible(text) {
   return String(text).replaceAll("\r\n", "\n").replace(CONTROLS, spelled);
 }
 
+// What a control is known by from one drawing to the next.
+const identity = (control) => control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
+
+// If it replaces the control that has the focus, the same control among the new children gets it.
 export function fill(node, ...children) {
+  const focused = node.isConnected && node.contains(document.activeElement) && document.activeElement;
   const kept = children.flat(Infinity).filter((c) => c != null && c !== false && c !== "");
   node.replaceChildren(...kept.map((child) => (child instanceof Node ? child : visible(child))));
+  if (focused && focused !== document.activeElement) {
+    const heirs = focused.isConnected ? [focused] : [...node.querySelectorAll(focused.localName)];
+    heirs.find((each) => identity(each) === identity(focused))?.focus({ preventScroll: true });
+  }
   return node;
 }
 
@@ -41,8 +50,11 @@ export function card(title, hint, ...children) {
   return h("section.card", h("h2", title, hint && h("small", hint)), children);
 }
 
+// A box that may scroll, which the keyboard must be able to do too.
+export const scrolling = (...children) => h("div.scroll", { tabindex: 0 }, children);
+
 export function grid(head, rows) {
   const top = h("thead", h("tr", head.map((label) => h("th", { scope: "col" }, label))));
   const body = rows.map((row) => (row instanceof Node ? row : h("tr", row.map((c) => h("td", c)))));
-  return h("div.scroll", h("table.figures", top, h("tbody", body)));
+  return scrolling(h("table.figures", top, h("tbody", body)));
 }

@@ -1,32 +1,54 @@
-// Two runs side by side, on the questions that flipped.
-import { load } from "./data.js";
-import { card, grid, h } from "./dom.js";
-import { tile } from "./overview.js";
-import { href } from "./route.js";
-import { flipped } from "./selection.js";
-import { openingRow, paged } from "./table.js";
-import { estimated, grade, meter, percent, points } from "./words.js";
+// Two runs on the questions that they share, as `cusp compare` sees them.
+import { pairOf } from "./data.js";
+import { card, fill, grid, h } from "./dom.js";
+import { FORMS, estimated, reportTable } from "./report.js";
+import { route } from "./route.js";
+import { scoreOf, signalAt } from "./selection.js";
+import { openingLink, openingRow, paged } from "./table.js";
+import { amount, grade, meter, problem, tally, tile } from "./words.js";
 
-export async function flipView(runs, at) {
-  const [first, second] = runs;
-  const shared = first.rows.filter((row) => second.row(row.id));
-  const graded = shared.filter((row) => row.correct != null && second.row(row.id).correct != null);
-  const accuracy = (run) => (graded.length ? graded.filter((row) => run.row(row.id).correct).length / graded.length : null);
-  const flips = flipped(runs);
-  const count = (was) => flips.filter((row) => row.correct === was && second.row(row.id).correct === !was).length;
-  const comparison = await load(0, "comparison");
-  const [rows, pager] = paged(flips, at);
-  const side = (row) => [h("td", grade(row.correct), " ", row.answer ?? "–"), h("td", meter(row.uncertainty, "unsure"))];
-  const body = rows.map((row) => openingRow(row.id, h("td", row.id), h("td", h("a", { href: href({ id: row.id }) }, row.text || row.id)), side(row), side(second.row(row.id))));
-  const table = h("div.prose", grid(["id", "Question", `A: ${first.name}`, "U in A", `B: ${second.name}`, "U in B"], body));
-  const figures = h(
-    "div.tiles",
-    tile("Shared questions", h("b", shared.length)),
-    tile("Accuracy, A → B", h("b", `${percent(accuracy(first))} → ${percent(accuracy(second))}`)),
-    tile("B less A, in points", estimated(comparison.accuracy_difference, points)),
-    tile("Fixed in B", h("b", count(false))),
-    tile("Broken in B", h("b", count(true))),
-  );
-  const none = h("p.empty", shared.length ? "No question flipped." : "The runs share no question.");
-  return { node: [figures, card("Questions that flipped", null, flips.length ? [table, pager] : none)] };
+export const flipsOf = async (runs) => (await pairOf(runs)).comparison?.flips ?? [];
+
+function flipTable(runs, { comparison, pairs }) {
+  const [flips, pager] = paged(comparison.flips, route());
+  const twins = new Map(pairs);
+  // Objects are compared whole, and U is the one signal that a whole object has a row for.
+  const signals = runs.map((run) => (run.structured ? { label: "U" } : signalAt(run, {})));
+  const side = (flip, index) => {
+    const [letter, row] = ["ab"[index], runs[index].row(index ? twins.get(flip.id) : flip.id)];
+    const right = flip.change === "changed" ? null : (flip.change === "fixed") === Boolean(index);
+    const score = signals[index].name ? row && scoreOf(row, signals[index].name) : flip[`uncertainty_${letter}`];
+    return [h("td", grade(right), " ", flip[`answer_${letter}`] ?? "–"), h("td", meter(score))];
+  };
+  const body = flips.map((flip) => openingRow(flip.id, h("td", flip.id), h("td", openingLink(flip)), side(flip, 0), side(flip, 1)));
+  const head = runs.flatMap((run, index) => [`${"AB"[index]}: ${run.about.name}`, `${signals[index].label} in ${"AB"[index]}`]);
+  return flips.length ? [h("div.prose.flips", grid(["id", "Question", ...head], body)), pager] : h("p.empty", "No question flipped.");
+}
+
+function comparisonCards(runs, pair) {
+  const { questions, flips, tables, notes } = pair.comparison;
+  const accuracy = tables[0].rows.find((row) => row.name === "accuracy")?.cells;
+  const count = (change) => amount(tally(flips.filter((flip) => flip.change === change).length));
+  const graded = accuracy?.a.value != null && [
+    tile("Accuracy, A → B", amount(`${FORMS.share(accuracy.a.value)} → ${FORMS.share(accuracy.b.value)}`)),
+    tile("B less A", estimated(accuracy.difference, "points")),
+    tile("Fixed in B", count("fixed")),
+    tile("Broken in B", count("broken")),
+  ];
+  return [
+    h("div.slot", notes.slice(1).map(problem)), // the first names the runs, as the tabs do
+    h("div.tiles", tile("Shared questions", amount(tally(questions))), graded || tile("Changed in B", count("changed"))),
+    card("Questions that flipped", "by the team's own answers, before any gate", flipTable(runs, pair)),
+    card(tables[0].title, "95% intervals", h("div.paired", reportTable(tables[0], "Figure"))),
+  ];
+}
+
+export async function flipView(runs) {
+  const body = h("div.stack");
+  const refresh = async () => {
+    const pair = await pairOf(runs);
+    fill(body, pair.problem ? problem(pair.problem) : comparisonCards(runs, pair));
+  };
+  await refresh();
+  return { node: [h("h1.unseen", "Two runs compared"), body], refresh };
 }

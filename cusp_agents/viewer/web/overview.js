@@ -1,56 +1,106 @@
 // The view of a whole run.
-import { rejectionChart, scatterChart } from "./charts.js";
+import { causesCard } from "./causes.js";
+import { rejectionChart } from "./curve.js";
 import { card, fill, grid, h } from "./dom.js";
-import { amend, route } from "./route.js";
-import { threshold } from "./selection.js";
+import { figureLoader, filterBar, offer } from "./filters.js";
+import { FORMS, estimated, footnotes } from "./report.js";
+import { amend, go, href, route } from "./route.js";
+import { scatterChart } from "./scatter.js";
+import { STATES, narrowed, scope, signalAt, threshold } from "./selection.js";
 import { questionTable } from "./table.js";
-import { counted, estimated, percent, problem } from "./words.js";
+import { amount, counted, percent, tally, tile } from "./words.js";
 
-export const tile = (label, value) => h("div.tile", h("span", label), h("div", value));
+const switching = (signal) => ({ signal, threshold: null, page: null });
 
-function signalFigures(figures) {
-  if (figures.problem) return problem(figures.problem);
-  const signals = figures.signals.map(({ name, auroc, auarc }) => [name, estimated(auroc), estimated(auarc)]);
-  const table = [grid(["Signal", "AUROC", "AUARC"], signals), figures.notes.map((note) => h("p", h("small", note)))];
-  return figures.labelled ? table : h("p.empty", "No question has a gold answer.");
+function signalFigures(figures, chosen) {
+  if (!figures) return h("p.empty", "Computing…");
+  if (figures.problem) return footnotes([figures.problem]);
+  if (!figures.labelled) return h("p.empty", "No question here has a gold answer.");
+  const link = (key, name) => h("a", { href: href(switching(key)), "aria-current": key === chosen && "true", "data-key": `by ${key}` }, name);
+  const rows = figures.signals.map(({ key, name, auroc, auarc }) => [link(key, name), estimated(auroc), estimated(auarc)]);
+  return [grid(["Signal", "AUROC", "AUARC"], rows), footnotes(figures.notes)];
 }
 
-function tiles(run, figures) {
-  const rounds = figures?.rounds?.length > 1 ? figures.rounds : [];
-  const probes = rounds.filter((round) => round.probe_accuracy.value != null);
+const shareRight = (rows) => rows.filter((row) => row.correct).length / rows.filter((row) => row.correct != null).length;
+
+function countTiles(rows) {
+  const [failed, degraded] = ["unanswered", "degraded"].map((name) => rows.filter(STATES.get(name)[1]).length);
+  const gated = rows.filter((row) => row.action);
+  const given = gated.filter((row) => row.action === "answer");
+  const errors = !Number.isNaN(shareRight(given)) && `${FORMS.share(1 - shareRight(given))} of them wrong`;
   return [
-    tile("Questions", h("span.estimate", h("b", run.rows.length.toLocaleString("en")), " ", h("small", counted(run.manifest?.agents.length ?? 0, "subagent")))),
-    tile("Accuracy", figures ? estimated(figures.accuracy, percent) : "…"),
-    tile("AUROC of U", figures ? estimated(figures.signals?.[0].auroc) : "…"),
-    probes.map((round) => tile(`Probe after R${rounds.indexOf(round)}`, estimated(round.probe_accuracy, percent))),
+    failed + degraded > 0 && tile("Health", amount(`${tally(failed)} failed`, `${tally(degraded)} degraded`)),
+    gated.length > 0 && tile("The gate answered", amount(FORMS.share(given.length / gated.length), errors)),
   ];
 }
 
+function figureTiles(run, rows, figures, signal) {
+  if (!rows.some((row) => row.correct != null)) return null;
+  const accuracy = rows.some((row) => row.action) ? "Accuracy before the gate" : "Accuracy";
+  if (!figures || figures.problem) return tile(accuracy, figures ? amount(FORMS.share(shareRight(rows))) : "…");
+  const own = figures.signals.find(({ key }) => key === signal.name);
+  return [
+    tile(accuracy, estimated(figures.accuracy, "share")),
+    tile(`AUROC of ${signal.label}`, estimated(own?.auroc)),
+    tile(`Answered at ${percent(run.about.risk)} risk`, estimated(own?.coverage, "share")),
+  ];
+}
+
+function probeLine(figures) {
+  const rounds = figures?.rounds?.length > 1 ? figures.rounds : [];
+  const probes = rounds.map(({ probe_accuracy: each }, index) => each.value != null && h("span", `R${index} `, estimated(each, "share"))).filter(Boolean);
+  return probes.length > 0 && h("p.probes", h("span.muted", "The probe's accuracy after"), probes);
+}
+
+function sizeTile(run, rows) {
+  const agents = run.about.manifest?.agents.length;
+  const whole = run.structured ? `of ${counted(new Set(rows.map((row) => row.item)).size, "object")}` : agents > 0 && counted(agents, "subagent");
+  return tile(run.structured ? "Fields" : "Questions", amount(tally(rows.length), rows.length < run.rows.length ? `of ${tally(run.rows.length)}` : whole));
+}
+
 export function overview(run) {
-  const table = questionTable(run);
-  const [top, curve, scatter] = [h("div.tiles", tiles(run)), h("div"), h("div")];
-  const signals = h("div", h("p.empty", "Computing…"));
-  const moved = (limit) => {
-    amend({ threshold: Math.ceil(limit * 1e6 - 1e-3) / 1e6 });
+  const [top, curve, scatter, signals, causes] = [h("div.summary"), h("div"), h("div"), h("div.signals"), h("div.slot")];
+  const chooser = h("select", { "aria-label": "Signal", onchange: () => go(switching(chooser.value)) });
+  const [table, bar] = [questionTable(run), filterBar(run, refresh, h("label.chooser", "Go by ", chooser))];
+  let [rows, figures, drawn] = [[], null, ""];
+
+  function showFigures() {
+    const signal = signalAt(run, route());
+    fill(top, h("div.tiles", sizeTile(run, rows), figureTiles(run, rows, figures, signal), countTiles(rows)), probeLine(figures));
+    fill(signals, signalFigures(figures, signal.name));
+  }
+  const loadFigures = figureLoader(run, false, [top, signals], (found) => ((figures = found), showFigures()));
+
+  // All that the threshold changes but the curve itself, which may be in the reader's hand.
+  function showSelection() {
+    const at = route();
+    bar.refresh();
     table.refresh();
-  };
-  const refresh = () => {
-    table.refresh();
-    fill(curve, rejectionChart(run.rows, threshold(run.rows, route()), moved));
-    fill(scatter, scatterChart(run.rows));
-    // After the first paint, since on a large run this keeps the server busy.
-    requestAnimationFrame(async () => {
-      const figures = await run.figures();
-      fill(top, tiles(run, figures));
-      fill(signals, signalFigures(figures));
-    });
-  };
+    showFigures();
+    fill(causes, causesCard(run, rows, at));
+    fill(scatter, scatterChart(narrowed(rows, threshold(run, at), { ...at, cell: null })));
+    drawn = run.version + location.hash;
+  }
+
+  function refresh() {
+    if (drawn === run.version + location.hash) return;
+    const at = route();
+    const cut = threshold(run, at);
+    const remark = run.about.unread ? " (for now)" : " (recommended)";
+    rows = scope(run, at);
+    offer(chooser, run.about.signals.map(([name, label], place) => [name, place ? label : label + remark]), cut.name);
+    const moved = (limit) => (amend({ signal: cut.name, threshold: limit, page: null }), showSelection());
+    if (!curve.querySelector(".held")) fill(curve, rejectionChart(rows, cut, moved));
+    showSelection();
+    loadFigures(rows, at);
+  }
+
   refresh();
   const panels = h(
     "div.panels",
     card("Accuracy against rejection", "drag the threshold", curve),
-    card("U against D", "click a question", scatter),
+    card("U against D", "click a question or a disc", scatter),
     card("Finding wrong answers", "95% intervals", signals),
   );
-  return { node: [top, panels, table.node], refresh };
+  return { node: [h("h1.unseen", "Questions"), bar.node, top, panels, causes, table.node], refresh };
 }

@@ -1,25 +1,27 @@
 // The view of one question, from one run or from two.
-import { load, pictureUrl } from "./data.js";
+import { load, pairOf, pictureUrl } from "./data.js";
 import { roundDetails } from "./details.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { fieldsCard } from "./fields.js";
-import { field, roundCard } from "./round.js";
-import { CLOSED, go, href } from "./route.js";
-import { fixed, grade, problem } from "./words.js";
+import { field, roundCard, skippedCard } from "./round.js";
+import { CLOSED, go } from "./route.js";
+import { pageAt, stepLink } from "./table.js";
+import { fixed, grade, percent, problem, tally } from "./words.js";
 
 function pictures(run, page) {
   return page.trace.question.images.map((digest) => {
     const src = !page.missing_images.includes(digest) && pictureUrl(run.index, digest);
     const enlarge = (event) => event.target.closest(".asked").classList.toggle("large");
-    return src ? h("img", { src, alt: "The question's picture", onclick: enlarge }) : problem("The picture is missing or damaged.");
+    return src ? h("button", { onclick: enlarge, title: "Enlarge or shrink" }, h("img", { src, alt: "The question's picture" })) : problem("The picture is missing or damaged.");
   });
 }
 
 function asked(run, page, alone) {
-  const { question, answer } = page.trace;
+  const { question } = page.trace;
+  const answer = page.trace.decision?.proposed ?? page.trace.answer;
   const options = page.options.map((text, index) => {
     const [gold, given] = [index === question.answer, alone && index === answer?.choice];
-    const chance = alone && answer?.probabilities?.[index] != null && h("small", `${Math.round(100 * answer.probabilities[index])}%`);
+    const chance = alone && answer?.probabilities?.[index] != null && h("small", percent(answer.probabilities[index]));
     return h("li", { class: gold ? "gold" : given ? "given" : "" }, text, chance, gold && h("span.chip.agree", "expected"), given && h("span.chip", "answered"));
   });
   return h(
@@ -27,13 +29,23 @@ function asked(run, page, alone) {
     question.images.length > 0 && h("div.pictures", pictures(run, page)),
     h(
       "div",
-      h("h1", question.text || question.id),
+      h("h1", { tabindex: -1, "data-key": "title" }, question.text || question.id),
       h("ul.options", options),
-      question.hint && field("Hint", h("span.hint", question.hint)),
+      question.hint && field("Hint", h("span.hint", { tabindex: 0 }, question.hint)),
       !options.length && page.expected != null && field("Expected", page.expected),
       alone && result(page),
     ),
   );
+}
+
+function healthText(health) {
+  const parts = [
+    [health.members, health.planned_members, "opinions counted"],
+    [health.samples, health.planned_samples, "samples valid"],
+    [health.verdicts - health.failed_verdicts, health.verdicts, "verdicts given"],
+    [health.branches - health.failed_branches, health.branches, "branches answered"],
+  ];
+  return parts.filter(([, all]) => all).map(([good, all, what]) => `${good} of ${all} ${what}`).join(" · ");
 }
 
 function result(page) {
@@ -41,10 +53,13 @@ function result(page) {
   return [
     trace.caption && field("Caption", trace.caption),
     field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && h("span.muted", ` · ${page.turn.text}`))),
+    page.cause && field("Cause", h("span.cause", page.cause)),
     page.doubt && field("Doubt", page.doubt),
     page.signals.map((line) => field(...line)),
+    trace.rounds.length > 0 && field("Health", healthText(trace.health)),
     page.faults && field("Degraded", h("span.wrong", page.faults)),
     page.decision && field("Gate", page.decision),
+    page.released && field("Given out", page.released),
     trace.seconds > 0 && field("Time", `${fixed(trace.seconds)} s`),
     trace.error && problem(trace.error),
   ];
@@ -61,38 +76,59 @@ async function rounds(run, page, at) {
   const picture = digest && !page.missing_images.includes(digest) && pictureUrl(run.index, digest);
   const view = { run: run.index, round: chosenRound(page, at), open: at.open === String(run.index), picture };
   const cards = page.trace.rounds.map((_, index) => roundCard(page, index, view));
-  return [fieldsCard(page), h("div.rounds-row", cards), view.open && cards.length > 0 && (await roundDetails(run, page, view.round))];
+  const row = [...cards];
+  for (const skipped of page.skipped.toReversed()) row.splice(skipped.before, 0, skippedCard(skipped));
+  const members = Math.max(0, ...page.trace.rounds.map((round) => round.opinions.length));
+  return [fieldsCard(page, at.id), h("div.rounds-row", { style: { "--members": members } }, row), view.open && cards.length > 0 && (await roundDetails(run, page, view.round))];
 }
 
-export async function questionView(runs, list, at) {
-  const pages = await Promise.all(runs.map((run) => load(run.index, "question", { id: at.id })));
-  const place = list.findIndex((row) => row.id === at.id);
-  const neighbour = (step) => place >= 0 && list[place + step] && { ...CLOSED, id: list[place + step].id };
-  const link = (step, label) => h("a.button", neighbour(step) ? { href: href(neighbour(step)) } : { "aria-disabled": "true" }, label);
-  const bar = h(
-    "nav.stepper",
-    h("a.button", { href: href(CLOSED) }, "‹ All questions"),
-    h("b", at.id),
-    h("span.muted", place >= 0 && `${place + 1} of ${list.length}`),
-    h("small.keys", "↑ ↓ questions · ← → rounds · Esc back"),
-    link(-1, "↑ Previous"),
-    link(1, "↓ Next"),
-  );
+// The page of the same question in each run. In the second it may have another id, or be missing.
+async function pagesOf(runs, id) {
+  const item = runs[0].row(id)?.item ?? id;
+  const first = load(runs[0].index, "question", { id: item });
+  if (runs.length === 1) return [await first];
+  const { pairs = [], problem: refusal } = await pairOf(runs);
+  const twin = pairs.find(([ours]) => ours === item)?.[1];
+  const lacking = { problem: refusal ?? `${runs[1].about.name} has no question with this content and gold.` };
+  return [await first, twin == null ? lacking : await load(runs[1].index, "question", { id: twin })];
+}
+
+// `listed` gives the rows to step through, which grow with a live run.
+export async function questionView(runs, listed, at) {
+  const pages = await pagesOf(runs, at.id);
+  const bar = h("nav.stepper", { "aria-label": "Questions" });
+  let moves = {};
+  const refresh = async () => {
+    const list = await listed();
+    const exact = list.findIndex((row) => row.id === at.id);
+    const place = exact >= 0 ? exact : list.findIndex((row) => row.item === at.id);
+    const neighbour = (step) => place >= 0 && list[place + step] && { ...CLOSED, id: list[place + step].id };
+    moves = { ArrowUp: neighbour(-1), ArrowDown: neighbour(1), Escape: { ...CLOSED, page: place >= 0 ? pageAt(place) : at.page } };
+    fill(
+      bar,
+      stepLink(moves.Escape, "‹ All questions"),
+      h("b", at.id),
+      h("span.muted", place >= 0 && `${tally(place + 1)} of ${tally(list.length)}`),
+      h("small.keys", "↑ ↓ questions · ← → rounds · Esc back"),
+      stepLink(moves.ArrowUp, "↑ Previous"),
+      stepLink(moves.ArrowDown, "↓ Next"),
+    );
+  };
+  await refresh();
   const first = pages.findIndex((page) => !page.problem);
   const parts = await Promise.all(
     pages.map(async (page, index) => {
-      if (page.problem) return problem(page.problem);
+      if (page.problem) return h("div", problem(page.problem));
       const cards = await rounds(runs[index], page, at);
-      return runs.length === 1 ? cards : h("div.side", h("section.card", h("h2", `${"AB"[index]}: ${runs[index].name}`), result(page)), cards);
+      return runs.length === 1 ? cards : h("div.side", h("section.card", h("h2", `${"AB"[index]}: ${runs[index].about.name}`), result(page)), cards);
     }),
   );
   const onKey = (key) => {
-    const change = { ArrowUp: neighbour(-1), ArrowDown: neighbour(1), Escape: CLOSED }[key];
     const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    if (change) go(change);
+    if (moves[key]) go(moves[key]);
     else if (step && first >= 0) go({ round: chosenRound(pages[first], { round: chosenRound(pages[first], at) + step }) });
-    return Boolean(change || step);
+    return Boolean(moves[key] || step);
   };
   const head = first >= 0 && asked(runs[first], pages[first], runs.length === 1);
-  return { node: [bar, head, runs.length === 1 ? parts : h("div.sides", parts)], onKey };
+  return { node: [bar, head, runs.length === 1 ? parts : h("div.sides", parts)], onKey, refresh };
 }

@@ -1,9 +1,10 @@
 // One round as a card: instruction, classes × subagents, the entropy's split, and the probe.
-import { h } from "./dom.js";
+import { h, scrolling } from "./dom.js";
 import { href } from "./route.js";
 import { fixed, grade, patternChip, percent } from "./words.js";
 
 const SHOWN_CLASSES = 6;
+const LEVEL_NAMES = 32; // past so many letters in all, the members' names stand upright
 const sumAt = (values, indices) => indices.reduce((sum, index) => sum + (values[index] ?? 0), 0);
 
 function classRow(round, name, indices, kind) {
@@ -12,23 +13,27 @@ function classRow(round, name, indices, kind) {
     const own = sumAt(mass, indices);
     const share = own / (sumAt(mass, [...mass.keys()]) || 1);
     const text = own ? (opinion.distribution ? percent(own) : own) : "·";
-    return h("td.heat", { class: share > 0.6 ? "deep" : "", style: { "--share": percent(share) } }, text);
+    return h("td.heat", { class: share > 0.6 ? "deep" : "", style: { "--share": percent(share > 0.6 ? 0.75 + share / 4 : 0.7 * share) } }, text);
   });
-  return h("tr", { class: kind }, h("th", { scope: "row" }, name), cells, h("td.pool", percent(sumAt(round.pool, indices))));
+  return h("tr", { class: kind }, h("th", { scope: "row" }, name), h("td.pool", percent(sumAt(round.pool, indices))), cells);
 }
 
-export function classGrid(round, names, options, whole) {
+export function classGrid(round, names, options, whole, weights = {}) {
   const ranked = [...round.pool.keys()];
   if (!options) ranked.sort((a, b) => (b === round.winner) - (a === round.winner) || round.pool[b] - round.pool[a]);
   const rest = whole || options || ranked.length <= SHOWN_CLASSES ? [] : ranked.splice(SHOWN_CLASSES - 1);
   const dissenters = round.explanation?.dissenters ?? [];
   const agents = round.opinions.map(({ agent, counted: among }) => {
     const title = !among ? "not counted" : dissenters.includes(agent) && "dissents";
-    return h("th", { scope: "col", title, class: !among ? "absent" : title ? "dissents" : "" }, agent);
+    return h("th", { scope: "col", title, class: !among ? "absent" : title ? "dissents" : "" }, h("span", agent));
   });
   const rows = ranked.map((index) => classRow(round, names[index], [index], index === round.winner ? "won" : ""));
   if (rest.length) rows.push(classRow(round, `${rest.length} smaller classes`, rest, "rest"));
-  return h("div.scroll", h("table.classes", h("thead", h("tr", h("th", "Class"), agents, h("th", "pool"))), h("tbody", rows)));
+  const weight = ({ agent }) => h("td", Object.hasOwn(weights, agent) ? fixed(weights[agent]) : "·");
+  if (Object.keys(weights).length) rows.push(h("tr.weights", h("th", { scope: "row" }, "Fitted weight"), h("td"), round.opinions.map(weight)));
+  const crowded = round.opinions.reduce((sum, { agent }) => sum + Math.max(agent.length, 6), 0) > LEVEL_NAMES;
+  const head = h("thead", h("tr", h("th", { scope: "col" }, "Class"), h("th.pool", { scope: "col" }, "pool"), agents));
+  return scrolling(h("table.classes", { class: crowded ? "crowded" : "", style: { "--members": agents.length } }, head, h("tbody", rows)));
 }
 
 function entropyBar(scores, mostBits) {
@@ -51,6 +56,10 @@ function cropped(src, crop) {
   return h("div.crop", h("img", { src, alt: "The picture, with this round's crop marked" }), h("i", { style }));
 }
 
+export function skippedCard({ purpose, reason }) {
+  return h("section.card.skipped", h("h2", "Skipped"), h("p", purpose), h("p.muted", reason));
+}
+
 export function roundCard(page, index, view) {
   const [round, notes] = [page.trace.rounds[index], page.rounds[index]];
   const mostBits = Math.max(1, ...page.trace.rounds.map((each) => Math.log2(each.scores?.classes ?? 1)));
@@ -59,22 +68,26 @@ export function roundCard(page, index, view) {
   const current = view.round === index;
   const open = current && view.open;
   const turned = page.turn?.round === round.index;
-  const swings = notes.without.filter(({ winner }) => winner != null && winner !== round.winner);
+  const swings = notes.without.filter(({ winner }) => winner !== round.winner);
+  const branch = ({ class_index: at }, place) => h("span", h("span.muted", `Told “${round.classes[at]}” (${percent(round.pool[at])}):`), ` ${notes.branches[place]}`);
   return h(
     "section.card.round",
     { class: turned ? "turned" : "", "aria-current": current && "step" },
     h("header", h("h2", `R${round.index}`), patternChip(round.explanation?.pattern), round.scores && round.health.degraded && h("span.chip.degraded", "degraded"), turned && h("span.chip.turn", page.turn.text)),
-    h("div", h("p.instruction", instructed && round.instruction), cropped(view.picture, round.crop), notes.setting.map((line) => field(...line))),
-    round.pool.length ? classGrid(round, notes.names, round.multiple_choice, open) : h("div"),
+    h("div", instructed ? h("p.instruction", round.instruction) : h("p.purpose", notes.purpose), cropped(view.picture, round.crop), notes.setting.map((line) => field(...line))),
+    round.pool.length ? classGrid(round, notes.names, round.multiple_choice, open, notes.weights) : h("div"),
     round.scores ? entropyBar(round.scores, mostBits) : h("div"),
     h(
       "div.outcome",
       h("p.why", round.explanation?.text),
       notes.losses.map((loss) => h("p.problem", loss)),
       plan.answer_by === "orchestrator" && field("Handed back", round.handed_back.map((text) => h("b", text)), !round.handed_back.length && "nothing"),
+      notes.unasked.length > 0 && field("Not asked", notes.unasked.join(", ")),
+      notes.so_far && field("So far", notes.so_far),
       round.probe && field("Probe", h("span", notes.probe, " ", grade(round.probe.correct, true))),
+      round.branches.length > 0 && field("Branches", round.branches.map(branch)),
       swings.length > 0 && field("Without", swings.map(({ agent, winner }) => h("span", `${agent}: ${notes.names[winner]}`))),
     ),
-    h("a.button", { href: href({ round: index, open: open ? null : view.run }), "aria-expanded": String(open) }, open ? "Hide the details" : "Draws, verdicts and prompts"),
+    h("a.button", { href: href({ round: index, open: open ? null : view.run }), "aria-expanded": String(open), "data-key": `details ${view.run} ${index}` }, open ? "Hide the details" : "Draws, verdicts and prompts"),
   );
 }

@@ -1,7 +1,11 @@
 // All that a view shows is in the address, after the #, so every view has a link of its own.
 
 export function route() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const at = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  // Links from earlier releases.
+  if (at.threshold) at.signal ??= "uncertainty";
+  if (["conflict", "failed"].includes(at.filter)) Object.assign(at, { only: at.filter, filter: "" });
+  return at;
 }
 
 export function href(changes, base = route()) {

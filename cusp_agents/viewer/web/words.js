@@ -9,17 +9,17 @@ export const PATTERNS = {
   no_score: ["○", "no score"],
 };
 
-export const fixed = (value) => (value == null ? "–" : value.toFixed(2));
-export const percent = (value) => (value == null ? "–" : `${Math.round(100 * value)}%`);
-export const signed = (value) => (value == null ? "–" : (value < 0 ? "−" : "+") + fixed(Math.abs(value)));
-export const points = (value) => `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)}`;
-export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-
-export function estimated(estimate, write = fixed) {
-  if (estimate?.value == null) return h("span.muted", { title: "undefined on these questions" }, "–");
-  const ends = estimate.low == null ? "" : `${write(estimate.low)} to ${write(estimate.high)}`;
-  return h("span.estimate", h("b", write(estimate.value)), " ", h("small", ends));
+// An exact half goes to the even digit, as it does in the terminal.
+export function decimals(value, digits) {
+  const half = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  return (half ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits : value).toFixed(digits);
 }
+
+export const fixed = (value) => (value == null ? "–" : decimals(value, 2));
+export const percent = (value) => (value == null ? "–" : `${decimals(100 * value, 0)}%`);
+export const tally = (n) => n.toLocaleString("en");
+export const counted = (n, noun) => `${tally(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 export function grade(correct, long = false) {
   if (correct == null) return null;
@@ -32,9 +32,11 @@ export function patternChip(pattern) {
   return h(`span.chip.${name}`, PATTERNS[name].join(" "));
 }
 
-export function meter(value, kind) {
-  const bar = h(`span.meter.${kind}`, h("i", { style: { width: percent(value ?? 0) } }));
+export function meter(value) {
+  const bar = h("span.meter", h("i", { style: { width: percent(Math.min(Math.max(value ?? 0, 0), 1)) } }));
   return h("span.metered", fixed(value), bar);
 }
 
 export const problem = (text) => h("p.problem", { role: "status" }, text);
+export const tile = (label, ...value) => h("div.tile", h("span", label), h("div", value));
+export const amount = (value, remark) => h("span.estimate", h("b", value), " ", h("small", remark));

@@ -1,0 +1,83 @@
+"""A trace beside its plan: what each round was for, whom it left out, and which were skipped."""
+
+from cusp_agents.plans import Condition, Plan, RoundPlan
+from cusp_agents.records import Record, Round, Trace
+from cusp_agents.scenario.fit import Fit
+from cusp_agents.signals import SIGNALS
+from cusp_agents.support.text import listed
+
+_ASKS = {"instruction": "An instruction", "question": "The question itself", "evidence": "Evidence"}
+_SEES = {"caption": "the caption", "evidence": "the evidence", "classes": "the last vote"}
+
+
+class Skipped(Record):
+    """A round of the plan that was not run. `before` rounds were run ahead of it."""
+
+    before: int
+    purpose: str
+    reason: str
+
+
+def purpose(plan: RoundPlan) -> str:
+    """What a round asks of the subagents, and what they know."""
+    known = f", knowing {listed([_SEES[each] for each in plan.sees])}" if plan.sees else ""
+    return _ASKS[plan.asks] + known
+
+
+def _condition(needed: Condition) -> str:
+    label = SIGNALS[needed.signal].label if needed.signal in SIGNALS else needed.signal
+    return f"It runs only while {label} is above {needed.above:g}."
+
+
+def described(plan: Plan) -> list[str]:
+    """A protocol in words: a line for each round, and one for the answer."""
+
+    def line(each: RoundPlan) -> str:
+        parts = [purpose(each) + f", to {listed(each.members)}" * bool(each.members) + "."]
+        parts += [_condition(each.only_if)] if each.only_if else []
+        return " ".join(parts + [f"Its weight is {each.weight:g}."] * bool(each.weight))
+
+    carried = f", and again under up to {plan.carry} leading classes"
+    carried *= bool(plan.carry) and plan.answer_by == "orchestrator"
+    return [*map(line, plan.rounds), f"The {plan.answer_by} answers{carried}."]
+
+
+def _reason(plan: RoundPlan, trace: Trace, last: bool) -> str:
+    if last and trace.error:
+        return "The question failed before it."
+    if plan.only_if:
+        return _condition(plan.only_if)
+    accepted = last and trace.decision and trace.decision.action == "answer"
+    return "The gate had accepted the answer." if accepted else "The graph did not run it."
+
+
+def skipped_steps(trace: Trace) -> list[Skipped]:
+    """The plan's rounds that the question did without. A graph without a plan has none."""
+    steps = [round_.step for round_ in trace.rounds if round_.step is not None]
+    return [
+        Skipped(
+            before=sum(other < step for other in steps),
+            purpose=purpose(plan),
+            reason=_reason(plan, trace, step > max(steps)),
+        )
+        for step, plan in enumerate(trace.plan.rounds if trace.plan and steps else ())
+        if step not in steps
+    ]
+
+
+def fitted_weights(round_: Round, trace: Trace, fit: Fit | None) -> dict[str, float]:
+    """The weight that a fit gave each member's opinion in this round; empty if it gave none."""
+    if not (fit and round_.answer and trace.plan):
+        return {}
+    step = round_.step or 0
+    if step == trace.plan.direct:
+        asked = set(round_.answer.asked)
+        return next((stage.weights for stage in fit.stages if stage.weights.keys() == asked), {})
+    share = fit.updates.get(step)
+    return {name: share * weight for name, weight in fit.stages[-1].weights.items() if share}
+
+
+def unasked(round_: Round, agents: list[str]) -> list[str]:
+    """The members that a round did not need, so that their absence is no fault."""
+    needed = round_.planned or [opinion.agent for opinion in round_.opinions]
+    return [name for name in agents if name not in needed]

@@ -1,0 +1,48 @@
+// What stands around every view: the masthead, the theme and the notices.
+import { fill, h } from "./dom.js";
+import { href } from "./route.js";
+import { scopeKeys } from "./selection.js";
+import { counted, problem, withCode } from "./words.js";
+
+export const [masthead, notices] = [h("header.masthead"), h("aside.notices", { "aria-label": "Notices" })];
+const THEME_KEY = "cusp-theme";
+const { dataset: look } = document.documentElement;
+
+// A browser may refuse storage, and then the theme lasts as long as the page.
+function remembered(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+function switchTheme() {
+  const dark = look.theme ? look.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  look.theme = dark ? "light" : "dark";
+  remembered((storage) => storage.setItem(THEME_KEY, look.theme));
+}
+
+look.theme = remembered((storage) => storage.getItem(THEME_KEY)) ?? "";
+
+// `runs` are those of `all` that the view shows.
+export function drawFrame(all, runs, at) {
+  const kept = { ...scopeKeys(at), signal: at.signal };
+  const tab = (label, to, current) => h("a", { href: href(to, kept), "aria-current": current && "page", "data-key": label }, label);
+  const pair = all.length > 1 && [
+    tab("Flipped", {}, runs.length > 1),
+    all.map((run) => tab(`${"AB"[run.index]}: ${run.about.name}`, { run: run.index }, runs.length === 1 && runs[0] === run && !at.view)),
+  ];
+  const own = runs.length === 1 && [
+    !pair && tab("Questions", {}, !at.view),
+    tab("Subagents", { run: at.run, view: "subagents" }, at.view === "subagents"),
+  ];
+  const name = runs.map((run) => run.about.name).join(" and ");
+  const kind = runs.length === 1 && h("span.chip", runs[0].about.graph || runs[0].about.manifest?.kind);
+  const theme = h("button.button", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, "◐");
+  fill(masthead, h("b.brand", "CUSP"), h("span.name", name), kind, h("nav.tabs", { "aria-label": "Views" }, pair, own), theme);
+  const unread = runs.reduce((sum, run) => sum + run.about.unread, 0);
+  const reading = unread > 0 && `${counted(unread, "trace")} still to read. The figures, the causes and the recommended signal come after that.`;
+  fill(notices, [...new Set(runs.flatMap((run) => run.notices)), reading].filter(Boolean).map(withCode).map(problem));
+  document.title = `${at.id ? `${at.id} · ` : ""}${name} · CUSP`;
+}
