@@ -92,7 +92,9 @@ def _blocks(run: int, source: ShownRun) -> Iterator[str]:
         try:
             page = source.question(item)
         except RunError:
-            yield _block(run, "question", item, _problem(f"the trace of question {item} is damaged"))
+            yield _block(
+                run, "question", item, _problem(f"the trace of question {item} is damaged")
+            )
             continue
         yield _block(run, "question", item, _packed(page.model_dump_json()))
         yield _block(run, "events", item, _packed(source.events(item).model_dump_json()))

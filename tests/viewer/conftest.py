@@ -2,38 +2,42 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
-from cusp_agents import run
 from cusp_agents.viewer.server import Viewer
 from cusp_agents.viewer.source import ShownRun
 from tests.conftest import program
-from tests.teams import scripted_team, write_questions
+from tests.viewer.runs import Runs
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+expect.set_options(timeout=8_000)
 
 
 @pytest.fixture(scope="session")
-def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("viewer")
-    return run(scripted_team(), data=write_questions(folder, 60), out=folder / "run")
+def runs(tmp_path_factory):
+    return Runs(tmp_path_factory.mktemp("viewer"))
+
+
+@pytest.fixture
+def stored(runs):
+    return runs.stored
 
 
 @pytest.fixture
 def serve():
     with ExitStack() as stack:
 
-        def start(*paths):
-            viewer = stack.enter_context(Viewer([ShownRun(path) for path in paths], 0))
-            threading.Thread(target=viewer.serve_forever, args=[0.02], daemon=True).start()
-            stack.callback(viewer.shutdown)
+        def start(*paths, port=0):
+            viewer = stack.enter_context(Viewer([ShownRun(path) for path in paths], port))
+            threading.Thread(target=viewer.serve_forever, daemon=True).start()
+            start.stop = viewer.shutdown
             return viewer.url
 
         yield start
 
 
-# Playwright keeps an event loop running in this thread, so it must end with its module.
-@pytest.fixture(scope="module")
+# Playwright keeps an event loop running in this thread, so it must end with this package.
+@pytest.fixture(scope="package")
 def browser():
     path = program("chromium")
     with sync_playwright() as playwright:
@@ -48,6 +52,7 @@ def page(browser, serve):
     tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(str(error)))
     tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    tab.faults = faults
     yield tab
     tab.close()
     assert faults == []

@@ -1,10 +1,9 @@
 """Runs of every kind that the viewer must show, each made when it is first asked for."""
 
-import json
 import random
 from functools import cached_property
 
-from cusp_agents import calibrate, run
+from cusp_agents import calibrate, open_run, run
 from cusp_agents.records import Draw
 from cusp_agents.testing import ScriptedBackend
 from tests.evaluation.runs import changed, static_traces, write_run
@@ -49,6 +48,10 @@ class Runs:
         return self.make(name, scripted_team(graph=f"{REPOSITORY}/graphs/{name}.py:build"), 3)
 
     @cached_property
+    def stored(self):
+        return self.make("stored", scripted_team(), 24)
+
+    @cached_property
     def unreliable(self):
         return self.make("unreliable", unreliable_team(), 32)
 
@@ -70,7 +73,7 @@ class Runs:
     @cached_property
     def fitted(self):
         members = {name: ScriptedBackend(wavering) for name in "abc"}
-        return self.make("fitted", team_of(members, {"fit": json.loads(CASCADE.model_dump_json())}), 4)
+        return self.make("fitted", team_of(members, {"fit": CASCADE.model_dump(mode="json")}), 4)
 
     @cached_property
     def receipts(self):
@@ -86,4 +89,4 @@ class Runs:
             for model in range(8):
                 text = text.replace(f'"m{model}"', f'"vision-model-{model}-instruct"')
             traces.append(trace.model_validate_json(text))
-        return write_run(self.folder / "crowded", traces, kind="static")
+        return open_run(write_run(self.folder / "crowded", traces, kind="static"))

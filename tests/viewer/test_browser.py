@@ -5,17 +5,18 @@ from statistics import fmean
 import pytest
 from playwright.sync_api import expect
 
-from cusp_agents import run
+from cusp_agents import evaluate, run
+from cusp_agents.causes import cause_of
 from cusp_agents.records import Manifest
+from cusp_agents.signals import signal_values
 from cusp_agents.store import RunWriter
 from cusp_agents.testing import ScriptedBackend
 from cusp_agents.viewer.wording import turning_point
 from tests.teams import scripted_team, write_questions
+from tests.viewer.reading import ROWS
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=30_000)
 HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> \x1b[31m"
-ROWS = ".questions tbody tr"
 
 
 def mean_u(trace):
@@ -23,12 +24,15 @@ def mean_u(trace):
 
 
 def test_three_clicks_reach_the_round_where_a_confident_answer_went_wrong(page, serve, stored):
-    surest = min((trace for trace in stored if not trace.correct), key=mean_u)
+    wrong = [trace for trace in stored if not trace.correct]
+    signal = evaluate(stored, resamples=20).signal
+    surest = min(wrong, key=lambda trace: signal_values(trace)[signal])
     page.goto(serve(stored.path))
     page.get_by_role("link", name="Confident and wrong").click()
     expect(page.locator(".filters [aria-current]")).to_contain_text("Confident")
     page.locator(ROWS).first.click()
     expect(page.locator("h1")).to_have_text(surest.question.text)
+    expect(page.locator(".cause")).to_have_text(cause_of(surest).sentence)
     expect(page.locator(".round.turned h2")).to_have_text(f"R{turning_point(surest).round}")
     page.locator(".round.turned").get_by_role("link").click()
     expect(page.locator(".details .raw")).to_have_count(15)
@@ -39,11 +43,11 @@ def test_three_clicks_reach_the_round_where_a_confident_answer_went_wrong(page, 
 
 def test_filters_search_and_sorting(page, serve, stored):
     page.goto(serve(stored.path))
-    expect(page.locator(ROWS)).to_have_count(50)
+    expect(page.locator(ROWS)).to_have_count(len(stored))
     page.get_by_role("link", name=re.compile("^Wrong")).click()
     wrong = [trace for trace in stored if not trace.correct]
     expect(page.locator(ROWS)).to_have_count(len(wrong))
-    page.get_by_label("Subject").select_option("art")
+    page.get_by_label("Value").select_option("art")
     art = [trace for trace in wrong if trace.question.metadata["subject"] == "art"]
     expect(page.locator(ROWS)).to_have_count(len(art))
     page.locator("th.uncertainty a").click()
@@ -51,25 +55,6 @@ def test_filters_search_and_sorting(page, serve, stored):
     page.get_by_label("Search").fill("no such words")
     page.reload()
     expect(page.get_by_text("No question matches.")).to_be_visible()
-
-
-def test_the_threshold_drags_and_the_scatter_opens_a_question(page, serve, stored):
-    page.goto(serve(stored.path))
-    page.locator(".handle circle").hover()
-    page.mouse.down()
-    page.mouse.move(0, 300)
-    page.mouse.up()
-    expect(page.locator(".readout").first).to_contain_text("keeps 60 questions")
-    wrong = sum(not trace.correct for trace in stored)
-    expect(page.get_by_role("link", name="Confident").locator("small")).to_have_text(str(wrong))
-    point = page.locator(".marks.wrong").evaluate(
-        """path => {
-            const {x, y} = path.getPointAtLength(5);
-            return new DOMPoint(x, y).matrixTransform(path.getScreenCTM()).toJSON();
-        }"""
-    )
-    page.mouse.click(point["x"], point["y"])
-    expect(page.locator("h1")).to_have_text(next(t for t in stored if not t.correct).question.text)
 
 
 def test_deep_links_and_arrow_keys(page, serve, stored):
@@ -84,26 +69,6 @@ def test_deep_links_and_arrow_keys(page, serve, stored):
     expect(page.locator("h2").last).to_contain_text("bdecides the winner")
     page.goto(f"{url}#id=absent&filter=constructor&run=length")
     expect(page.locator("main")).to_contain_text("no finished question 'absent'")
-
-
-def test_the_page_follows_a_run_that_is_still_going(page, serve, tmp_path, questions):
-    run(scripted_team(kind="static"), data=questions, out=tmp_path / "run", limit=2)
-    page.goto(serve(tmp_path / "run"))
-    expect(page.locator(ROWS)).to_have_count(2)
-    run(scripted_team(kind="static"), data=questions, out=tmp_path / "run")
-    expect(page.locator(ROWS)).to_have_count(6)
-    page.locator(ROWS).last.click()
-    expect(page.locator(".round")).to_have_count(1)
-
-
-def test_two_runs_stand_side_by_side_on_the_flipped_questions(page, serve, stored, tmp_path):
-    data = stored.path.with_name("questions.jsonl")
-    other = run(scripted_team(seed=1), data=data, out=tmp_path / "other", limit=20)
-    page.goto(serve(stored.path, other.path))
-    flips = sum(trace.correct != stored.trace(trace.question.id).correct for trace in other)
-    expect(page.locator("tr.opens")).to_have_count(flips)
-    page.locator("tr.opens").first.click()
-    expect(page.locator(".side .round")).to_have_count(6)
 
 
 @pytest.mark.parametrize("exported", [False, True])
@@ -139,23 +104,6 @@ def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_p
     page.keyboard.press("ArrowDown")
     expect(page.locator("main")).to_contain_text("The picture is missing")
     expect(page.locator(".round")).to_have_count(3)
-
-
-def test_a_narrow_dark_window_needs_no_sideways_scrolling(page, serve, stored):
-    page.set_viewport_size({"width": 380, "height": 700})
-    page.emulate_media(color_scheme="dark")
-    url = serve(stored.path)
-    for place, last in {
-        "": ".figures",
-        "id=q1&open=0": ".call",
-        "view=subagents": ".button",
-    }.items():
-        page.goto(f"{url}#{place}")
-        expect(page.locator(f"main {last}").first).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 380
-    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 26)")
-    page.get_by_label("Switch between light and dark").click()
-    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
 
 
 def test_a_structured_answer_is_shown_field_by_field(page, serve, tmp_path):

@@ -36,7 +36,7 @@ function joins(round, events) {
   const rows = [...new Map(joined.map((s) => [s.claim, s])).values()].map((s) => [s.claim, s.joined_by, said(s.claim, s.joined_by), said(s.joined_by, s.claim)]);
   const asked = judgings.filter(own).flatMap((event) => event.verdicts);
   rows.push(...asked.filter((v) => v.entails == null).map((v) => [v.premise, v.hypothesis, verdictText(v), "–"]));
-  if (!judgings.length) return null;
+  if (!judgings.length || !(asked.length || rows.length)) return null;
   const table = rows.length ? grid(["Statement", "Joined by", "Entails it", "Is entailed"], rows) : h("p.empty", "Only equal statements were joined.");
   return card("Verdicts that joined a class", `${counted(asked.length, "verdict")} in all, by ${judgings.at(-1).judge}`, table);
 }

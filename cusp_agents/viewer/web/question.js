@@ -41,18 +41,18 @@ function asked(run, page, alone) {
 function healthText(health) {
   const parts = [
     [health.members, health.planned_members, "opinions counted"],
-    [health.samples, health.planned_samples, "samples valid"],
+    [health.samples, health.planned_samples, "valid samples"],
     [health.verdicts - health.failed_verdicts, health.verdicts, "verdicts given"],
     [health.branches - health.failed_branches, health.branches, "branches answered"],
   ];
-  return parts.filter(([, all]) => all).map(([good, all, what]) => `${good} of ${all} ${what}`).join(" · ");
+  return parts.filter(([, all]) => all).map(([good, all, what]) => `${what}: ${good} of ${all}`).join(" · ");
 }
 
 function result(page) {
   const { trace } = page;
   return [
     trace.caption && field("Caption", trace.caption),
-    field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && h("span.muted", ` · ${page.turn.text}`))),
+    field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && trace.rounds.length > 1 && h("span.muted", ` · ${page.turn.text}`))),
     page.cause && field("Cause", h("span.cause", page.cause)),
     page.doubt && field("Doubt", page.doubt),
     page.signals.map((line) => field(...line)),
