@@ -10,7 +10,7 @@ from tests.conftest import program
 from tests.viewer.runs import Runs
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ def test_filters_search_and_sorting(page, serve, stored):
     page.get_by_label("Value").select_option("art")
     art = [trace for trace in wrong if trace.question.metadata["subject"] == "art"]
     expect(page.locator(ROWS)).to_have_count(len(art))
-    page.locator("th.uncertainty a").click()
+    page.locator("th.signal a").click()
     expect(page.locator("td.id").first).to_have_text(min(art, key=mean_u).question.id)
     page.get_by_label("Search").fill("no such words")
     page.reload()
@@ -97,7 +97,8 @@ def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_p
     damaged = shutil.copytree(stored.path, tmp_path / "damaged")
     shutil.rmtree(damaged / "images")
     (damaged / "run.json").write_text("{")
-    (damaged / "traces.jsonl").write_bytes(b"#" + (damaged / "traces.jsonl").read_bytes()[1:])
+    traces = (damaged / "traces.jsonl").read_text()
+    (damaged / "traces.jsonl").write_text(traces.replace('square 0?"', "square 0?#"))
     page.goto(f"{serve(damaged)}#id=q0")
     expect(page.locator("main")).to_contain_text("is damaged")
     expect(page.locator(".notices")).to_contain_text("run.json is missing or damaged")

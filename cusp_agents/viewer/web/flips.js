@@ -1,7 +1,7 @@
 // Two runs on the questions that they share, as `cusp compare` sees them.
 import { pairOf } from "./data.js";
 import { card, fill, grid, h } from "./dom.js";
-import { FORMS, estimated, reportTable } from "./report.js";
+import { estimated, reportTable } from "./report.js";
 import { route } from "./route.js";
 import { scoreOf, signalAt } from "./selection.js";
 import { openingLink, openingRow, paged } from "./table.js";
@@ -30,7 +30,8 @@ function comparisonCards(runs, pair) {
   const accuracy = tables[0].rows.find((row) => row.name === "accuracy")?.cells;
   const count = (change) => amount(tally(flips.filter((flip) => flip.change === change).length));
   const graded = accuracy?.a.value != null && [
-    tile("Accuracy, A → B", amount(`${FORMS.share(accuracy.a.value)} → ${FORMS.share(accuracy.b.value)}`)),
+    tile("Accuracy of A", estimated(accuracy.a, "share")),
+    tile("Accuracy of B", estimated(accuracy.b, "share")),
     tile("B less A", estimated(accuracy.difference, "points")),
     tile("Fixed in B", count("fixed")),
     tile("Broken in B", count("broken")),
