@@ -12,7 +12,8 @@ _CLASS_BANDS = ((1, 1), (2, 3), (4, 6), (7, 10), (11, 15), (16, 22), (23, None))
 
 def statuses_of(opinion: Opinion) -> list[str]:
     """The status of each sample, or of the one reply of an opinion that has no samples."""
-    return [sample.status for sample in opinion.samples or [opinion.main] if sample]
+    drawn = opinion.samples or ([opinion.main] if opinion.main else [])
+    return [sample.status for sample in drawn]
 
 
 class Tallies:
