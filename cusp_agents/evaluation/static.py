@@ -187,7 +187,7 @@ class StaticAnalysis:
             rows=[
                 _row("uniform", "Uniform", uniform),
                 _row("weighted", "Weighted", weighted),
-                _row("difference", "Weighted less uniform", gaps),
+                _row("difference", "Weighted minus uniform", gaps),
             ],
         )
 
