@@ -38,21 +38,25 @@ def serve():
 
 # Playwright keeps an event loop running in this thread, so it must end with this package.
 @pytest.fixture(scope="package")
-def browser():
-    path = program("chromium")
+def tab():
+    """The one tab of all tests. Each has an origin, and so a storage, of its own: its port."""
+    path, own = program("chromium"), ("http://127.0.0.1:", "file:", "data:")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        tab = playwright.chromium.launch(executable_path=path, args=QUIET).new_page()
+        tab.faults = faults = []
+        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        tab.on("pageerror", lambda error: faults.append(str(error)))
+        tab.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked.url))
+        yield tab
 
 
 @pytest.fixture
-def page(browser, serve):
-    """A tab that fails its test on a console error, or a request to anywhere but the viewer."""
-    tab, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
-    own = ("http://127.0.0.1:", "file:", "data:")
-    tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    tab.on("pageerror", lambda error: faults.append(str(error)))
-    tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    tab.faults = faults
+def page(tab, serve):
+    """The tab. It fails its test on a console error, or a request to anywhere but the viewer."""
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    tab.emulate_media(color_scheme="light")
+    tab.context.set_offline(False)
+    tab.faults.clear()
     yield tab
-    tab.close()
-    assert faults == []
+    tab.goto("about:blank")  # before its server stops
+    assert tab.faults == []

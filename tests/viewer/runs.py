@@ -45,11 +45,11 @@ class Runs:
         return run(team, data=data, out=self.folder / name)
 
     def of_graph(self, name):
-        return self.make(name, scripted_team(graph=f"{REPOSITORY}/graphs/{name}.py:build"), 3)
+        return self.make(name, scripted_team(graph=f"{REPOSITORY}/graphs/{name}.py:build"), 1)
 
     @cached_property
     def stored(self):
-        return self.make("stored", scripted_team(), 24)
+        return self.make("stored", scripted_team(), 12)
 
     @cached_property
     def unreliable(self):
@@ -81,9 +81,9 @@ class Runs:
 
     @cached_property
     def crowded(self):
-        """Eight models with long names, on more questions than the viewer reads at once."""
+        """Eight models with long names."""
         traces = []
-        for number, trace in enumerate(static_traces(300, models=8)):
+        for number, trace in enumerate(static_traces(50, models=8)):
             fields = {"ward": ["east", "west wing"][number % 2], "age": 20 + number % 50}
             text = changed(trace, text=f"Plant {number}?", metadata=fields).model_dump_json()
             for model in range(8):

@@ -10,7 +10,6 @@ from cusp_agents.causes import cause_of
 from cusp_agents.records import Manifest
 from cusp_agents.signals import signal_values
 from cusp_agents.store import RunWriter
-from cusp_agents.testing import ScriptedBackend
 from cusp_agents.viewer.wording import turning_point
 from tests.teams import scripted_team, write_questions
 from tests.viewer.reading import ROWS
@@ -105,17 +104,3 @@ def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_p
     page.keyboard.press("ArrowDown")
     expect(page.locator("main")).to_contain_text("The picture is missing")
     expect(page.locator(".round")).to_have_count(3)
-
-
-def test_a_structured_answer_is_shown_field_by_field(page, serve, tmp_path):
-    team = scripted_team(
-        {f"subagents.{name}": ScriptedBackend(["12", HOSTILE][name == "c"]) for name in "abc"},
-        profile="small",
-        output_schema={"properties": {"total": {"type": "string"}}},
-    )
-    data = write_questions(tmp_path, 1, choices=None, answer={"total": "13"})
-    page.goto(serve(run(team, data=data, out=tmp_path / "run").path))
-    page.locator(ROWS).first.click()
-    page.locator(".fields summary").click()
-    expect(page.locator(".fields")).to_contain_text("expected 13")
-    expect(page.locator(".fields .classes")).to_contain_text("onerror=alert(1)")

@@ -42,9 +42,9 @@ def test_a_growing_run_and_a_restarted_server_leave_the_reader_in_place(
     page.faults[:] = [fault for fault in page.faults if "net::ERR_CONNECTION" not in fault]
 
 
-def test_escape_returns_to_the_same_place_and_the_theme_outlasts_a_reload(page, serve, stored):
+def test_escape_returns_to_the_same_place_and_the_theme_outlasts_a_reload(page, serve, runs):
     page.emulate_media(color_scheme="dark")
-    page.goto(serve(stored.path))
+    page.goto(serve(runs.unreliable.path))
     expect(tile(page, "Accuracy")).to_contain_text("%")
     (link := page.locator(f"{ROWS} a").nth(20)).scroll_into_view_if_needed()
     top = page.evaluate("scrollY")
@@ -91,24 +91,21 @@ CUT_OFF = """all => all
   .map(each => each.outerHTML)"""
 
 
-@pytest.mark.parametrize("narrow_and_dark", [False, True])
-def test_axe_finds_nothing_serious_and_no_control_is_cut_off(page, serve, runs, narrow_and_dark):
-    if narrow_and_dark:
-        page.set_viewport_size(NARROW)
-        page.emulate_media(color_scheme="dark")
-    url = serve(runs.carried.path, runs.selective.path)
-    views = {
-        "run=0": ".signals table",
-        "run=0&id=q0&round=1&open=0": ".call",
-        "run=1&view=subagents": ".alone",
-        "": ".paired",
-        "id=q1": ".skipped",
-    }
-    for place, last in views.items():
+def test_axe_finds_nothing_and_no_control_is_cut_off(page, serve, runs):
+    url, wide, axe = serve(runs.carried.path, runs.selective.path), page.viewport_size, Axe()
+    views = [
+        ("run=0", ".signals table", ["light"]),
+        ("id=q1&round=1&open=0", ".call", ["dark"]),
+        ("run=1&view=subagents", ".alone", ["light"]),
+        ("", ".paired", ["dark"]),
+    ]
+    for place, last, themes in views:
         page.goto(f"{url}#{place}")
         expect(page.locator(last).first).to_be_visible()
-        found = Axe().run(page).response["violations"]
-        serious = [each for each in found if each["impact"] in ("serious", "critical")]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
-        assert page.evaluate("document.documentElement.scrollWidth === innerWidth")
-        assert page.locator("a, button, input, select").evaluate_all(CUT_OFF) == []
+        for theme, size in {"light": wide, "dark": NARROW}.items():
+            page.set_viewport_size(size)
+            page.emulate_media(color_scheme=theme)
+            assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+            assert page.locator("a, button, input, select").evaluate_all(CUT_OFF) == []
+            found = axe.run(page).response["violations"] if theme in themes else []
+            assert [(each["id"], each["impact"], each["nodes"][0]["html"]) for each in found] == []

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from cusp_agents import compare, evaluate, signal
 from cusp_agents.evaluation.formats import written
 from cusp_agents.signals import SIGNALS
+from cusp_agents.viewer import source
 from tests.evaluation.runs import changed, trajectories
 from tests.viewer.reading import ROWS, cells_of, count_on, expect_headlines, tile
 
@@ -34,7 +35,7 @@ def test_unreadable_replies_failed_members_and_a_gate_give_the_figures_of_eval(
             [written(report["signals"][key, m], "score") for m in ("auroc", "auarc")]
         )
     causes = {row.name: row.cells["wrong"] for row in report["causes"].rows}
-    expect(page.locator(".causes b")).to_have_text([*map(str, causes.values())])
+    expect(page.locator(".causes a b")).to_have_text([*map(str, causes.values())])
     for kind, count in causes.items():
         page.locator(f"[data-key='cause {kind}']").click()
         expect(page.locator("td.cause")).to_have_text([kind] * count)
@@ -60,6 +61,17 @@ def test_a_gated_run_has_one_accuracy_and_no_flip_beside_its_twin(page, serve, r
     start = page.locator(".curve").evaluate("line => [...line.points].at(-1).y")
     top, bottom = (int(page.locator(".handle line").get_attribute(end)) for end in ("y1", "y2"))
     assert (bottom - start) / (bottom - top) == pytest.approx(accuracy, abs=1e-3)
+
+
+def test_a_gated_run_has_no_curve_until_its_withheld_answers_are_read(page, serve, runs):
+    @signal("question")
+    def broken(trace):
+        raise ValueError("not today")
+
+    page.goto(serve(runs.gated.path))
+    expect(page.locator(".notices")).to_contain_text("not today")
+    expect(page.locator(ROWS)).to_have_count(32)
+    expect(page.locator(".curve")).to_have_count(0)
 
 
 def test_two_runs_are_paired_by_content(page, serve, store):
@@ -113,7 +125,8 @@ def test_the_recommended_signal_leads_and_the_reader_can_go_by_any(page, serve, 
     expect(page.locator(".threshold")).to_contain_text("≤ 2.00")
 
 
-def test_figures_and_plots_follow_a_filter_on_any_field(page, serve, runs):
+def test_figures_and_plots_follow_a_filter_on_any_field(page, serve, runs, monkeypatch):
+    monkeypatch.setattr(source, "_BATCH", 20)  # so that it is first listed from its index
     report = evaluate(runs.crowded, by="ward")
     page.goto(serve(runs.crowded.path))
     expect_headlines(page, report["summary"], "team", "U")  # once the traces are read
@@ -121,11 +134,11 @@ def test_figures_and_plots_follow_a_filter_on_any_field(page, serve, runs):
     page.get_by_label("Value").select_option("west wing")
     expect_headlines(page, report["by_ward"], "west wing", "U")
     counts = [*map(int, page.locator(".crowd text").all_text_contents())]
-    assert sum(counts) + page.locator(".marks").count() == 150
+    assert sum(counts) + page.locator(".marks").count() == 25
     page.locator(".crowd").first.click()
     expect(page.locator(ROWS)).to_have_count(counts[0])
     page.get_by_label("Search").fill("age>=60 plant")
-    expect(tile(page, "Questions")).to_have_text("30 of 300")
+    expect(tile(page, "Questions")).to_have_text("5 of 50")
     page.locator(".marks").last.click(force=True)
     expect(page.locator("h1")).to_contain_text("Plant")
 
@@ -138,6 +151,9 @@ def test_each_field_of_an_object_counts_as_in_eval(page, serve, runs):
     expect_headlines(page, report["by_field"], "total", "Doubt")
     page.locator(ROWS).first.click()
     expect(page.locator(".fields details[open] .classes")).to_be_visible()
+    expect(page.locator(".fields summary").first).to_contain_text("<b>Deli</b>")
+    expect(page.locator(".fields .classes").first).to_contain_text("<b>Deli</b>")
+    expect(page.locator(".fields")).to_contain_text("expected 5")
     expect(page.locator(".fields .cause")).to_contain_text("No member favoured the right answer")
 
 

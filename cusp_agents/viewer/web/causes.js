@@ -9,7 +9,7 @@ export function causesCard(run, rows, at) {
   const items = found.map(([kind, label, advice]) => {
     const on = at.cause === kind;
     const settings = { href: href({ cause: on ? null : kind, page: null, cell: null }), "aria-current": on && "true", "data-key": `cause ${kind}` };
-    return h("li", h("a.button", settings, h("b", tally(wrong.get(kind).length)), " ", label, " ", h("small", kind)), h("p.note", withCode(advice)));
+    return h("li", h("a.button", settings, h("b", tally(wrong.get(kind).length)), " ", label), h("p.note", h("b", `${kind}: `), withCode(advice)));
   });
   const total = [...wrong.values()].flat().length;
   return items.length > 0 && card("Why answers are wrong", `${counted(total, "wrong answer")}, and what to try`, h("ul.causes", items));

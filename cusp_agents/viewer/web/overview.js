@@ -90,7 +90,9 @@ export function overview(run) {
     rows = scope(run, at);
     offer(chooser, run.about.signals.map(([name, label], place) => [name, place ? label : label + remark]), cut.name);
     const moved = (limit) => (amend({ signal: cut.name, threshold: limit, page: null }), showSelection());
-    if (!curve.querySelector(".held")) fill(curve, rejectionChart(rows, cut, moved));
+    // The index has no grade for what a gate held back, and a curve of the rest would flatter.
+    const partial = run.about.unread > 0 && rows.some(STATES.get("withheld")[1]);
+    if (!curve.querySelector(".held")) fill(curve, partial ? h("p.empty", "Computing…") : rejectionChart(rows, cut, moved));
     showSelection();
     loadFigures(rows, at);
   }

@@ -27,7 +27,7 @@ function dotOf([cell, rows]) {
     { transform: `translate(${x} ${y})` },
     svg(right ? "circle.right" : "circle", { r: RADIUS }),
     wrong > 0 && svg("circle.wrong", { r: RADIUS, pathLength: rows.length, "stroke-dasharray": `${wrong} ${rows.length}`, transform: "rotate(-90)" }),
-    svg("text", { y: 3, "text-anchor": "middle" }, COMPACT.format(rows.length)),
+    svg(rows.length < 1000 ? "text" : "text.long", { y: 3, "text-anchor": "middle" }, COMPACT.format(rows.length)),
   );
   return { x, y, to: { cell, page: null }, words: [counted(rows.length, "question"), wrong + right > 0 && `, ${tally(wrong)} wrong`], node };
 }
