@@ -7,6 +7,9 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import not_
+
+from pydantic import Field
 
 from cusp_agents.evaluation.items import Items, Outcome
 from cusp_agents.evaluation.systems import Ballot, asking_round
@@ -57,6 +60,7 @@ class ListedQuestion(Record):
     # The index lacks these.
     signals: dict[str, float] = {}
     cause: str | None = None
+    blamed: list[str] = Field([], exclude_if=not_)  # the members that the cause names
     skipped: int = 0
     group: str | None = None
 
@@ -119,6 +123,7 @@ def _full_row(
         "answered": outcome.answered,
         "signals": {name: value for name, value in signals.items() if math.isfinite(value)},
         "cause": cause and cause.kind,
+        "blamed": [*cause.members] if cause else [],
         "skipped": len(skipped_steps(trace)),
         "group": trace.question.group,
     }

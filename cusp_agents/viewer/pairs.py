@@ -15,7 +15,7 @@ class ShownPair(Record):
 
     comparison: Comparison
     pairs: list[tuple[str, str]]
-    accuracy_difference: Estimate
+    accuracy_difference: Estimate  # for programs that read this route
 
 
 def pair_of(sources: Sequence[ShownRun]) -> ShownPair:

@@ -93,6 +93,7 @@ def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_p
         writer.write_manifest(Manifest(data={"total": 9}))
     page.goto(serve(tmp_path / "empty"))
     expect(page.locator(".notices")).to_contain_text("9 of 9 questions not finished")
+    expect(page.get_by_label("By grade")).to_have_text("All 0")
     damaged = shutil.copytree(stored.path, tmp_path / "damaged")
     shutil.rmtree(damaged / "images")
     (damaged / "run.json").write_text("{")

@@ -36,6 +36,8 @@ def test_unreadable_replies_failed_members_and_a_gate_give_the_figures_of_eval(
         )
     causes = {row.name: row.cells["wrong"] for row in report["causes"].rows}
     expect(page.locator(".causes a b")).to_have_text([*map(str, causes.values())])
+    named = [f"Named most: {row.cells['members']}" for row in report["causes"].rows]
+    expect(page.locator(".named")).to_have_text(named)
     for kind, count in causes.items():
         page.locator(f"[data-key='cause {kind}']").click()
         expect(page.locator("td.cause")).to_have_text([kind] * count)

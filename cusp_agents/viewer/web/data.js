@@ -74,6 +74,11 @@ export class RunData {
     return this.#byId.get(id);
   }
 
+  // Changes with what the run holds, but not as the server reads more of it.
+  get stored() {
+    return [this.outages, this.#place.epoch.replace("-index", ""), this.#place.cursor].join();
+  }
+
   get structured() {
     return this.rows.some((row) => row.id !== row.item);
   }
@@ -93,7 +98,7 @@ let compared = {};
 
 // Two runs compared, once for each state of theirs.
 export function pairOf(runs) {
-  const state = runs.map((run) => run.version).join();
+  const state = runs.map((run) => run.stored).join();
   if (compared.state !== state) compared = { state, found: load(0, "comparison") };
   return compared.found;
 }

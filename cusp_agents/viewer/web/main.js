@@ -82,6 +82,11 @@ addEventListener("keydown", (event) => !takesKey(event) && shown.view?.onKey?.(e
 history.scrollRestoration = "manual";
 document.body.prepend(masthead, notices, stage);
 await Promise.all(RUNS.map((run) => run.update()));
+// Pairing reads every trace of both runs. Each run's own tab works meanwhile.
+if (RUNS.length > 1) {
+  drawFrame(RUNS, runsAt(route()), route());
+  fill(stage, h("p.empty", "Computing…"));
+}
 addEventListener("hashchange", render);
 await render();
 if (SERVED) setTimeout(follow, RUNS.some((run) => run.catchingUp) ? 100 : POLL_MS);

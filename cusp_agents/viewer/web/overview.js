@@ -8,14 +8,14 @@ import { amend, go, href, route } from "./route.js";
 import { scatterChart } from "./scatter.js";
 import { STATES, narrowed, scope, signalAt, threshold } from "./selection.js";
 import { questionTable } from "./table.js";
-import { amount, counted, percent, tally, tile } from "./words.js";
+import { amount, counted, percent, tally, tile, withCode } from "./words.js";
 
 const switching = (signal) => ({ signal, threshold: null, page: null });
 
 function signalFigures(figures, chosen) {
   if (!figures) return h("p.empty", "Computing…");
   if (figures.problem) return footnotes([figures.problem]);
-  if (!figures.labelled) return h("p.empty", "No question here has a gold answer.");
+  if (!figures.labelled) return h("p.empty", withCode("No question here has a gold answer. `cusp label` adds them."));
   const link = (key, name) => h("a", { href: href(switching(key)), "aria-current": key === chosen && "true", "data-key": `by ${key}` }, name);
   const rows = figures.signals.map(({ key, name, auroc, auarc }) => [link(key, name), estimated(auroc), estimated(auarc)]);
   return [grid(["Signal", "AUROC", "AUARC"], rows), footnotes(figures.notes)];

@@ -24,8 +24,8 @@ export function classGrid(round, names, options, whole, weights = {}) {
   const rest = whole || options || ranked.length <= SHOWN_CLASSES ? [] : ranked.splice(SHOWN_CLASSES - 1);
   const dissenters = round.explanation?.dissenters ?? [];
   const agents = round.opinions.map(({ agent, counted: among }) => {
-    const title = !among ? "not counted" : dissenters.includes(agent) && "dissents";
-    return h("th", { scope: "col", title, class: !among ? "absent" : title ? "dissents" : "" }, h("span", agent));
+    const [kind, remark] = !among ? ["absent", " is not counted"] : dissenters.includes(agent) ? ["dissents", " dissents"] : ["", ""];
+    return h("th", { scope: "col", title: agent + remark, class: kind }, h("span", agent));
   });
   const rows = ranked.map((index) => classRow(round, names[index], [index], index === round.winner ? "won" : ""));
   if (rest.length) rows.push(classRow(round, `${rest.length} smaller classes`, rest, "rest"));

@@ -42,7 +42,7 @@ function columnsOf(run, signal) {
     ...paper.map(([name, label]) => [name, label, (row) => fixed(row[name])]),
     ["rounds", "Rounds", (row) => [roundMarks(row), row.failed_draws > 0 && h("span.chip", `${row.failed_draws} lost`)]],
     run.rows.some((row) => row.cause) && ["cause", "Cause", (row) => h("span", { title: causes.get(row.cause) }, row.cause)],
-    run.rows.some((row) => row.subject) && ["subject", "Subject", (row) => row.subject],
+    run.rows.some((row) => row.subject) && ["subject", "Subject", (row) => h("span", { title: row.subject }, row.subject)],
   ].filter(Boolean);
 }
 
@@ -75,7 +75,8 @@ export function questionTable(run) {
   function refresh() {
     const at = route();
     const [cut, found] = [threshold(run, at), scope(run, at)];
-    const chips = [...GRADED].map(([filter, [label]]) => {
+    const labelled = run.rows.some((row) => row.correct != null); // without golds, "0 wrong" would mislead
+    const chips = [...GRADED].filter(([filter]) => labelled || !filter).map(([filter, [label]]) => {
       const settings = { href: href({ filter, page: null, sort: null }), "aria-current": (at.filter ?? "") === filter && "true", "data-key": label };
       const title = filter === "confident" && `Wrong and not degraded, with ${cut.label} at most ${fixed(cut.limit)}. Drag the threshold to change it.`;
       return h("a.button", { ...settings, title }, label, " ", h("small", tally(narrowed(found, cut, { ...at, filter }).length)));
