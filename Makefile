@@ -12,7 +12,7 @@ demo: .venv/local.done
 	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -104,7 +104,7 @@ def first_answer(side: str, item: Item, servers: Servers) -> float:
     tables, question = _tables("scienceqa", ALONE), item.question
     started = time.perf_counter()
     with servers.serving(tables.values() if side == SERVER else []) as served:
-        line = ["ask", question.text, "--scenario=scienceqa", f"--image={item.images[0]}"]
+        line = ["ask", question.text, "--scenario=scienceqa", f"--image={item.images[0]!s}"]
         line += [f"--choice={choice}" for choice in question.choices]
         line += [
             f"--set={k}={dumps(v)}" for k, v in (ALONE | _settings(side, tables, served)).items()

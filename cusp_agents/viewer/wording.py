@@ -17,7 +17,7 @@ GRADES = {True: "✓ right", False: "✗ wrong", None: ""}
 _ACTIONS = {
     "answer": "answered",
     "abstain": "abstained",
-    "ask": "asked a person",
+    "ask": "left to a person",
     "escalate": "escalated",
 }
 
@@ -132,7 +132,7 @@ def decision_text(decision: Decision, question: Question) -> str:
     limit = "none" if decision.threshold is None else f"{decision.threshold:.2f}"
     text = f"{_ACTIONS[decision.action]}: {decision.signal} {score}, threshold {limit}"
     if decision.error_probability is not None:
-        text += f", chance of error {decision.error_probability:.0%}"
+        text += f", probability of error {decision.error_probability:.0%}"
     if decision.reason:
         text += f"; {decision.reason}"
     if decision.proposed is not None and not decision.fields:

@@ -123,7 +123,7 @@ def test_a_gate_interrupts_a_parent_graph_and_the_recorded_run_is_a_study(cusp, 
     _, reply = graph.invoke(Command(resume=HumanMessage("green")), THREAD)["messages"]
     assert (reply.text, reply.response_metadata["cusp"]["answered_by"]) == ("green", "person")
     status, shown, _ = cusp("show", live, reply.response_metadata["cusp"]["id"])
-    assert (status, "asked a person" in shown) == (0, True)
+    assert (status, "left to a person" in shown) == (0, True)
 
 
 def test_settings_hold_for_one_call_and_cannot_void_a_gate(tmp_path):
