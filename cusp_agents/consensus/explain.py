@@ -62,8 +62,11 @@ def _pattern(round_: Round, multiple_choice: bool) -> Explanation:
         return Explanation(pattern="agree", text=f"{who}: {share:.0%} of the pool is on one class.")
     who = f"Only {counted[0].agent} is counted, and it" if alone else "Each subagent"
     within = scores.entropy_bits - scores.jsd_bits
+    why = f"{who} is unsure"
+    if dissenters and within < scores.jsd_bits:
+        why = "Too few samples to tell conflict from chance"
     text = (
-        f"{who} is unsure: {within:.2f} of {scores.entropy_bits:.2f} bits lie within subagents. "
+        f"{why}: {within:.2f} of {scores.entropy_bits:.2f} bits lie within subagents. "
         f"{dissent}{_against_floor(scores) if dissenters else ''}"
     )
     return Explanation(pattern="unsure", text=text.strip(), dissenters=dissenters)

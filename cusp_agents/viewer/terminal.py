@@ -148,8 +148,10 @@ def _counterfactual(found: Counterfactual, trace: Trace) -> Text:
 def render_answer(trace: Trace) -> RenderableType:
     """The final answer, whether it is right, and the signals over all rounds."""
     question = trace.question
-    fields = [("Answer", _graded(trace.answer, question, trace.correct))]
-    if trace.correct is False:
+    shown = team_trace(trace) if trace.answer is None else trace
+    label = "Answer" if shown is trace else "Held back"
+    fields = [(label, _graded(shown.answer, question, shown.correct))]
+    if shown.correct is False:
         fields.append(("Expected", _text(wording.gold(question) or "")))
     if cause := cause_of(trace):
         fields.append(("Cause", _text(cause.sentence)))

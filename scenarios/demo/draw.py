@@ -66,40 +66,7 @@ def traffic_light() -> Image.Image:
     return picture
 
 
-def clock() -> Image.Image:
-    picture, pen = canvas("white")
-    pen.ellipse(at(120, 20, 520, 420), "white", "black", 12)
-
-    def towards(hour: float, radius: float) -> tuple[float, float]:
-        angle = hour * math.pi / 6
-        return 320 + radius * math.sin(angle), 220 - radius * math.cos(angle)
-
-    for hour in range(1, 13):
-        write(pen, *towards(hour, 165), str(hour), 36, "black")
-    pen.line(at(320, 220, *towards(4, 90)), "black", 22)
-    pen.line(at(320, 220, *towards(12, 140)), "black", 12)
-    return picture
-
-
-def shapes() -> Image.Image:
-    picture, pen = canvas("white")
-    for x, y in ((60, 60), (260, 270), (470, 70), (480, 290)):
-        pen.ellipse(at(x, y, x + 100, y + 100), "#d62828")
-    for x, y in ((260, 70), (70, 280)):
-        pen.rectangle(at(x, y, x + 100, y + 100), "#1d4ed8")
-    return picture
-
-
-def beakers() -> Image.Image:
-    picture, pen = canvas("white")
-    for left, level, name in ((60, 110, "Cup 1"), (250, 220, "Cup 2"), (440, 50, "Cup 3")):
-        pen.rectangle(at(left, 350 - level, left + 140, 350), "#5ab4f0")
-        pen.line(at(left, 80, left, 350, left + 140, 350, left + 140, 80), "black", 8)
-        write(pen, left + 70, 390, name, 30, "black")
-    return picture
-
-
 if __name__ == "__main__":
-    for draw in (rainfall, magnets, moon, traffic_light, clock, shapes, beakers):
+    for draw in (rainfall, magnets, moon, traffic_light):
         small = draw().resize((WIDTH, HEIGHT), Image.Resampling.LANCZOS)
         small.save(Path(__file__).with_name(f"{draw.__name__}.png"), optimize=True)

@@ -5,7 +5,7 @@ import sys
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from cusp_agents import ask, build_graph, calibrate, run
+from cusp_agents import Team, ask, build_graph, calibrate, run
 from cusp_agents.errors import ScenarioError
 from cusp_agents.testing import ScriptedBackend
 from tests.servers.programs import REPOSITORY
@@ -96,3 +96,8 @@ def test_an_adaptive_gate_stops_where_its_calibration_says(gate_file, calibrated
 def test_a_gate_is_tied_to_its_scenario(gate_file):
     with pytest.raises(ScenarioError, match="samples was 4 and is now 9"):
         scripted_team(samples=9, gate={"file": gate_file()})
+
+
+def test_the_demos_gate_fits_its_scenario():
+    gate = {"gate.file": str(REPOSITORY / "scenarios" / "demo" / "gate.json")}
+    assert Team("selective", overrides=gate).gate.signal == "doubt"

@@ -61,7 +61,9 @@ async def test_an_over_long_pair_is_a_failed_verdict():
 
 
 @pytest.mark.models
-async def test_the_nli_judges_scores_are_those_of_plain_transformers():
+@pytest.mark.parametrize(("precision", "tolerance"), [("full", 1e-5), ("auto", 1e-3)])
+async def test_the_nli_judges_scores_are_those_of_plain_transformers(precision, tolerance):
+    """The default precision rounds the weights to float16, which has three digits."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     pairs = [
@@ -77,6 +79,5 @@ async def test_the_nli_judges_scores_are_those_of_plain_transformers():
         float(model(**tokenizer(*pair, return_tensors="pt")).logits[0].softmax(0)[label])
         for pair in pairs
     ]
-    assert [v.score for v in await create_judge("nli").entails(pairs)] == pytest.approx(
-        plain, abs=1e-4
-    )
+    judge = create_judge(JudgeSpec(kind="nli", options={"precision": precision}))
+    assert [v.score for v in await judge.entails(pairs)] == pytest.approx(plain, abs=tolerance)

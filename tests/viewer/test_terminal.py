@@ -1,0 +1,16 @@
+import pytest
+from rich.console import Console
+
+from cusp_agents.records import Answer, Decision, Question, Trace
+from cusp_agents.viewer.terminal import render_answer
+
+
+@pytest.mark.parametrize(("choice", "line"), [(0, "(A) cat ✓ right"), (1, "(B) dog ✗ wrong")])
+def test_an_answer_that_is_held_back_is_shown_with_its_own_grade(choice, line, capsys):
+    own = Answer(choice=choice, correct=choice == 0)
+    decision = Decision(action="abstain", signal="doubt", score=1, threshold=0.5, proposed=own)
+    question = Question(id="q", choices=["cat", "dog"], answer=0)
+    Console(width=100).print(render_answer(Trace(question=question, decision=decision)))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert f"Held back {line}" in shown
+    assert ("Expected" in shown) == (choice == 1)
