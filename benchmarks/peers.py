@@ -39,7 +39,8 @@ ALONE = {"subagents.256m": False, "subagents.500m-padded": False}
 OURS = {"embedded": "auto", "embedded, native": "native"}
 CAREFUL = {"transformers, float32": "float32", "transformers, bfloat16": "bfloat16"}
 SERVER = "llama-server"
-SIDES = [*OURS, *CAREFUL, SERVER]
+SIDES = ["embedded", "transformers, float32", SERVER]
+BFLOAT_SIDES = ["embedded, native", "transformers, bfloat16"]  # for a CPU with such instructions
 WARM_UPS = 2
 COMMAND = "import benchmarks.peers; from cusp_agents.cli import main; raise SystemExit(main())"
 Settings = dict[str, Any]
@@ -135,13 +136,15 @@ def _peak_megabytes(process: int) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def warm(items: list[Item], servers: Servers) -> dict[str, dict[str, list[float]]]:
+def warm(
+    names: list[str], items: list[Item], servers: Servers
+) -> dict[str, dict[str, list[float]]]:
     """The seconds of each kind of work on each side, with the models loaded. Prints the memory."""
     seconds: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work in WORK}
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         served = stack.enter_context(servers.serving({*_tables("demo").values()}))
-        sides = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in SIDES}
+        sides = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in names}
         for number, item in enumerate(items):
             work, scenario = [*WORK.items()][number % len(WORK)]  # so no picture is seen twice
             for side, process in sides.items():
@@ -161,12 +164,14 @@ def report(work: str, seconds: dict[str, list[float]]) -> None:
     print(f"\n{work}")
     for side, own in seconds.items():
         print(f"  {side}: {spread(own, '.1f')} s")
-        for ours in OURS if side not in OURS else []:
+        for ours in (each for each in OURS if each in seconds and side not in OURS):
             ratios = [a / b for a, b in zip(own, seconds[ours], strict=True)]
             print(f"    over {ours}: {spread(ratios)}", flush=True)
 
 
 def main() -> None:
+    from cusp_agents.backends.embedded import bfloat  # here, or every side would load torch
+
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "program", "models"):
         parser.add_argument(name, type=Path)
@@ -175,10 +180,11 @@ def main() -> None:
     given = parser.parse_args()
     servers = Servers(given.program, given.models)
     items = [*load_dataset(DataSpec(path=str(given.data)), WARM_UPS + len(WORK) * given.questions)]
-    for work, seconds in warm(items, servers).items():
+    sides = SIDES + BFLOAT_SIDES * bfloat.has_instructions()
+    for work, seconds in warm(sides, items, servers).items():
         report(work, seconds)
-    starts = [{s: first_answer(s, item, servers) for s in SIDES} for item in items[: given.starts]]
-    report("first answer", {side: [start[side] for start in starts] for side in SIDES})
+    starts = [{s: first_answer(s, item, servers) for s in sides} for item in items[: given.starts]]
+    report("first answer", {side: [start[side] for start in starts] for side in sides})
 
 
 if __name__ == "__main__":
