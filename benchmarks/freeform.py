@@ -63,11 +63,12 @@ def _line(trace: Trace) -> study.Line:
 
 
 def _uqlm(trace: Trace) -> study.Line:
-    """uqlm's scores of the same short answers, all members' together."""
+    """uqlm's scores of the same short answers, all members' together, with the question."""
     claims = [s.claim for o in trace.rounds[0].opinions for s in o.samples if s.claim]
     if not claims or trace.answer is None:
         return {"uqlm_entropy": None, "uqlm_match": None}
-    shares = _clusterer().evaluate(claims)[2]
+    even = [1 / len(claims)] * len(claims)
+    shares = _clusterer().evaluate(claims, trace.question.text, even)[2]
     mismatches = float(np.mean([claim != trace.answer.value for claim in claims]))
     return {"uqlm_entropy": float(entropy(shares, base=2)), "uqlm_match": mismatches}
 
