@@ -4,6 +4,7 @@
 
 The variants take turns in one process with one thread, and are timed by CPU time. "plain" is the
 default without its own linear layers, and "half" is "native" without torch's private operators.
+Those two bfloat16 variants need a CPU with such instructions.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import torch
 
 from benchmarks.measuring import in_child, share, spread
 from cusp_agents.backends.base import Request, Sampling
-from cusp_agents.backends.embedded import engines, hub, linear
+from cusp_agents.backends.embedded import bfloat, engines, hub, linear
 from cusp_agents.backends.embedded.jobs import Engine, Job
 from cusp_agents.backends.embedded.options import ChatOptions
 from cusp_agents.backends.images import prepare_image
@@ -28,6 +29,7 @@ from cusp_agents.scenario.prompts import Prompts
 
 MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 TIMED = 8  # the first questions, of which the first three warm up
+GRADED = ("auto", "int8", "native")  # these go on to the other questions
 DRAWS = tuple(Sampling(number, 0.9, number) for number in range(11))
 LOAD = f"""
 from cusp_agents.backends.embedded import engines, hub, loading, options
@@ -67,12 +69,13 @@ def main(path: str, limit: int) -> None:
     for name, line in (("with", ""), ("without", "loading._page_out = id")):
         print(f"peak memory {name} madvise: {in_child('-c', LOAD % line)[1]:,.0f} MB", flush=True)
     torch.set_num_threads(1)
-    variants = {name: load(name) for name in ("auto", "native", "int8", "plain", "half")}
+    names = ["auto", "int8", *["native", "half"] * bfloat.has_instructions(), "plain"]
+    variants = {name: load(name) for name in names}
     items = [*load_dataset(DataSpec(path=path), limit)]
     seconds: dict[str, list[float]] = {name: [] for name in variants}
     shares: dict[str, list[list[float]]] = {name: [] for name in variants}
     for number, request in enumerate(map(asking, items)):
-        for name in [*variants][: None if number < TIMED else 3]:
+        for name in (name for name in names if number < TIMED or name in GRADED):
             taken, found = serve(variants[name], request)
             shares[name].append(found)
             if number < TIMED:
