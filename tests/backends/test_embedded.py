@@ -99,7 +99,15 @@ def test_every_kind_of_linear_layer_gives_the_product():
         packed = linear.compact(weight.float(), bias, int8=False, rounding=True)
         assert torch.allclose(packed(rows), exact, atol=1e-4)
         assert linear.compact(weight.float(), bias, int8=False, rounding=False) is None
-        assert torch.allclose(int8(rows), exact, atol=0.6)
+        assert torch.allclose(int8(torch.cat([rows, 1e3 * rows]))[:5], exact, atol=0.6)
+
+
+async def test_int8_keeps_a_models_probabilities():
+    prompt = "What is shown?\nA. a cat\nB. a car\nC. the Moon\nAnswer with the letter."
+    request = Request(prompt, images=(prepare_image(MOON),), labels=("A", "B", "C"))
+    (usual,), (int8,) = [await embedded(VLM, precision=p).draw(request) for p in ("auto", "int8")]
+    assert int8.probabilities == pytest.approx(usual.probabilities, abs=0.1)
+    assert "no int8 form" in (await embedded(LLM, precision="int8").describe()).warnings[0]
 
 
 async def test_what_cannot_work_is_named(tmp_path):

@@ -72,8 +72,8 @@ def inspect(files: Checkpoint, options: ChatOptions) -> ModelInfo:
     config = _config(files)
     _processor(files, options.split_images)
     warnings = placement_warnings(options)
-    if place(options).precision == "int8" and not tree.suits(config):
-        warnings.append(f"{config.model_type} models have no int8 form, so this one runs in full")
+    if place(options).precision == "int8" and not (tree.suits(config) and _sees(config)):
+        warnings.append(f"{config.model_type} models have no int8 form, so this one runs as auto")
     return ModelInfo(
         backend="embedded",
         model=files.name,

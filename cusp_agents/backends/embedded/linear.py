@@ -66,6 +66,20 @@ class NarrowLinear(nn.Module):  # type: ignore[misc]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
+class Int8Linear(nn.Module):  # type: ignore[misc]
+    """8-bit weights and inputs. Each row has its own scale, or a large one would erase the rest."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._packed = _pack(weight.float(), None, torch.qint8)
+        self._bias = bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        scales = inputs.abs().amax(-1, keepdim=True).clamp_min(1e-6)
+        outputs = self._packed(inputs / scales).mul_(scales)
+        return outputs if self._bias is None else outputs.add_(self._bias)
+
+
 def _pack(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> nn.Module:
     """Torch's layer for float16 weights, or for 8-bit weights and inputs."""
     with warnings.catch_warnings(action="ignore"):
@@ -81,7 +95,7 @@ def compact(weight: Tensor, bias: Tensor | None, *, int8: bool, rounding: bool) 
     """The quickest layer for these weights, or None where that is a plain float32 one."""
     bias = None if bias is None else bias.to(torch.float32, copy=True)
     if int8:
-        return _pack(weight.float(), bias, torch.qint8)
+        return Int8Linear(weight, bias)
     if weight.element_size() > 2:
         packed = rounding and has_packed_kernels()
         return _pack(weight.float(), bias, torch.float16) if packed else None

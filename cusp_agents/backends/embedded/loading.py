@@ -133,11 +133,17 @@ def _compact(model: Any, precision: Precision) -> None:
         checkpoint()
         layer = model.get_submodule(name)
         inner = name != "lm_head"  # rounded logits would move the probabilities by a percent
-        options = {"int8": precision == "int8" and inner, "rounding": precision != "full" and inner}
+        int8 = precision == "int8" and _bears_int8(model, name)
+        options = {"int8": int8, "rounding": precision != "full" and inner}
         if replacement := linear.compact(layer.weight, layer.bias, **options):
             model.set_submodule(name, replacement)
             _page_out(layer.weight)
     model.float()
+
+
+def _bears_int8(model: Any, layer: str) -> bool:
+    """A decoder's inputs, and fc2's, have a few huge values, beside which 8 bits lose the rest."""
+    return not model.can_generate() or (".vision_model." in layer and not layer.endswith("fc2"))
 
 
 def _page_out(weight: Any) -> None:
