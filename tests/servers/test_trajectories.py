@@ -88,7 +88,8 @@ async def test_llama_server_honours_n_up_to_its_slots(llama_url):
     )
     table = {"backend": "openai", "model": "smolvlm-256m", "url": llama_url}
     draws = await connect(ModelSpec(**table, options={"n": 3})).draw(request)
-    assert [(draw.sent["n"], draw.sent["top_k"]) for draw in draws] == [(3, 0)] * 6
+    assert [draw.sent.get("n") for draw in draws] == [None, 3, 3, 3, 2, 2]  # one goes ahead
+    assert {draw.sent["top_k"] for draw in draws} == {0}
     draws = await connect(ModelSpec(**table)).draw(request)
     assert [draw.sent.get("n") for draw in draws] == [None, 4, 4, 4, 4, None]
     assert sum(draw.cached_tokens for draw in draws[1:]) > 0
