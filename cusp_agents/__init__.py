@@ -6,7 +6,6 @@ Each name is imported on first use, so `from cusp_agents import pool` loads no L
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cusp_agents import _moved
 from cusp_agents.support import display as _display
 
 if TYPE_CHECKING:
@@ -119,7 +118,6 @@ _HOMES = {
     "store": ("Run", "open_run"),
 }
 
-_moved.install()
 _display.renderers["html"] = lambda trace: import_module(f"{__name__}.viewer.notebook").trace_html(
     trace
 )

@@ -8,7 +8,6 @@ from typing import Self, get_args
 import numpy as np
 from pydantic import JsonValue
 
-from cusp_agents._moved import renamed
 from cusp_agents.causes import Cause, cause_of
 from cusp_agents.evaluation.resampling import only
 from cusp_agents.metrics.ranking import Flags, Floats
@@ -170,6 +169,3 @@ class Items:
         known = [np.count_nonzero(~np.isnan(self.scores(name)[self.answered])) for name in names]
         enough = (name for name, n in zip(names, known, strict=True) if 0 < n >= 0.9 * max(known))
         return next(enough, names[-1])
-
-
-__getattr__ = renamed(__name__, Item="Outcome")

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from cusp_agents._moved import renamed
 from cusp_agents.errors import InputError
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
@@ -172,6 +171,3 @@ class Comparison(Findings):
 def _check(kind: str, name: str, known: list[str]) -> None:
     if name not in known:
         raise InputError(f"there is no {kind} '{name}'; {suggest(name, known)}")
-
-
-__getattr__ = renamed(__name__, Row="TableRow")

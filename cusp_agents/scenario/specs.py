@@ -177,11 +177,6 @@ class Scenario(Settings):
     def _caption_is_read(self) -> bool:
         return any("caption" in spec.reads for spec in self.subagents.values())
 
-    def is_choice_round(self, index: int, choices: list[str]) -> bool:
-        """Whether this round shows the subagents a question's `choices` beside an instruction."""
-        rounds = self.plan.rounds[index : index + 1]
-        return any(each.asks == "instruction" and each.options(choices) for each in rounds)
-
     def model_specs(self) -> dict[str, ModelSpec]:
         """Every model that is used, by the name of its table. A user's graph may use any."""
         plan, specs = self.plan, dict[str, ModelSpec | None]()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from cusp_agents._moved import renamed
 from cusp_agents.errors import RunError
 from cusp_agents.records import DataInfo, Manifest, Trace
 from cusp_agents.scoring.rows import Entry, Malformed
@@ -122,6 +121,3 @@ def _changes(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> Iter
             yield from (f"{key}.{change}" for change in _changes(before, now))
         elif before != now:
             yield f"{key} = {before!r}, not {now!r}"
-
-
-__getattr__ = renamed(__name__, Recording="ScoredRun")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cusp_agents.evaluation.comparing import comparison_of
 from cusp_agents.evaluation.pairing import Paired
-from cusp_agents.evaluation.report import Comparison, Estimate
+from cusp_agents.evaluation.report import Comparison
 from cusp_agents.records import Record
 from cusp_agents.store import open_run
 from cusp_agents.viewer.source import ShownRun
@@ -15,16 +15,13 @@ class ShownPair(Record):
 
     comparison: Comparison
     pairs: list[tuple[str, str]]
-    accuracy_difference: Estimate  # for programs that read this route
 
 
 def pair_of(sources: Sequence[ShownRun]) -> ShownPair:
     """The two runs compared, or an `InputError` if they share no question."""
     paired = Paired([open_run(source.run.path) for source in sources])
     found = comparison_of(paired)
-    gain = found["paired"]["accuracy", "difference"] if found.labelled else None
     return ShownPair(
         comparison=found,
         pairs=[(a.id, b.id) for a, b in zip(*paired.asked, strict=True)],
-        accuracy_difference=gain if isinstance(gain, Estimate) else Estimate(),
     )

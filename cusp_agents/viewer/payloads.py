@@ -2,7 +2,6 @@
 
 from pydantic import JsonValue
 
-from cusp_agents._moved import renamed
 from cusp_agents.causes import cause_of
 from cusp_agents.records import Event, Manifest, Record, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores, field_traces
@@ -126,6 +125,3 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         skipped=steps.skipped_steps(trace),
         missing_images=[digest for digest in question.images if run.image(digest) is None],
     )
-
-
-__getattr__ = renamed(__name__, Row="ListedQuestion")

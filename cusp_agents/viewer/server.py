@@ -110,7 +110,7 @@ class Viewer(AbstractContextManager["Viewer"]):
             return JSONResponse({"problem": printable(str(error))})
         return PlainTextResponse("The viewer has no such page.", 404)
 
-    def serve_forever(self, poll_interval: object = None) -> None:
+    def serve_forever(self) -> None:
         """Answer requests until Ctrl-C or `shutdown`."""
         with self._serving:
             self._server.run([self._socket])

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from threading import Lock
 
-from cusp_agents._moved import renamed
 from cusp_agents.causes import CAUSES
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.signals import SIGNALS
@@ -127,6 +126,3 @@ class ShownRun:
         with suppress(RunError), self._index_lock:  # an unfinished question has calls too
             roles = branch_roles(self.run.trace(item), events)
         return Events(events=events, problems=problems, roles=roles)
-
-
-__getattr__ = renamed(__name__, Source="ShownRun")

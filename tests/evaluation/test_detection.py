@@ -3,14 +3,14 @@ from sklearn.metrics import roc_auc_score
 
 from cusp_agents.evaluation import Estimate
 from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.items import Item, Items
+from cusp_agents.evaluation.items import Items, Outcome
 from cusp_agents.evaluation.resampling import Resamples, estimate
 from cusp_agents.records import Question, Trace
 from tests.evaluation.runs import trajectories
 
 
 def detected(traces, **how):
-    items = Items([Item.of(trace) for trace in traces])
+    items = Items([Outcome.of(trace) for trace in traces])
     return detect(items, Resamples(len(traces), 50, 0), "max", **how)
 
 

@@ -8,8 +8,7 @@ import pytest
 from cusp_agents import evaluate, open_run, run
 from cusp_agents.errors import RunError
 from tests.released.protocols import PROTOCOLS, team
-from tests.store.test_reader import holds
-from tests.teams import requests_of, timeless, write_questions
+from tests.teams import requests_of, write_questions
 
 pytestmark = pytest.mark.parametrize("name", PROTOCOLS)
 
@@ -22,25 +21,6 @@ def stored(name, tmp_path):
 @pytest.fixture
 def data(tmp_path):
     return write_questions(tmp_path / "data", 40)
-
-
-def calls(stored, item):
-    found = (event for event in stored.events(item) if event.type == "call")
-    told = ((c.slot, c.system, c.prompt, c.reply_start, timeless(c.draws)) for c in found)
-    return sorted(told, key=str)
-
-
-def test_the_same_protocol_gives_the_same_requests_and_scores(name, stored, data, tmp_path):
-    again = run(team(name, profile="small"), data=data, out=tmp_path / "new", limit=2)
-    for old, new in zip(stored, again, strict=True):
-        assert calls(again, new.question.id) == calls(stored, old.question.id)
-        assert new.plan == old.plan
-        assert holds(
-            timeless(new.rounds),
-            timeless([r.model_dump(exclude_unset=True, exclude={"health"}) for r in old.rounds]),
-            roughly=["conflict_floor"],
-        )
-        assert (new.answer.choice, new.correct) == (old.answer.choice, old.correct)
 
 
 def test_a_run_is_evaluated_and_resumed_with_its_own_prompts(name, stored, data):

@@ -14,8 +14,6 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from cusp_agents._moved import renamed
-
 IMPLEMENTATION = "cusp_tree"
 _SPARE = 64  # slots added beyond the need, so that decoding seldom reallocates
 
@@ -86,6 +84,3 @@ def _attend(
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)
-
-
-__getattr__ = renamed(__name__, Span="Segment")

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cusp_agents._moved import renamed
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.embedded.chat import Chat
 from cusp_agents.backends.images import Image
@@ -68,6 +67,3 @@ class PromptEncoder:
         embeddings = self.embed(tokens.tolist())
         embeddings[tokens == self._model.config.image_token_id] = features[0].to(embeddings.dtype)
         return Encoded([image.sha256] * len(tokens), embeddings)
-
-
-__getattr__ = renamed(__name__, Prompt="Encoded")
