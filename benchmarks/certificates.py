@@ -17,13 +17,13 @@ from unittest.mock import patch
 import numpy as np
 
 from cusp_agents import Gate, Plan, Run, Trace, calibrate, open_run
+from cusp_agents.calibration.gate_calibration import Share
 from cusp_agents.cli.calibrate import share_text
-from cusp_agents.gate.calibration import Share
 from cusp_agents.records import Manifest
 from cusp_agents.scoring import SamplesFile, score_samples
 from cusp_agents.store import Summary
 from cusp_agents.store.independence import independent_groups
-from tests.gate.simulated import draws, struck, traces_of
+from tests.calibration.simulated import draws, struck, traces_of
 
 TRIALS, RISK = 200, 0.1
 
@@ -56,7 +56,9 @@ def gates(traces: list[Trace], size: int | None = None) -> Iterator[Gate | None]
         members[groups[summary.id]].append(summary)
     rows, random = list(members.values()), np.random.default_rng(0)
     print(f"{len(traces):,} rows in {len(rows):,} groups")
-    with patch("cusp_agents.gate.questions.independent_groups", lambda _: groups):  # found once
+    with patch(
+        "cusp_agents.calibration.questions.independent_groups", lambda _: groups
+    ):  # found once
         for seed in range(TRIALS):
             chosen = random.permutation(len(rows))[: size or len(rows) // 2]
             run.listed = [summary for index in chosen for summary in rows[index]]

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cusp_agents import Fit, calibrate_sets, fit, open_run
+from cusp_agents.calibration.fits import Quality
 from cusp_agents.evaluation.formats import cell_parts
-from cusp_agents.fits.fitting import Quality
 from cusp_agents.scoring import SamplesFile, ScoreSettings, score_samples
 from cusp_agents.support.seeds import fingerprint
 

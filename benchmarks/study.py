@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from cusp_agents import Team
+from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.gate.policy import gate_identity
 from cusp_agents.graph.nodes.answer import answer_from
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Trace

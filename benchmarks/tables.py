@@ -9,6 +9,8 @@ import numpy as np
 
 from benchmarks.study import RESULTS, STUDIES
 from cusp_agents import load_scenario
+from cusp_agents.calibration.error_map import error_chances, fit_logistic
+from cusp_agents.calibration.gate_calibration import COMBINATION
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
 from cusp_agents.evaluation.resampling import (
@@ -19,8 +21,6 @@ from cusp_agents.evaluation.resampling import (
     estimate,
     rank,
 )
-from cusp_agents.gate.calibration import COMBINATION
-from cusp_agents.gate.fitting import error_chances, fit_logistic
 from cusp_agents.metrics import auroc
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.signals import SIGNALS

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 from cusp_agents.support import display as _display
 
 if TYPE_CHECKING:
+    from cusp_agents.calibration.conformal import calibrate_sets
+    from cusp_agents.calibration.fits import fit
+    from cusp_agents.calibration.gate import Gate
+    from cusp_agents.calibration.gate_calibration import calibrate
+    from cusp_agents.calibration.monitor import drift
+    from cusp_agents.calibration.sets import AnswerSets
     from cusp_agents.consensus import PoolResult, apool, pool
-    from cusp_agents.consensus.sets import AnswerSets
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
-    from cusp_agents.fits import calibrate_sets, fit
-    from cusp_agents.gate import Gate, calibrate, drift
     from cusp_agents.graph import (
         CuspState,
         Subagent,
@@ -92,12 +95,15 @@ _HOMES = {
     "replies": ("read_choice",),
     "replies.fielded": ("field_scores",),
     "consensus": ("PoolResult", "apool", "pool"),
-    "consensus.sets": ("AnswerSets",),
-    "fits": ("calibrate_sets", "fit"),
+    "calibration.conformal": ("calibrate_sets",),
+    "calibration.fits": ("fit",),
+    "calibration.gate": ("Gate",),
+    "calibration.gate_calibration": ("calibrate",),
+    "calibration.monitor": ("drift",),
+    "calibration.sets": ("AnswerSets",),
     "scenario.fit": ("Fit",),
     "errors": ("CuspError",),
     "evaluation": ("compare", "evaluate"),
-    "gate": ("Gate", "calibrate", "drift"),
     "graph": ("CuspState", "Subagent", "Team", "build_graph", "cusp_node", "route_on", "trace_of"),
     "plans": ("Plan", "RoundPlan"),
     "signals": ("signal",),

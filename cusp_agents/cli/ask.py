@@ -49,9 +49,9 @@ def command(
     chosen = chosen_scenario(scenario, model, settings, fit)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 
+    from cusp_agents.calibration.gate import gate_identity
+    from cusp_agents.calibration.sets import AnswerSets
     from cusp_agents.cli.progress import Display, Watching
-    from cusp_agents.consensus.sets import AnswerSets
-    from cusp_agents.gate.policy import gate_identity
     from cusp_agents.protocol.templates import RolePrompts
     from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import ask

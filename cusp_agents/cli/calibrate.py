@@ -12,7 +12,7 @@ from cusp_agents.cli.sets import report_sets
 from cusp_agents.errors import InputError
 
 if TYPE_CHECKING:
-    from cusp_agents.gate.calibration import Calibration, Share
+    from cusp_agents.calibration.gate_calibration import Calibration, Share
 
 
 def command(
@@ -50,7 +50,7 @@ def command(
             raise InputError("answer sets need no --signal or --from-round: leave those out")
         report_sets(run, risk, seed, out or run / "sets.json", as_json)
         return
-    from cusp_agents.gate import calibrate
+    from cusp_agents.calibration.gate_calibration import calibrate
 
     found = calibrate(
         run, risk, delta=delta, signal=signal, over=over, from_round=from_round, seed=seed

@@ -17,7 +17,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Test whether a run's scores still look like a gate's calibration. It needs no labels."""
-    from cusp_agents.gate import drift
+    from cusp_agents.calibration.monitor import drift
 
     found = drift(gate, run, alpha)
     for change in found.changes:

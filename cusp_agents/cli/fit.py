@@ -12,7 +12,7 @@ from cusp_agents.cli.output import note, print_json
 from cusp_agents.support.text import one_line, printable
 
 if TYPE_CHECKING:
-    from cusp_agents.fits.fitting import Fitted, Quality
+    from cusp_agents.calibration.fits import Fitted, Quality
 
 
 def command(
@@ -31,7 +31,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Learn whom to ask and how much each member weighs, and see whether a team is worth it."""
-    from cusp_agents.fits import fit
+    from cusp_agents.calibration.fits import fit
 
     found, path = fit(run, size=size, calls=calls, seed=seed), out or run / "fit.json"
     found.save(path)

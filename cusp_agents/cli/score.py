@@ -52,7 +52,7 @@ def command(
 
     Each line is like {"id": "q1", "choices": ["cat", "dog"], "answer": 0, "samples": {"a": ["A"]}}
     """
-    from cusp_agents.consensus.sets import AnswerSets
+    from cusp_agents.calibration.sets import AnswerSets
     from cusp_agents.scenario.loading import with_overrides
     from cusp_agents.scoring import SamplesFile, ScoreSettings
     from cusp_agents.support.sync import run_sync

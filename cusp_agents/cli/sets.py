@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from cusp_agents.cli.output import note, print_json
 
 if TYPE_CHECKING:
-    from cusp_agents.fits import SetsCalibration
+    from cusp_agents.calibration.conformal import SetsCalibration
 
 
 def report_sets(run: Path, risk: float, seed: int, path: Path, as_json: bool) -> None:
     """Calibrate, write the file, and say what to expect."""
-    from cusp_agents.fits import calibrate_sets
+    from cusp_agents.calibration.conformal import calibrate_sets
 
     found = calibrate_sets(run, risk, seed=seed)
     found.sets.save(path)
@@ -26,7 +26,7 @@ def report_sets(run: Path, risk: float, seed: int, path: Path, as_json: bool) ->
 
 
 def _lines(found: "SetsCalibration") -> Iterator[str]:
-    from cusp_agents.fits.conformal import SPLITS
+    from cusp_agents.calibration.conformal import SPLITS
 
     sets = found.sets
     yield f"{found.questions:,} labelled questions in {sets.groups:,} independent groups"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cusp_agents.calibration.seen import fit_of, seen_by_fit
 from cusp_agents.evaluation import trajectories
 from cusp_agents.evaluation.baseline import BestMember
 from cusp_agents.evaluation.breakdown import breakdown, values_of
@@ -24,7 +25,6 @@ from cusp_agents.metrics.bootstrap import check_resampling
 from cusp_agents.records import Round, Trace
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.fields import FieldRun, is_structured
-from cusp_agents.store.seen import fit_of, seen_by_fit
 
 
 class _Kept:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cusp_agents.calibration.seen import seen_by_fit
 from cusp_agents.errors import InputError
 from cusp_agents.evaluation.items import Items, Outcome
 from cusp_agents.evaluation.labelling import gold_text
@@ -13,7 +14,6 @@ from cusp_agents.records import Trace
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run
 from cusp_agents.store.independence import content_key
-from cusp_agents.store.seen import seen_by_fit
 
 
 def _agree(ours: object, theirs: object) -> bool:

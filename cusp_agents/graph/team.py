@@ -11,8 +11,8 @@ from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
 from cusp_agents.backends.images import Image
+from cusp_agents.calibration.gate import Gate
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
-from cusp_agents.gate import Gate
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.members import Model, member_table
 from cusp_agents.graph.members import Subagent as Subagent

@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
 from cusp_agents.backends.callbacks import backstage, configured
+from cusp_agents.calibration.gate_fields import released
 from cusp_agents.errors import ScenarioError
-from cusp_agents.gate.fields import released
 from cusp_agents.graph import Team, build_graph, graph_of, trace_of
 from cusp_agents.graph.ledger import Ledger
 from cusp_agents.graph.replying import message_of

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from cusp_agents import limits
+from cusp_agents.calibration.seen import fit_of
 from cusp_agents.consensus import Policy
 from cusp_agents.consensus.answers import pooled_answer, with_answer
 from cusp_agents.consensus.objects import round_of
@@ -25,7 +26,6 @@ from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.store.journal import Journal
-from cusp_agents.store.seen import fit_of
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest

@@ -13,8 +13,8 @@ from langsmith import tracing_context
 
 from cusp_agents import telemetry
 from cusp_agents.backends.images import Image
+from cusp_agents.calibration.gate_fields import released
 from cusp_agents.errors import ScenarioError
-from cusp_agents.gate.fields import released
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
 from cusp_agents.judges.grading import judged

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cusp_agents.calibration.sets import AnswerSets
 from cusp_agents.consensus import Policy
-from cusp_agents.consensus.sets import AnswerSets
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Answer, GradedBy, Question, Round, Trace
 from cusp_agents.replies.fielded import field_scores

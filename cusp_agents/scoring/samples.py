@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from cusp_agents import limits
-from cusp_agents.consensus.sets import AnswerSets
+from cusp_agents.calibration.sets import AnswerSets
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
 from cusp_agents.datasets.json_values import JsonLine, json_lines
 from cusp_agents.datasets.remarks import reviewed

@@ -11,6 +11,7 @@ from operator import not_
 
 from pydantic import Field
 
+from cusp_agents.calibration.seen import fit_of, marks_of
 from cusp_agents.evaluation.items import Items, Outcome
 from cusp_agents.evaluation.systems import Ballot, asking_round
 from cusp_agents.records import Pattern, Record, Round, Trace
@@ -19,7 +20,6 @@ from cusp_agents.signals import SIGNALS, team_trace
 from cusp_agents.signals.table import BUILT_IN
 from cusp_agents.store import Run, Summary
 from cusp_agents.store.independence import Marks
-from cusp_agents.store.seen import fit_of, marks_of
 from cusp_agents.store.summary import summarize
 from cusp_agents.viewer.influence import Conduct, conducts_in
 from cusp_agents.viewer.listing import mean_signal

@@ -2,13 +2,13 @@
 
 from pydantic import JsonValue
 
+from cusp_agents.calibration.seen import fit_of
 from cusp_agents.causes import cause_of
 from cusp_agents.records import Event, Manifest, Record, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores, field_traces
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run
-from cusp_agents.store.seen import fit_of
 from cusp_agents.viewer import steps, wording
 from cusp_agents.viewer.facts import ListedQuestion
 from cusp_agents.viewer.influence import Without, leave_each_out

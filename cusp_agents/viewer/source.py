@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from threading import Lock
 
+from cusp_agents.calibration.seen import fit_of
 from cusp_agents.causes import CAUSES
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary, open_run
-from cusp_agents.store.seen import fit_of
 from cusp_agents.viewer.branches import branch_roles
 from cusp_agents.viewer.facts import Facts, ListedQuestion, facts_of, row_of
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot

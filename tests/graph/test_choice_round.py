@@ -3,7 +3,7 @@
 import pytest
 
 from cusp_agents import ask, replay, run
-from cusp_agents.gate.policy import gate_identity
+from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.records import Draw
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, scripted_team, timeless

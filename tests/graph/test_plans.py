@@ -6,8 +6,8 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from cusp_agents import ask, build_graph, load_scenario, run, trace_of
+from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.errors import InputError, ScenarioError
-from cusp_agents.gate.policy import gate_identity
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import differences, essentials, inherited
 from cusp_agents.support.validation import Before

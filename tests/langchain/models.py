@@ -9,7 +9,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from PIL import Image
 
 from cusp_agents import Gate, Team
-from cusp_agents.gate.policy import Logistic, gate_identity
+from cusp_agents.calibration.gate import Logistic, gate_identity
 from cusp_agents.testing import ScriptedBackend
 
 QUESTION = "Which colour?\nA. red\nB. green"

@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from cusp_agents import Team, ask, calibrate, evaluate, field_scores, open_run, pool, replay, run
-from cusp_agents.gate import drift
+from cusp_agents.calibration.monitor import drift
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import write_questions
 

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
+from cusp_agents.calibration.gate import Gate, gate_identity
 from cusp_agents.errors import ScenarioError
-from cusp_agents.gate import Gate
-from cusp_agents.gate.policy import gate_identity
 from cusp_agents.judges import create_judge
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.records import Manifest, Verdict

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from cusp_agents.calibration.gate_fields import released
 from cusp_agents.errors import BackendUnavailable, ScenarioError
-from cusp_agents.gate.fields import released
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.state import TeamState, Update, plan_of, trace_of
 from cusp_agents.graph.team import Team

@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest
 
 from cusp_agents import Gate, calibrate
+from cusp_agents.calibration import thresholds
 from cusp_agents.errors import InputError
-from cusp_agents.gate import thresholds
 from cusp_agents.records import Branch
 from tests.evaluation.runs import trajectories
 

@@ -6,7 +6,7 @@ import pytest
 
 from cusp_agents import Fit, fit, pool
 from cusp_agents.errors import InputError
-from tests.fits.teams import CHOICES, rows, scored, write
+from tests.calibration.teams import CHOICES, rows, scored, write
 
 
 @pytest.fixture

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents.calibration.examples import Examples, labelled_traces
+from cusp_agents.calibration.seen import fit_of, marks_of
+from cusp_agents.calibration.weights import fit_weights
 from cusp_agents.consensus.fitted import apply
 from cusp_agents.errors import InputError
 from cusp_agents.evaluation.report import Estimate
 from cusp_agents.evaluation.resampling import RESAMPLES, Measure, Resamples, estimate
-from cusp_agents.fits.labelled import Examples, labelled_traces
-from cusp_agents.fits.weights import fit_weights
 from cusp_agents.metrics.ranking import Floats, Ranking
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.fit import Fit, Provenance
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.files import replace_file
-from cusp_agents.store.seen import fit_of, marks_of
 
 FOLDS = 5
 LEAST_GROUPS = 20

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
+from cusp_agents.calibration.examples import Examples
 from cusp_agents.consensus.fitted import cascade
-from cusp_agents.fits.labelled import Examples
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.scenario.fit import Fit, Stage
 

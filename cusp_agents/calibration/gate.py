@@ -8,11 +8,11 @@ from typing import Literal, Self
 from pydantic import ConfigDict, ValidationError
 
 from cusp_agents import limits
+from cusp_agents.calibration.gate_fields import together
+from cusp_agents.calibration.team_profile import Lineup, outside, outside_plan
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import InputError, ScenarioError
-from cusp_agents.gate.fields import together
-from cusp_agents.gate.lineups import Lineup, outside, outside_plan
 from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
 from cusp_agents.replies.fielded import field_traces
 from cusp_agents.replies.objects import kind_of

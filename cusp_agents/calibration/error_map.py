@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cusp_agents.gate.policy import Logistic
+from cusp_agents.calibration.gate import Logistic
 from cusp_agents.metrics.ranking import Flags, Floats
 
 _RIDGE = 1.0  # on standardized signals

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents.calibration.examples import Examples, labelled_traces
+from cusp_agents.calibration.gate import gate_identity
+from cusp_agents.calibration.seen import seen_by_fit
+from cusp_agents.calibration.sets import AnswerSets, option_shares
 from cusp_agents.consensus.fitted import Indices
-from cusp_agents.consensus.sets import AnswerSets, option_shares
 from cusp_agents.errors import InputError
-from cusp_agents.fits.labelled import Examples, labelled_traces
-from cusp_agents.gate.policy import gate_identity
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
 from cusp_agents.replies.grading import grade
@@ -18,7 +19,6 @@ from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.identity import Essentials
 from cusp_agents.scoring import ScoreSettings
 from cusp_agents.store import Run, as_run
-from cusp_agents.store.seen import seen_by_fit
 
 SPLITS = 200
 

@@ -8,8 +8,8 @@ from cusp_agents import Gate, calibrate, drift, open_run, pool
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Branch, Sample
 from cusp_agents.support.seeds import fingerprint
+from tests.calibration.simulated import draws, struck, trace_of, traces_of
 from tests.evaluation.runs import write_run
-from tests.gate.simulated import draws, struck, trace_of, traces_of
 
 NEW = draws(np.random.default_rng(1), 500)
 

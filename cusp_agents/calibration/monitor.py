@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents.calibration.gate import SCORE_DIGITS, Gate
+from cusp_agents.calibration.gate_calibration import Share
+from cusp_agents.calibration.gate_fields import one_field_of_each
+from cusp_agents.calibration.questions import at_each_decision, one_of_each
 from cusp_agents.errors import InputError
-from cusp_agents.gate.calibration import Share
-from cusp_agents.gate.fields import one_field_of_each
-from cusp_agents.gate.policy import SCORE_DIGITS, Gate
-from cusp_agents.gate.questions import at_each_decision, one_of_each
 from cusp_agents.records import Record
 from cusp_agents.store import Run, as_run
 

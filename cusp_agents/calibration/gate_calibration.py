@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents.calibration import thresholds
+from cusp_agents.calibration.error_map import error_chances, fit_logistic
+from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate, gate_identity
+from cusp_agents.calibration.gate_fields import one_field_of_each
+from cusp_agents.calibration.questions import at_each_decision, one_of_each
+from cusp_agents.calibration.seen import seen_by_fit
+from cusp_agents.calibration.team_profile import Lineup, outside, usual_lineups
 from cusp_agents.errors import InputError
-from cusp_agents.gate import thresholds
-from cusp_agents.gate.fields import one_field_of_each
-from cusp_agents.gate.fitting import error_chances, fit_logistic
-from cusp_agents.gate.lineups import Lineup, outside, usual_lineups
-from cusp_agents.gate.policy import COMBINED, SCORE_DIGITS, Gate, gate_identity
-from cusp_agents.gate.questions import at_each_decision, one_of_each
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.plans import Plan
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal, preferred
 from cusp_agents.store import Run, as_run
-from cusp_agents.store.seen import seen_by_fit
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cusp_agents import calibrate_sets
-from tests.fits.teams import CHOICES, rows, scored, write
+from tests.calibration.teams import CHOICES, rows, scored, write
 
 
 @pytest.mark.parametrize("copies", [1, 3])
