@@ -1,10 +1,16 @@
 """Grouping the statements that are plainly equal, which takes no judge."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 from cusp_agents.replies.amounts import Amount
-from cusp_agents.replies.values import Value, same
+from cusp_agents.replies.short_answers import gist
+from cusp_agents.replies.values import Value, same, value_of
+
+
+def group_same(answers: Iterable[str], question: str = "") -> dict[str, str]:
+    """Map each answer to the first one that rules call the same, which may be itself."""
+    return first_equals({text: value_of(gist(text, question)) for text in answers})
 
 
 def first_equals(values: Mapping[str, Value]) -> dict[str, str]:
