@@ -100,6 +100,7 @@ class TeamState(CuspState, TeamInput, total=False):
     answer: Json | None
     decision: Json | None
     error: str | None
+    failed_role: str | None
     cusp_turn: Annotated[Json, merge_turn]
 
 
@@ -164,6 +165,7 @@ def trace_of(state: Any) -> Trace:
     else:
         answer = _ours(Answer, answer)
     known: Json = {key: str(fields[key]) for key in ("caption", "error") if fields.get(key)}
+    known["failed_role"] = fields.get("failed_role")
     known["decision"] = _ours(Decision, fields.get("decision"))
     return Trace.model_validate(
         {"question": question, "plan": plan_of(fields), "rounds": rounds, "answer": answer, **known}

@@ -12,6 +12,7 @@ from pydantic import (
 from cusp_agents.health import Health
 from cusp_agents.plans import Plan
 from cusp_agents.records.base import Record
+from cusp_agents.records.calls import Role
 from cusp_agents.records.rounds import (
     Answer,
     Round,
@@ -79,7 +80,12 @@ class Usage(Record):
 
 
 class Trace(Record):
-    """All that became of one question. A failed one stays in the record, and counts as wrong."""
+    """All that became of one question. A failed one stays in the record, and counts as wrong.
+
+    Attributes:
+        answer: What the user is given. It is None where a gate withheld the team's answer, and a
+            person's or a stronger model's where the gate asked one. See also `team_answer`.
+    """
 
     question: Question
     position: int = 0  # in the data set's order
@@ -89,6 +95,7 @@ class Trace(Record):
     answer: Answer | None = None
     decision: Decision | None = None
     error: str | None = None  # why the question could not be finished
+    failed_role: Role | None = Field(None, exclude_if=not_)  # whose failure that was
     usage: dict[str, Usage] = {}  # by role
     seconds: float = 0.0
     counterfactuals: list[Counterfactual] = Field([], exclude_if=not_)  # a run's reader adds them
@@ -99,6 +106,21 @@ class Trace(Record):
         if self.question.answer is None:
             return None
         return self.answer is not None and bool(self.answer.correct)
+
+    @property
+    def team_answer(self) -> Answer | None:
+        """The team's own answer, whatever a gate did with it. Every signal and figure judges it."""
+        if self.decision is not None and self.decision.proposed is not None:
+            return self.decision.proposed
+        return self.answer
+
+    @property
+    def team_correct(self) -> bool | None:
+        """Whether the team's own answer is right: None if unlabelled, False if it has none."""
+        if self.question.answer is None:
+            return None
+        answer = self.team_answer
+        return answer is not None and bool(answer.correct)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

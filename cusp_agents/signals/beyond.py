@@ -9,7 +9,7 @@ from cusp_agents.records import Answer, Round, Trace
 
 def doubt(trace: Trace) -> float | None:
     """The probability that the answer's own distribution leaves to other answers."""
-    return trace.answer.doubt if trace.answer else None
+    return trace.team_answer.doubt if trace.team_answer else None
 
 
 def _key(answer: Answer) -> object:
@@ -47,9 +47,9 @@ def _branches(trace: Trace) -> tuple[list[float], list[dict[object, float]]]:
 def carried_doubt(trace: Trace) -> float | None:
     """The chance of another answer, were the last round's evidence drawn from its pool."""
     weights, answers = _branches(trace)
-    if not answers or trace.answer is None:
+    if not answers or trace.team_answer is None:
         return None
-    own = _key(trace.answer)
+    own = _key(trace.team_answer)
     return max(0.0, 1 - fmean([answer.get(own, 0.0) for answer in answers], weights))
 
 

@@ -7,20 +7,37 @@ from importlib.metadata import entry_points
 from typing import Any, Literal, TypeVar
 
 from cusp_agents.errors import InputError
-from cusp_agents.records import Round, Trace
+from cusp_agents.records import Answer, Question, Record, Round, Trace
 from cusp_agents.signals.table import BUILT_IN, SIGNALS, Signal
 from cusp_agents.support.plugins import load_object
 
 Function = TypeVar("Function", bound=Callable[[Any], float | None])
 
-_MARKS = {"correct": True, "graded_by": True}
-_GRADE = {**_MARKS, "fields": {"__all__": _MARKS}}
-_LABELS: Any = {
-    "question": {"answer", "accepted", "judged", "selected"},
-    "rounds": {"__all__": {"probe": _GRADE}},
-    "decision": True,
-    **dict.fromkeys(("answer", "probe"), _GRADE),
-}
+_LABELS = {"answer", "accepted", "judged", "selected"}
+
+
+def _without_grades(value: Any) -> Any:
+    """Copy a record, with the grade taken from every answer in it, however deep that lies."""
+    if isinstance(value, list):
+        return [_without_grades(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _without_grades(each) for key, each in value.items()}
+    if not isinstance(value, Record):
+        return value
+    fields = {name: _without_grades(each) for name, each in value}
+    if isinstance(value, Answer):
+        fields |= {"correct": None, "graded_by": None}
+    return value.model_copy(update=fields)
+
+
+def _without_labels(record: Round | Trace) -> Any:
+    """Copy a record as it was before a gate or a label saw it."""
+    if isinstance(record, Trace):
+        question = Question(**record.question.model_dump(exclude=_LABELS))
+        # Counterfactuals are run for wrong answers alone, so even having one gives the label away.
+        before = {"answer": record.team_answer, "decision": None, "counterfactuals": []}
+        record = record.model_copy(update={"question": question, **before})
+    return _without_grades(record)
 
 
 def signal(
@@ -40,7 +57,7 @@ def signal(
 
         def read(record: Round | Trace) -> float | None:
             try:
-                value = function(record.model_validate(record.model_dump(exclude=_LABELS)))
+                value = function(_without_labels(record))
                 return float(value) if value is not None and math.isfinite(value) else None
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"

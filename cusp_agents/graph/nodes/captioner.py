@@ -19,6 +19,6 @@ def captioner_node(team: Team) -> Node:
         found = await describe_scene(team.speaker(slot, await images_of(team, question)))
         if found.status in ("ok", "refused"):  # the rounds can do without a caption
             return {"caption": found.claim}
-        return {"error": f"the captioner failed: {found.error}"}
+        return {"error": f"the captioner failed: {found.error}", "failed_role": "captioner"}
 
     return Node(step, "captioner")

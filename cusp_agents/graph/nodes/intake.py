@@ -20,7 +20,7 @@ from cusp_agents.support.text import encodable
 _FRESH: Update = {"instruction": "", "instructions": {}, "step": 0, "wave": 0} | dict.fromkeys(
     ("evidence", "rounds", "statement", "uncertainty", "conflict"),
 )
-_UNKNOWN: Update = dict.fromkeys(("caption", "crop", "answer", "decision", "error"))
+_UNKNOWN: Update = dict.fromkeys(("caption", "crop", "answer", "decision", "error", "failed_role"))
 
 
 def checked_question(

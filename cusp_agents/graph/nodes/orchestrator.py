@@ -16,7 +16,7 @@ def orchestrator_node(team: Team) -> Node:
         found = await write_instruction(team.speaker(slot), trace, round_plan_of(state))
         if found.claim is None:
             cause = f"the orchestrator gave no instruction for R{slot.round}: {found.error}"
-            return {"error": cause}
+            return {"error": cause, "failed_role": "orchestrator"}
         return {"instruction": found.claim}
 
     return Node(step, "orchestrator")
