@@ -19,6 +19,8 @@ from cusp_agents.records.rounds import (
 )
 from cusp_agents.support import display
 
+GoldKind = Literal["set", "sequence", "box"]
+
 
 class Question(Record):
     """A question. `answer` is the gold option's 0-based index, gold text, or None if unlabelled."""
@@ -32,6 +34,9 @@ class Question(Record):
     image_files: list[str] = []  # a hash of each image's file as a run read it, if it was one
     answer: int | str | None = None
     accepted: list[str] = []  # further golds of a free-form question, beside `answer`
+    # How a gold of several items is met: a "set" in any order, a "sequence" in its own order,
+    # and a "box" (left, top, right, bottom) by overlap. `answer` holds the items between commas.
+    gold_kind: GoldKind | None = Field(None, exclude_if=not_)
     judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
