@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cusp_agents.backends import guarded
+from cusp_agents.backends import BACKENDS, guarded
 from cusp_agents.cli import main
+from cusp_agents.judges import JUDGES
 from cusp_agents.signals import SIGNALS
+from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 from tests.evaluation.runs import write_run
 from tests.loopback import KEY, Loopback
-from tests.teams import write_questions
+from tests.teams import same_colour, seeded, write_questions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -55,6 +57,17 @@ def server(monkeypatch):
     started = Loopback()
     yield started
     started.stop()
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Scripted models in place of the shipped scenarios' real ones."""
+
+    def script(request, sampling):
+        return {"A": 1, "B": 1, "C": 1} if request.labels else seeded(request, sampling)
+
+    monkeypatch.setattr(BACKENDS, "_registered", {"embedded": lambda _: ScriptedBackend(script)})
+    monkeypatch.setitem(JUDGES._registered, "nli", lambda spec: ScriptedJudge(same_colour))
 
 
 @pytest.fixture

@@ -4,42 +4,23 @@ import json
 import re
 import runpy
 import shutil
-import tomllib
 from dataclasses import replace
 
 import pytest
-from PIL import Image
 
 from benchmarks import freeform, study, tables
-from cusp_agents import Team, load_scenario
-from cusp_agents.backends import BACKENDS
-from cusp_agents.judges import JUDGES
-from cusp_agents.scenario.resources import shipped
-from cusp_agents.testing import ScriptedBackend, ScriptedJudge
+from cusp_agents import Team
 from tests.conftest import program
-from tests.langchain.models import Scripted
+from tests.examples import RAINFALL, code_blocks, load_scenarios, unprinted_lines
 from tests.servers.programs import REPOSITORY
-from tests.teams import same_colour, seeded
 
 GRAPHS = json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 GUIDES = [page for page in PAGES if page.name != "tutorial.md"]  # which test_tutorial.py follows
-RAINFALL = shipped("scenarios") / "demo" / "rainfall.png"
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-@pytest.fixture
-def scripted(monkeypatch):
-    """Scripted models in place of the shipped scenarios' real ones."""
-
-    def script(request, sampling):
-        return {"A": 1, "B": 1, "C": 1} if request.labels else seeded(request, sampling)
-
-    monkeypatch.setattr(BACKENDS, "_registered", {"embedded": lambda _: ScriptedBackend(script)})
-    monkeypatch.setitem(JUDGES._registered, "nli", lambda spec: ScriptedJudge(same_colour))
+    return code_blocks(page.read_text(), language)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -62,12 +43,7 @@ def test_each_listed_graph_is_bare_and_runs(scripted, name, tmp_path, monkeypatc
 @pytest.mark.parametrize("page", [p for p in GUIDES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_python_in_the_docs_runs(scripted, page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Image.open(RAINFALL).save("chart.png")
-    names = {"llm": Scripted(replies=["April"])}
-    for code in blocks(page, "python"):
-        exec(code, names)
-        printed = capsys.readouterr().out.splitlines()
-        assert all(line in printed for line in re.findall(r"print\(.*\)  # (.*)", code))
+    assert unprinted_lines(page.read_text(), capsys) == []
 
 
 def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
@@ -83,12 +59,8 @@ def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_toml_loads_and_their_links_lead_somewhere(page, tmp_path):
-    for table in blocks(page, "toml") if page in GUIDES else ():
-        if "project" not in (parsed := tomllib.loads(table)):
-            (tmp_path / "s.toml").write_text(
-                ("" if "extends" in parsed else 'extends = "demo"\n') + table
-            )
-            load_scenario(tmp_path / "s.toml")
+    if page in GUIDES:
+        load_scenarios(page.read_text(), tmp_path)
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
 

@@ -91,7 +91,10 @@ def write_inputs():
     question = {"choices": COLOURS, "answer": "A", "image": "red.png"}
     write_lines(
         "questions.jsonl",
-        ({"id": f"q{n}", "question": f"Which colour has square {n}?"} | question for n in range(40)),
+        (
+            {"id": f"q{n}", "question": f"Which colour has square {n}?"} | question
+            for n in range(40)
+        ),
     )
     write_lines("samples.jsonl", sampled_rows("s", 200))
     write_lines("later.jsonl", sampled_rows("t", 60))
