@@ -5,6 +5,9 @@ from enum import Enum
 from cusp_agents.replies.short_answers import gist
 from cusp_agents.replies.values import same, value_of
 
+# Raise this with any change that can move an answer to another class or grade. Gates record it.
+RULES_VERSION = 2
+
 
 class Match(Enum):
     """What rules can say about two answers. A judge may overrule only `CANNOT_TELL`."""
