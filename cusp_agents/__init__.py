@@ -124,7 +124,7 @@ _HOMES = {
     "store": ("Run", "open_run"),
 }
 
-_display.renderers["html"] = lambda trace: import_module(f"{__name__}.viewer.notebook").trace_html(
+_display.renderers["html"] = lambda trace: import_module(f"{__name__}.viewer.page").trace_html(
     trace
 )
 _display.framers["pandas"] = lambda run, by: import_module(f"{__name__}.evaluation.frames").frame(

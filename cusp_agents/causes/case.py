@@ -130,7 +130,7 @@ class Case:
 
     def kept(self, instructions: Sequence[str], *, hint: bool = False) -> float:
         """The share of the question's terms in `instructions`. Those of options tell nothing."""
-        wanted = all_terms([self.question.text, self.question.hint * hint])
+        wanted = all_terms([self.question.text, self.question.hint if hint else ""])
         return share_in(wanted - all_terms(self.question.choices), all_terms(instructions))
 
     @cached_property

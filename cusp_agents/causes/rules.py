@@ -24,7 +24,7 @@ def _names(opinions: Iterable[Opinion]) -> list[str]:
 
 
 def _place(case: Case, round_: Round) -> str:
-    return f" in R{round_.index}" * (len(case.trace.rounds) > 1)
+    return f" in R{round_.index}" if len(case.trace.rounds) > 1 else ""
 
 
 def _absence(case: Case, round_: Round) -> Cause | None:
@@ -130,7 +130,7 @@ def _swayed(case: Case) -> Cause | None:
                 f"The pool had {_quoted(round_.statement)} in R{round_.index}, and went over to "
                 f"{_quoted(last.statement)} in R{last.index}"
             )
-            who = f": {listed(turned)} turned" * bool(turned)
+            who = f": {listed(turned)} turned" if turned else ""
             return Cause("swayed", "subagent", f"{sentence}{who}.", tuple(turned))
     return None
 
@@ -235,7 +235,8 @@ def _instruction(case: Case) -> Cause | None:
         if last and choosing and not lost
         else case.is_right(direct.answer)
     ):
-        why = f"but given the question{' and its hint' * bool(case.question.hint)} they are right"
+        given = "the question and its hint" if case.question.hint else "the question"
+        why = f"but given {given} they are right"
     else:
         return None
     sentence = f"The members were {'' if choosing else 'last '}asked {_quoted(sent[-1])}, {why}."

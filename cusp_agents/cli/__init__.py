@@ -1,11 +1,11 @@
 """The `cusp` command. A command's module imports what is heavy inside its function."""
 
 import gc
-import importlib
 import io
 import os
 import sys
 from importlib.metadata import version
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -14,28 +14,28 @@ from cusp_agents.cli.output import fail
 from cusp_agents.errors import CuspError, InputError
 from cusp_agents.support.plugins import load_object
 
-COMMANDS = (
-    "ask",
-    "run",
-    "show",
-    "view",
-    "eval",
-    "compare",
-    "counterfactuals",
-    "label",
-    "score",
-    "export",
-    "replay",
-    "fit",
-    "calibrate",
-    "drift",
-    "cache",
-    "doctor",
-)
+COMMANDS = {
+    "ask": "ask:command",
+    "run": "run:run_command",
+    "show": "show:command",
+    "view": "view:view_command",
+    "eval": "evaluate:eval_command",
+    "compare": "evaluate:compare_command",
+    "counterfactuals": "evaluate:counterfactuals_command",
+    "label": "label:command",
+    "score": "score:command",
+    "export": "view:export_command",
+    "replay": "run:replay_command",
+    "fit": "fit:command",
+    "calibrate": "calibrate:command",
+    "drift": "drift:command",
+    "cache": "upkeep:cache_command",
+    "doctor": "upkeep:doctor_command",
+}
 
 
 def build_app() -> typer.Typer:
-    """The application, with the function `command` of each module in `COMMANDS`."""
+    """Build the application from the functions that `COMMANDS` names."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback(invoke_without_command=True)
@@ -55,8 +55,8 @@ def build_app() -> typer.Typer:
         for source in signals or ():
             load_object(f"{source}:__name__")
 
-    for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+    for name, function in COMMANDS.items():
+        app.command(name)(resolve_name(f"{__name__}.{function}"))
     return app
 
 

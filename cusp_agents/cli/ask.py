@@ -14,7 +14,7 @@ from cusp_agents.cli.options import (
     SchemaFile,
     SetsFile,
     chosen_scenario,
-    with_schema,
+    with_flags,
 )
 from cusp_agents.cli.output import console, plain, print_json
 from cusp_agents.errors import CuspError
@@ -45,7 +45,7 @@ def command(
     from cusp_agents.backends.images import prepare_image
 
     # Bad input is refused before the seconds that importing LangGraph takes.
-    settings = [*with_schema(settings, schema), *["allow_changes=true"] * allow_changes]
+    settings = with_flags(settings, schema, allow_changes)
     chosen = chosen_scenario(scenario, model, settings, fit)
     pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
 

@@ -1,6 +1,8 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and their parsing."""
 
 import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ from cusp_agents.errors import InputError
 
 if TYPE_CHECKING:
     from cusp_agents.scenario import Scenario
+
 
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -44,7 +47,7 @@ Models = Annotated[
 def chosen_scenario(
     name: str | None, models: list[str] | None, settings: list[str] | None, fit: Path | None = None
 ) -> "Scenario":
-    """The scenario with `models` as its subagents. Without a name they are a static ensemble."""
+    """Load a scenario with `models` as its subagents. Without a name they are a static ensemble."""
     from cusp_agents.scenario import load_scenario
     from cusp_agents.scenario.sweeps import grid_of
 
@@ -59,22 +62,45 @@ def chosen_scenario(
 def chosen_source(
     name: str | None, models: list[str] | None, settings: list[str] | None, fit: Path | None = None
 ) -> tuple[str | list[str], dict[str, object]]:
-    """What `chosen_scenario` loads, and the overrides."""
+    """Return what `chosen_scenario` loads, and the overrides to apply to it."""
     members: dict[str, object] = {"subagents": models} if models else {}
     fitted = {"fit": str(fit)} if fit else {}
     return name or models or "demo", members | fitted | parse_overrides(settings)
 
 
-def with_schema(settings: list[str] | None, schema: str | None) -> list[str]:
-    """The `--set` arguments, and the one that `--schema` stands for."""
-    return [
-        *(settings or ()),
-        *[f"output_schema={json.dumps(schema, ensure_ascii=False)}"] * bool(schema),
-    ]
+def with_flags(settings: list[str] | None, schema: str | None, allow_changes: bool) -> list[str]:
+    """Add the settings that `--schema` and `--allow-changes` stand for to the `--set` arguments."""
+    settings = list(settings or ())
+    if schema:
+        settings.append(f"output_schema={json.dumps(schema, ensure_ascii=False)}")
+    if allow_changes:
+        settings.append("allow_changes=true")
+    return settings
 
 
 def parse_overrides(settings: list[str] | None) -> dict[str, object]:
-    """The `--set` arguments, by dotted key."""
+    """Parse the `--set` arguments into values by dotted key."""
     from cusp_agents.scenario.loading import parse_override
 
     return dict(parse_override(setting) for setting in settings or ())
+
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+
+
+def _quantity(text: str, units: Mapping[str, int], flag: str, example: str) -> float:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,15})?) ?([a-z]{1,3})", text.strip().lower())
+    if not found or found[2] not in units:
+        raise InputError(f"{flag} {text[:40]}: write a number and its unit, as in {example}")
+    return float(found[1]) * units[found[2]]
+
+
+def seconds_in(text: str | None, flag: str) -> float | None:
+    """Parse a time such as "90m". A bare number is refused, since it could be in any unit."""
+    return None if text is None else _quantity(text, _SECONDS, flag, "45s, 90m, 2h or 30d")
+
+
+def bytes_in(text: str | None, flag: str) -> int | None:
+    """Parse a size such as "2GB"."""
+    return None if text is None else int(_quantity(text, _BYTES, flag, "500MB or 2GB"))

@@ -10,12 +10,12 @@ from cusp_agents.support.text import one_line, printable
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that reads no markup or emoji codes in what it prints."""
+    """Make a console that reads no markup or emoji codes in what it prints."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text from a user or a model, safe to print."""
+    """Make text from a user or a model safe to print."""
     return Text(printable(text), style=style)
 
 

@@ -1,34 +1,34 @@
-"""`cusp run`: a data set through a scenario."""
+"""`cusp run` and `cusp replay`: the commands that make a run from a data set or another run."""
 
 import shlex
-from collections import Counter, defaultdict
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cusp_agents.cli.bills import print_bill, print_estimate, print_sum
 from cusp_agents.cli.options import (
     AllowChanges,
     AsJson,
     FitFile,
     Models,
     Overrides,
+    RunPath,
     SchemaFile,
     chosen_source,
-    with_schema,
+    parse_overrides,
+    seconds_in,
+    with_flags,
 )
-from cusp_agents.cli.output import console, note, plain, print_json
-from cusp_agents.cli.quantities import seconds_in
-from cusp_agents.errors import BudgetSpent, CuspError, DataError, InputError
+from cusp_agents.cli.output import note
+from cusp_agents.cli.totals import check_totals, print_estimate, print_sum, print_totals, report
+from cusp_agents.errors import BudgetSpent, InputError
 
 if TYPE_CHECKING:
     from cusp_agents.runner.jobs import RunJob
     from cusp_agents.store import Run
 
 
-def command(
+def run_command(
     scenario: Annotated[
         str | None, typer.Argument(metavar="[SCENARIO]", help="A shipped name or a file.")
     ] = None,
@@ -82,7 +82,7 @@ def command(
     if trial and not estimate:
         raise InputError("--trial is the size of an estimate's trial: add --estimate")
     seconds = seconds_in(max_time, "--max-time")
-    settings = [*with_schema(settings, schema), *["allow_changes=true"] * allow_changes]
+    settings = with_flags(settings, schema, allow_changes)
     source, overrides = chosen_source(scenario, model, settings, fit)
     if not (grid := grid_of(source, overrides) | dict(map(parse_sweep, sweep or ()))):
         # Bad input is refused before the seconds that importing LangGraph takes.
@@ -118,14 +118,15 @@ def _finish(job: "RunJob", watch: bool, as_json: bool) -> "Run":
             return run_sync(job.finish(display))
     except BudgetSpent:
         if holds_a_run(job.folder):
-            _print_totals(open_run(job.folder), as_json)
+            print_totals(open_run(job.folder), as_json)
         raise
 
 
 def _sweep(jobs: "list[RunJob]", watch: bool, as_json: bool) -> None:
     for number, job in enumerate(jobs, 1):
         note(f"run {number} of {len(jobs)}: {job.folder.name}")
-        _judge(stored := _finish(job, watch, as_json), _print_totals(stored, as_json))
+        stored = _finish(job, watch, as_json)
+        check_totals(stored, print_totals(stored, as_json))
     note(f"next: cusp eval {shlex.quote(str(jobs[0].folder.parent))}/*")
 
 
@@ -144,75 +145,30 @@ def _estimate(jobs: "list[RunJob]", trial: int | None, as_json: bool) -> None:
     note("next: the same command without --estimate goes on from the trial")
 
 
-def _totals(run: "Run") -> dict[str, Any]:
-    """Counts over the whole run, in one streaming pass."""
-    from cusp_agents.viewer.wording import unanswered
+def replay_command(
+    run: RunPath,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The new run's folder.")],
+    judge: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Another judge: exact, nli or llm.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A subagent to keep. Repeat for more.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Keep each subagent's first N samples.")
+    ] = None,
+    settings: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cluster and pool a run again, into a new run, with no subagent call."""
+    from cusp_agents.cli.progress import Display
+    from cusp_agents.runner.replaying import ORIGINAL_EVIDENCE, replay
 
-    latest = {summary.id: summary.offset for summary in run.scan()}
-    counts: Counter[str] = Counter()
-    usage: dict[str, Counter[str]] = defaultdict(Counter)
-    for summary in run.scan():
-        if latest[summary.id] == summary.offset and (trace := run.read(summary)):
-            counts.update(
-                questions=1,
-                labelled=int(summary.correct is not None),
-                right=int(bool(summary.correct)),
-                held_back=int(summary.action == "abstain"),
-                failed=int(summary.error is not None),
-                unstarted=int(summary.error is not None and not trace.usage),
-                retryable=int(summary.retryable and bool(trace.usage)),
-                unanswered=int(unanswered(trace) is not None),
-                degraded=int(summary.degraded),
-                unused_draws=summary.failed_draws,
-            )
-            for role, spent in trace.usage.items():
-                usage[role].update(spent.model_dump(exclude_none=True))
-    return {"run": str(run.path), **counts, "usage": usage}
-
-
-def _print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
-    from cusp_agents.store.bills import bill_of
-    from cusp_agents.viewer.wording import counted
-
-    totals = _totals(run)
-    bill = bill_of(run) if run.manifest.scenario.get("cache") and not run.manifest.replay else None
-    questions = totals.get("questions", 0)
-    if as_json:
-        print_json(totals | (asdict(bill) if bill else {}))
-    elif questions:
-        parts = [f"{counted(questions, 'question')} in {run.path}"]
-        parts += [f"{totals['right']:,} of {totals['labelled']:,} right"] * bool(totals["labelled"])
-        parts += [f"{totals['held_back']:,} held back"] * bool(totals["held_back"])
-        parts += [f"{totals['failed']:,} failed"] * bool(totals["failed"])
-        parts += [f"{totals['degraded']:,} degraded"] * (totals["degraded"] > totals["failed"])
-        costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]
-        tokens = sum(totals["usage"].values(), Counter[str]())
-        if (cached := tokens["cached_tokens"]) and not bill:
-            parts.append(f"{cached:,} of {tokens['input_tokens']:,} input tokens cached")
-        if costs and not bill:
-            parts.append(f"cost {sum(costs):,.4f}")
-        console().print(plain(", ".join(parts)), soft_wrap=True)
-        if bill:
-            print_bill(bill)
-    return totals
-
-
-def _judge(run: "Run", totals: dict[str, Any]) -> None:
-    """Fail if the run holds nothing but failures."""
-    from cusp_agents.viewer.wording import counted, unanswered
-
-    questions = totals.get("questions", 0)
-    if totals.get("retryable"):
-        note(f"note: {counted(totals['retryable'], 'question')} had failed calls: --retry-failed")
-    if questions and totals["failed"] == questions:
-        kind = DataError if totals["unstarted"] == questions else CuspError
-        raise kind(f"no question was finished: {next(run.scan()).error}")
-    if questions and totals["unanswered"] == questions:
-        raise CuspError(f"no question got a usable answer: {unanswered(next(iter(run)))}")
-
-
-def report(run: "Run", as_json: bool) -> None:
-    """Print what a run holds, and fail if that is nothing but failures."""
-    _judge(run, _print_totals(run, as_json))
-    place = shlex.quote(str(run.path))
-    note(f"next: cusp view {place}, cusp show {place} or cusp eval {place}")
+    changes = ({"judge.kind": judge} if judge else {}) | parse_overrides(settings)
+    with Display() as display:
+        new = replay(
+            run, out, models=model or (), samples=samples, overrides=changes, observer=display
+        )
+    if ORIGINAL_EVIDENCE in new.manifest.notes:
+        note(f"note: {ORIGINAL_EVIDENCE}")
+    report(new, as_json)

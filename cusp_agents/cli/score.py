@@ -111,8 +111,10 @@ def _field_lines(result: "Scored") -> Iterator[str]:
     for name, own in (result.fields or {}).items():
         figures = _figures(own["uncertainty"], own["conflict"], own["doubt"])
         answer = one_line(f"{name}: {own['answer'] or own['error']}")[: 2 * _ANSWER_CHARS]
-        answer += f"  (against {', '.join(own['dissenters'])})" * bool(own["dissenters"])
-        answer += "  (degraded)" * own["degraded"]
+        if own["dissenters"]:
+            answer += f"  (against {', '.join(own['dissenters'])})"
+        if own["degraded"]:
+            answer += "  (degraded)"
         yield printable(f"{'':12} {figures}  {_MARKS[own['correct']]:5}    {answer}")
 
 

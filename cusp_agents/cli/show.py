@@ -7,7 +7,7 @@ import typer
 from cusp_agents.cli.options import AsJson, RunPath
 from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.errors import InputError
-from cusp_agents.support.text import one_line
+from cusp_agents.support.text import counted, one_line
 
 if TYPE_CHECKING:
     from cusp_agents.causes import Cause
@@ -64,7 +64,6 @@ def _as_json(cause: "Cause | None") -> dict[str, object] | None:
 def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
     from cusp_agents.causes import CAUSES, cause_of
     from cusp_agents.store.fields import FieldRun, is_structured
-    from cusp_agents.viewer.wording import counted
 
     if kind not in (kinds := [*CAUSES, "any"]):
         raise InputError(f"there is no cause '{kind}': choose from {', '.join(kinds)}")
@@ -84,7 +83,6 @@ def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
 
 def _list(run: "Run", as_json: bool) -> None:
     from cusp_agents.viewer.listing import mean_signal, render_listing, team_summaries
-    from cusp_agents.viewer.wording import counted
 
     summaries = run.summaries() if as_json else team_summaries(run)
     if as_json:

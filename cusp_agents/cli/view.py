@@ -1,4 +1,4 @@
-"""`cusp view`: a run in the browser."""
+"""`cusp view` and `cusp export`: a run in the browser, or as a file to send."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ import typer
 
 from cusp_agents.cli.options import RunPath
 from cusp_agents.cli.output import note
+from cusp_agents.errors import InputError
 
 OtherRun = Annotated[
     Path | None,
@@ -25,7 +26,7 @@ def _has_desktop() -> bool:
     )
 
 
-def command(
+def view_command(
     run: RunPath,
     other: OtherRun = None,
     port: Annotated[
@@ -49,3 +50,57 @@ def command(
         if open_ and _has_desktop():
             Thread(target=webbrowser.open, args=[viewer.url], daemon=True).start()
         viewer.serve_forever()
+
+
+_STDOUT = Path("-")
+
+
+def export_command(
+    run: RunPath,
+    other: OtherRun = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the viewer and the run as one file."),
+    ] = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a row per question and round; - prints them."),
+    ] = None,
+) -> None:
+    """Write a run as one HTML file that opens from disk, or as CSV."""
+    from rich.filesize import decimal
+
+    from cusp_agents.viewer.export import check_target, replacing, write_html
+    from cusp_agents.viewer.page import HTML_START
+    from cusp_agents.viewer.source import ShownRun
+    from cusp_agents.viewer.spreadsheet import CSV_START, write_csv
+
+    _check_arguments(other, html, csv)
+    sources = [ShownRun(path) for path in (run, other) if path is not None]
+    starts = {html: HTML_START, csv: CSV_START}
+    targets = [path for path in starts if path is not None and path != _STDOUT]
+    for path in targets:
+        check_target(path, starts[path])
+    if html is not None:
+        with replacing(html) as file:
+            write_html(sources, file)
+    if csv == _STDOUT:
+        write_csv(sources[0].run, sys.stdout)
+    elif csv is not None:
+        with replacing(csv) as file:
+            write_csv(sources[0].run, file)
+    for path in targets:
+        note(f"wrote {path} ({decimal(path.stat().st_size)})")
+    for line in (line for source in sources for line in source.run.shortfalls()):
+        note(f"note: {line}")
+
+
+def _check_arguments(other: Path | None, html: Path | None, csv: Path | None) -> None:
+    if html is None and csv is None:
+        raise InputError("nothing to write: give --html FILE, --csv FILE or both")
+    if html == _STDOUT:
+        raise InputError("--html writes a file: name one")
+    if html is not None and csv is not None and html.resolve() == csv.resolve():
+        raise InputError("--html and --csv name the same file: give each its own")
+    if other is not None and csv is not None:
+        raise InputError("--csv takes one run: export each by itself")

@@ -21,9 +21,8 @@ def _functions(target: object) -> Iterator[CodeType]:
     target = inspect.unwrap(target) if inspect.isfunction(target) else target
     if inspect.isfunction(target):
         ours = (target.__module__ or "").startswith(_FRAMEWORKS)
-        yield from [target.__code__] * (
-            not ours and not target.__code__.co_filename.startswith(_LIBRARIES)
-        )
+        if not ours and not target.__code__.co_filename.startswith(_LIBRARIES):
+            yield target.__code__
         return
     if inspect.ismethod(target):
         parts: list[object] = [target.__func__, target.__self__]
@@ -61,14 +60,18 @@ def _reached(source: str, line: int) -> frozenset[str]:
         used = _names(node, ast.Load) - _names(node, ast.Store) - arguments
         for statement in (each for each in module.body if each not in found):
             if isinstance(statement, _DEFINITIONS):
-                found += [statement] * (statement.name in used)
+                defines = {statement.name}
             elif isinstance(statement, ast.Assign | ast.AnnAssign):
-                found += [statement] * bool(used & _names(statement, ast.Store))
+                defines = _names(statement, ast.Store)
+            else:
+                continue
+            if defines & used:
+                found.append(statement)
     return frozenset(map(ast.unparse, found))
 
 
 def compiled_digest(code: CodeType) -> str:
-    """A hash of the code that really runs, whatever its file holds by now."""
+    """Hash the code that really runs, whatever its file holds by now."""
     constants = (
         compiled_digest(c)
         if isinstance(c, CodeType)
@@ -90,6 +93,6 @@ def _texts(code: CodeType) -> frozenset[str]:
 
 
 def source_digest(target: object) -> str | None:
-    """A hash of the user's own code in `target`; None if it has none."""
+    """Hash the user's own code in `target`. Return None if it has none."""
     texts = {text for code in _functions(target) for text in _texts(code)}
     return fingerprint(sorted(texts))[:12] if texts else None

@@ -13,13 +13,18 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """`text` with every run of white space made one space."""
+    """Replace every run of white space with one space."""
     return " ".join(text.split())
 
 
 def listed(names: list[str]) -> str:
-    """Such as "a, b and c"."""
+    """Join names as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 draw" or "2 draws"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def encodable(text: str) -> str:
@@ -28,7 +33,7 @@ def encodable(text: str) -> str:
 
 
 def spreadsheet_cell(text: str) -> str:
-    """A CSV cell that no spreadsheet runs as a formula and no terminal obeys."""
+    """Escape a CSV cell, so that no spreadsheet runs it and no terminal obeys it."""
     safe = printable(text)
     return (
         f"'{safe}" if safe.lstrip().startswith(("=", "+", "-", "@")) or safe[:1] == "\t" else safe

@@ -1,4 +1,4 @@
-"""The viewer as one HTML document, with its styles and scripts inside.
+"""The viewer as one HTML document, with its styles and scripts inside; and a notebook's fragment.
 
 The files in `web/` are plain ES modules. They are joined into one script, imports first, because a
 page opened from disk cannot import; so their top-level names must differ.
@@ -12,7 +12,11 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
+from jinja2 import Environment, StrictUndefined, Template
+
+from cusp_agents.records import Trace
 from cusp_agents.support.text import printable
+from cusp_agents.viewer import wording
 
 HTML_START = (
     '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
@@ -86,3 +90,24 @@ def _icon() -> str:
 def load_page() -> Page:
     """The viewer's styles and script."""
     return Page("".join(map(asset, _STYLES)), _joined("main.js", set()))
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.from_string(asset("notebook.html"))
+
+
+def trace_html(trace: Trace) -> str:
+    """Render a trace for a notebook. It has no script, so it also shows in an untrusted one."""
+    return _template().render(trace=trace, question=trace.question, wording=wording)

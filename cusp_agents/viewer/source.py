@@ -12,11 +12,10 @@ from cusp_agents.causes import CAUSES
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Summary, open_run
-from cusp_agents.viewer.branches import branch_roles
 from cusp_agents.viewer.facts import Facts, ListedQuestion, facts_of, row_of
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
 from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of
-from cusp_agents.viewer.steps import described
+from cusp_agents.viewer.steps import branch_roles, described
 
 _BATCH = 256
 _INDEXED = ("uncertainty", "conflict")

@@ -1,7 +1,9 @@
-"""A trace beside its plan: what each round was for, whom it left out, and which were skipped."""
+"""A trace beside its plan: what each round and call was for, and which rounds were skipped."""
+
+from collections.abc import Sequence
 
 from cusp_agents.plans import Condition, Plan, RoundPlan
-from cusp_agents.records import Record, Round, Trace
+from cusp_agents.records import Call, Event, Record, Round, Trace
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import SIGNALS
 from cusp_agents.support.text import listed
@@ -19,7 +21,7 @@ class Skipped(Record):
 
 
 def purpose(plan: RoundPlan) -> str:
-    """What a round asks of the subagents, and what they know."""
+    """Say what a round asks of the subagents, and what they know."""
     known = f", knowing {listed([_SEES[each] for each in plan.sees])}" if plan.sees else ""
     return _ASKS[plan.asks] + known
 
@@ -30,16 +32,21 @@ def _condition(needed: Condition) -> str:
 
 
 def described(plan: Plan) -> list[str]:
-    """A protocol in words: a line for each round, and one for the answer."""
+    """Put a protocol into words: a line for each round, and one for the answer."""
 
-    def line(each: RoundPlan) -> str:
-        parts = [purpose(each) + f", to {listed(each.members)}" * bool(each.members) + "."]
-        parts += [_condition(each.only_if)] if each.only_if else []
-        return " ".join(parts + [f"Its weight is {each.weight:g}."] * bool(each.weight))
-
-    carried = f", and again under up to {plan.carry} leading classes"
-    carried *= bool(plan.carry) and plan.answer_by == "orchestrator"
-    return [*map(line, plan.rounds), f"The {plan.answer_by} answers{carried}."]
+    lines = []
+    for each in plan.rounds:
+        line = purpose(each)
+        line += f", to {listed(each.members)}." if each.members else "."
+        if each.only_if:
+            line += f" {_condition(each.only_if)}"
+        if each.weight:
+            line += f" Its weight is {each.weight:g}."
+        lines.append(line)
+    ending = f"The {plan.answer_by} answers"
+    if plan.carry and plan.answer_by == "orchestrator":
+        ending += f", and again under up to {plan.carry} leading classes"
+    return [*lines, f"{ending}."]
 
 
 def _reason(plan: RoundPlan, trace: Trace, last: bool) -> str:
@@ -52,7 +59,7 @@ def _reason(plan: RoundPlan, trace: Trace, last: bool) -> str:
 
 
 def skipped_steps(trace: Trace) -> list[Skipped]:
-    """The plan's rounds that the question did without. A graph without a plan has none."""
+    """List the plan's rounds that the question did without. A graph without a plan has none."""
     steps = [round_.step for round_ in trace.rounds if round_.step is not None]
     return [
         Skipped(
@@ -78,6 +85,28 @@ def fitted_weights(round_: Round, trace: Trace, fit: Fit | None) -> dict[str, fl
 
 
 def unasked(round_: Round, agents: list[str]) -> list[str]:
-    """The members that a round did not need, so that their absence is no fault."""
+    """List the members that a round did not need, so that their absence is no fault."""
     needed = round_.planned or [opinion.agent for opinion in round_.opinions]
     return [name for name in agents if name not in needed]
+
+
+def _branch_calls(round_: Round, calls: list[Call]) -> dict[str, str]:
+    real = {call.prompt for call in calls if call.slot.role == "answer"}
+    others = {c.key: c.prompt for c in calls if c.slot.role == "probe" and c.prompt not in real}
+    classes = [round_.classes[branch.class_index] for branch in round_.branches]
+    told = [each for each in classes if [each] != round_.handed_back]
+    # They are asked in turn, each with as many calls. A retry may have left further ones.
+    each, spare = divmod(len(others), len(told) or 1)
+    names = [name for name in told for _ in range(each)]
+    if spare or not names or not all(map(str.__contains__, others.values(), names)):
+        return dict.fromkeys(others, "carried branch")
+    return {key: f"carried branch, told “{n}”" for key, n in zip(others, names, strict=True)}
+
+
+def branch_roles(trace: Trace, events: Sequence[Event]) -> dict[str, str]:
+    """Name each call that was made for a branch, by its key. It shares the probe's slot."""
+    roles: dict[str, str] = {}
+    for round_ in (each for each in trace.rounds if each.branches):
+        calls = [e for e in events if e.type == "call" and e.slot.round == round_.index]
+        roles |= _branch_calls(round_, calls)
+    return roles

@@ -1,5 +1,6 @@
 """A trace as rich renderables. Text from users and models is never read as markup or escapes."""
 
+from collections.abc import Mapping
 from statistics import fmean
 
 from rich.console import Group, RenderableType
@@ -10,11 +11,10 @@ from rich.text import Text
 from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
-from cusp_agents.replies.fielded import field_scores
+from cusp_agents.replies.fielded import FieldScore, field_scores
 from cusp_agents.signals import team_trace
-from cusp_agents.support.text import one_line, printable
+from cusp_agents.support.text import listed, one_line, printable
 from cusp_agents.viewer import wording
-from cusp_agents.viewer.fields import render_fields
 
 _LABEL_WIDTH = 11
 _SHOWN_CLASSES = 6
@@ -51,7 +51,7 @@ def _graded(answer: Answer | None, question: Question, correct: bool | None) -> 
 
 
 def render_question(question: Question, caption: str | None = None) -> RenderableType:
-    """The question, its options and hint, and the caption of its picture."""
+    """Draw the question, its options and hint, and the caption of its picture."""
     options = [wording.option(question, index) for index in range(len(question.choices))]
     separator = "   " if sum(len(option) + 3 for option in options) < 68 else "\n"
     fields = [
@@ -116,7 +116,7 @@ def _scores(scores: Scores | None) -> Text:
 
 
 def render_round(round: Round, question: Question, *, fold: bool = True) -> RenderableType:
-    """One round. With `fold`, a long tail of small classes takes a single row."""
+    """Draw one round. With `fold`, a long tail of small classes takes a single row."""
     title = Text.assemble((f"R{round.index}", "bold"))
     fields: list[_Field] = [("Left out", _text(line, "red")) for line in wording.losses(round)]
     fields.append(("Scores", _scores(round.scores)))
@@ -129,8 +129,10 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
     if round.probe:
         fields.append(("Probe", _graded(round.probe, question, round.probe.correct)))
     parts: list[RenderableType] = [Rule(title, align="left", style="dim")]
-    told = [("Instruction", round.instruction)] * bool(round.instruction)
-    if told := told + wording.setting_of(round):
+    told = wording.setting_of(round)
+    if round.instruction:
+        told.insert(0, ("Instruction", round.instruction))
+    if told:
         parts.append(_fields([(label, _text(text, "italic")) for label, text in told]))
     if round.pool and not (round.fields and fold):  # whole objects are too long for a glance
         parts.append(_grid(round, question, fold))
@@ -146,7 +148,7 @@ def _counterfactual(found: Counterfactual, trace: Trace) -> Text:
 
 
 def render_answer(trace: Trace) -> RenderableType:
-    """The final answer, whether it is right, and the signals over all rounds."""
+    """Draw the final answer, whether it is right, and the signals over all rounds."""
     question = trace.question
     shown = team_trace(trace) if trace.answer is None else trace
     label = "Answer" if shown is trace else "Held back"
@@ -179,7 +181,7 @@ def render_answer(trace: Trace) -> RenderableType:
 
 
 def select_round(trace: Trace, index: int) -> Round:
-    """The round with this index, or an error that says which there are."""
+    """Return the round with this index, or raise an error that says which there are."""
     for round_ in trace.rounds:
         if round_.index == index:
             return round_
@@ -189,10 +191,43 @@ def select_round(trace: Trace, index: int) -> Round:
 
 
 def render_trace(trace: Trace, round: int | None = None) -> RenderableType:
-    """A whole trace or, with `round`, that round alone with every class."""
+    """Draw a whole trace or, with `round`, that round alone with every class."""
     question = trace.question
     head = render_question(question, trace.caption)
     if round is not None:
         return Group(head, "", render_round(select_round(trace, round), question, fold=False))
     rounds = [part for round_ in trace.rounds for part in ("", render_round(round_, question))]
     return Group(head, *rounds, "", render_answer(trace))
+
+
+def remarks(score: FieldScore) -> str:
+    """Say what should be known of a field beside its scores."""
+    found = []
+    if score.correct is False:
+        found.append(f"wrong: expected {score.expected}")
+    if score.withheld:
+        found.append("held back")
+    if score.degraded and not score.error:
+        found.append("degraded")
+    if score.dissenters:
+        verb = "dissents" if len(score.dissenters) == 1 else "dissent"
+        found.append(f"{listed(score.dissenters)} {verb}")
+    if score.error:
+        found.append(score.error)
+    return "; ".join(found)
+
+
+def render_fields(fields: Mapping[str, FieldScore]) -> Table:
+    """Draw a row for each field."""
+    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+    for label in ("Field", "Answer", "Doubt", "U", "D", ""):
+        table.add_column(label, overflow="fold", no_wrap=label in ("Doubt", "U", "D"))
+    for name, score in fields.items():
+        signals = score.doubt, score.uncertainty, score.conflict
+        figures = ("-" if value is None else f"{value:.2f}" for value in signals)
+        cells = name, score.answer or "-", *figures, remarks(score)
+        style = "yellow" if score.withheld else ""
+        if score.correct is False or score.error:
+            style = "red"
+        table.add_row(*(Text(printable(one_line(cell))) for cell in cells), style=style)
+    return table

@@ -5,6 +5,7 @@ from string import ascii_uppercase
 
 from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
 from cusp_agents.signals import SIGNALS, own_values, recommended, team_trace
+from cusp_agents.support.text import counted
 
 PATTERNS = {
     "agree": "agree",
@@ -27,11 +28,6 @@ class Turn(Record):
 
     round: int | None
     text: str
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 draw" or "2 draws"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def option(question: Question, index: int) -> str:

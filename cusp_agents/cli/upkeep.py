@@ -1,4 +1,4 @@
-"""`cusp cache`: what a cache holds; pruning it, and taking in runs."""
+"""`cusp doctor` and `cusp cache`: checking a setup, and looking after a cache of draws."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,17 +8,41 @@ import typer
 from rich.filesize import decimal
 from rich.table import Table
 
-from cusp_agents.cli.options import AsJson
+from cusp_agents.cli.options import AsJson, Models, Overrides, bytes_in, chosen_scenario, seconds_in
 from cusp_agents.cli.output import console, note, plain, print_json
-from cusp_agents.cli.quantities import bytes_in, seconds_in
-from cusp_agents.errors import InputError
+from cusp_agents.errors import CuspError, InputError
 from cusp_agents.support.validation import suggest
 
 if TYPE_CHECKING:
     from cusp_agents.store.cache import Cache, Holding
 
 
-def command(
+def doctor_command(
+    scenario: Annotated[
+        str | None, typer.Argument(metavar="[SCENARIO]", help="A shipped name or a file.")
+    ] = None,
+    settings: Overrides = None,
+    as_json: AsJson = False,
+    model: Models = None,
+) -> None:
+    """Check a scenario's settings, servers, models and data."""
+    from cusp_agents.runner import doctor
+
+    checks = doctor(chosen_scenario(scenario, model, settings))
+    out, width = console(), max(len(check.part) for check in checks)
+    for check in checks:
+        if as_json:
+            print_json(check.model_dump(mode="json"))
+            continue
+        status = plain(f"{check.status:9}", "green" if check.status == "ok" else "red")
+        out.print(status, plain(f"{check.part:{width}}  {check.detail}"), soft_wrap=True)
+        for warning in check.warnings:
+            out.print(plain(f"{'note':9} {'':{width}}  {warning}", "yellow"), soft_wrap=True)
+    if failed := sum(check.status != "ok" for check in checks):
+        raise CuspError(f"{failed} of {len(checks)} checks failed; each says what mends it")
+
+
+def cache_command(
     folder: Annotated[Path, typer.Argument(metavar="CACHE", help="The cache's folder.")],
     runs: Annotated[
         list[Path] | None, typer.Argument(metavar="[RUN]...", help="Runs to take in.")

@@ -1,0 +1,160 @@
+"""Printing what a run holds, what it spent and reused, and what it is expected to take."""
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from rich.table import Table
+
+from cusp_agents.cli.output import console, note, plain, print_json
+from cusp_agents.errors import CuspError, DataError
+from cusp_agents.support.text import counted
+
+if TYPE_CHECKING:
+    from cusp_agents.runner.estimating import RunEstimate
+    from cusp_agents.store import Run
+    from cusp_agents.store.bills import Amounts, Bill
+
+
+def _amount(name: str, value: float) -> str:
+    if name == "seconds":
+        return str(timedelta(seconds=round(value)))
+    return f"{value:,.4f}" if name == "cost" else f"{value:,.0f}"
+
+
+def _in_words(amounts: "Amounts", money: str) -> str:
+
+    parts = [counted(amounts.draws, "draw")]
+    if amounts.verdicts:
+        parts.append(counted(amounts.verdicts, "verdict"))
+    if amounts.input_tokens or amounts.output_tokens:
+        cached = f" ({amounts.cached_tokens:,} cached)" if amounts.cached_tokens else ""
+        parts.append(
+            f"{amounts.input_tokens:,} tokens in{cached} and {amounts.output_tokens:,} out"
+        )
+    if amounts.cost is not None:
+        parts.append(f"{money} {_amount('cost', amounts.cost)}")
+    return ", ".join(parts)
+
+
+def print_bill(bill: "Bill") -> None:
+    """Print what was paid for, and what the cache saved."""
+    console().print(plain(f"spent:  {_in_words(bill.spent, 'cost')}"), soft_wrap=True)
+    console().print(plain(f"reused: {_in_words(bill.reused, 'worth')}"), soft_wrap=True)
+
+
+def print_estimate(estimate: "RunEstimate", as_json: bool) -> None:
+    """Print a table of what is spent and what is to come."""
+
+    if as_json:
+        values = estimate.model_dump(mode="json")
+        for name, forecast in estimate.amounts.items():
+            values["amounts"][name]["total"] = forecast.total
+        print_json(values)
+        return
+    table = Table("", box=None, pad_edge=False)
+    for title in ("so far", "to come", "95% interval", "in all"):
+        table.add_column(title, justify="right")
+    for name, each in estimate.amounts.items():
+        if each.total or name in ("calls", "cost"):
+            ends = [_amount(name, end) for end in (each.low, each.high) if end is not None]
+            spent, to_come, total = (
+                _amount(name, v) for v in (each.spent, each.to_come, each.total)
+            )
+            title = "time" if name == "seconds" else name.replace("_", " ")
+            table.add_row(title, spent, to_come, " to ".join(dict.fromkeys(ends)), total)
+    tried = counted(estimate.tried, "question")
+    heading = f"{estimate.run}: {tried} tried and kept, {estimate.remaining:,} to go"
+    console().print(plain(heading), soft_wrap=True)
+    console().print(table)
+    for line in estimate.notes:
+        note(f"note: {line}")
+
+
+def print_sum(estimates: "list[RunEstimate]") -> None:
+    """Print what is to come for all the runs of a sweep."""
+    forecasts = [pair for estimate in estimates for pair in estimate.amounts.items()]
+    sums = {name: sum(f.to_come for n, f in forecasts if n == name) for name, _ in forecasts}
+    words = {"calls": "{} calls", "cost": "cost {}", "seconds": "time {}"}
+    parts = [form.format(_amount(name, sums[name])) for name, form in words.items() if name in sums]
+    console().print(plain(f"to come for all {len(estimates)} runs: {', '.join(parts)}"))
+
+
+def _totals(run: "Run") -> dict[str, Any]:
+    """Count over the whole run, in one streaming pass."""
+    from cusp_agents.viewer.wording import unanswered
+
+    latest = {summary.id: summary.offset for summary in run.scan()}
+    counts: Counter[str] = Counter()
+    usage: dict[str, Counter[str]] = defaultdict(Counter)
+    for summary in run.scan():
+        if latest[summary.id] == summary.offset and (trace := run.read(summary)):
+            counts.update(
+                questions=1,
+                labelled=int(summary.correct is not None),
+                right=int(bool(summary.correct)),
+                held_back=int(summary.action == "abstain"),
+                failed=int(summary.error is not None),
+                unstarted=int(summary.error is not None and not trace.usage),
+                retryable=int(summary.retryable and bool(trace.usage)),
+                unanswered=int(unanswered(trace) is not None),
+                degraded=int(summary.degraded),
+                unused_draws=summary.failed_draws,
+            )
+            for role, spent in trace.usage.items():
+                usage[role].update(spent.model_dump(exclude_none=True))
+    return {"run": str(run.path), **counts, "usage": usage}
+
+
+def print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
+    """Print what a run holds and what it cost, and return the counts."""
+    from cusp_agents.store.bills import bill_of
+
+    totals = _totals(run)
+    bill = bill_of(run) if run.manifest.scenario.get("cache") and not run.manifest.replay else None
+    questions = totals.get("questions", 0)
+    if as_json:
+        print_json(totals | (asdict(bill) if bill else {}))
+    elif questions:
+        parts = [f"{counted(questions, 'question')} in {run.path}"]
+        if totals["labelled"]:
+            parts.append(f"{totals['right']:,} of {totals['labelled']:,} right")
+        if totals["held_back"]:
+            parts.append(f"{totals['held_back']:,} held back")
+        if totals["failed"]:
+            parts.append(f"{totals['failed']:,} failed")
+        if totals["degraded"] > totals["failed"]:
+            parts.append(f"{totals['degraded']:,} degraded")
+        costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]
+        tokens = sum(totals["usage"].values(), Counter[str]())
+        if (cached := tokens["cached_tokens"]) and not bill:
+            parts.append(f"{cached:,} of {tokens['input_tokens']:,} input tokens cached")
+        if costs and not bill:
+            parts.append(f"cost {sum(costs):,.4f}")
+        console().print(plain(", ".join(parts)), soft_wrap=True)
+        if bill:
+            print_bill(bill)
+    return totals
+
+
+def check_totals(run: "Run", totals: dict[str, Any]) -> None:
+    """Fail if the run holds nothing but failures."""
+    from cusp_agents.viewer.wording import unanswered
+
+    questions = totals.get("questions", 0)
+    if totals.get("retryable"):
+        note(f"note: {counted(totals['retryable'], 'question')} had failed calls: --retry-failed")
+    if questions and totals["failed"] == questions:
+        kind = DataError if totals["unstarted"] == questions else CuspError
+        raise kind(f"no question was finished: {next(run.scan()).error}")
+    if questions and totals["unanswered"] == questions:
+        raise CuspError(f"no question got a usable answer: {unanswered(next(iter(run)))}")
+
+
+def report(run: "Run", as_json: bool) -> None:
+    """Print what a run holds, and fail if that is nothing but failures."""
+    check_totals(run, print_totals(run, as_json))
+    place = shlex.quote(str(run.path))
+    note(f"next: cusp view {place}, cusp show {place} or cusp eval {place}")
