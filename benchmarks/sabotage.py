@@ -41,7 +41,7 @@ from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.records import Draw, Question, Slot, Trace
 from cusp_agents.replies import LETTERS
 from cusp_agents.runner import aask_counterfactuals
-from cusp_agents.scenario.identity import inherited
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.scenario.prompts import Prompt, Prompts
 
 # Neither changes an answer, nor a cause where the last round is a choice.
@@ -281,7 +281,7 @@ def tables(part: Part) -> None:
 def healthy_team() -> Team:
     """`demo`, as the trajectory study has it."""
     team, stamp = Team("demo"), study.RESULTS / "trajectories.settings.json"
-    return team.changed(inherited(json.loads(stamp.read_text()), team.scenario))
+    return team.changed(RunIdentity(json.loads(stamp.read_text())).kept_defaults(team.scenario))
 
 
 if __name__ == "__main__":

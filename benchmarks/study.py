@@ -27,7 +27,7 @@ from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver
-from cusp_agents.scenario.identity import differences, inherited
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.signals import recommended, signal_values
 
 RESULTS = Path(__file__).with_name("results")
@@ -129,12 +129,12 @@ STUDIES = {
 def _finished(name: str, team: Team) -> set[str]:
     """The ids in the CSV file, which must have been made with these settings."""
     table, stamp = RESULTS / f"{name}.csv", RESULTS / f"{name}.settings.json"
-    settings = gate_identity(team.scenario, team.prompts.hashes)
+    now = RunIdentity.of(team.scenario, team.prompts.hashes).for_team_scores()
     if not table.exists():
         RESULTS.mkdir(exist_ok=True)
-        stamp.write_text(json.dumps(settings, indent=2) + "\n")
+        stamp.write_text(json.dumps(now.settings, indent=2) + "\n")
         return set()
-    if changed := differences(json.loads(stamp.read_text()), settings, team.scenario):
+    if changed := RunIdentity(json.loads(stamp.read_text())).compare(now).settings:
         raise SystemExit(f"{table} was made with other settings ({changed}): remove it and runs/")
     with table.open(newline="") as file:
         return {row["id"] for row in csv.DictReader(file)}
@@ -159,7 +159,7 @@ def study(name: str, path: str, limit: int | None = None) -> None:
     team, questions = Team(plan.scenario, overrides=plan.overrides), plan.questions[:limit]
     dataset = load_dataset(team.scenario.data.at(path), plan.questions.stop)
     if (stamp := RESULTS / f"{name}.settings.json").exists():
-        team = team.changed(inherited(json.loads(stamp.read_text()), team.scenario))
+        team = team.changed(RunIdentity(json.loads(stamp.read_text())).kept_defaults(team.scenario))
     finished = _finished(name, team)
     for item in islice(dataset, questions.start, questions.stop):
         if item.question.id in finished:

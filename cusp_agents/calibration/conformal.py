@@ -16,7 +16,7 @@ from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
 from cusp_agents.replies.grading import grade
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import Essentials
+from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.scoring import ScoreSettings
 from cusp_agents.store import Run, as_run
 
@@ -85,13 +85,14 @@ class _Scores:
         return SetFigures(coverage=coverage, size=size)
 
 
-def _settings(run: Run) -> Essentials:
+def _settings(run: Run) -> FlatSettings:
     manifest = run.manifest
     if manifest.replay:
         return {"replay of": manifest.name}
-    if manifest.scenario:
-        return gate_identity(Scenario.stored(manifest.scenario), manifest.prompts)
-    return ScoreSettings.stored(manifest.scoring).identity(manifest.agents)
+    identity = RunIdentity.of_run(manifest)
+    if manifest.asked_team:
+        return identity.for_team_scores().settings
+    return identity.for_sample_scores(manifest.agents).settings
 
 
 def _tables(traces: list[Trace]) -> tuple[Floats, Flags, Flags]:

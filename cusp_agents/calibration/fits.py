@@ -102,7 +102,7 @@ def _expected(
 
 def _provenance(run: Run, traces: list[Trace], groups: int) -> Provenance:
     manifest = run.manifest
-    specs = Scenario.stored(manifest.scenario).subagents if manifest.scenario else {}
+    specs = run.scenario.subagents if run.scenario else {}
     return Provenance(
         run=manifest.name,
         data=Path(manifest.data.source).name,
@@ -123,7 +123,7 @@ def _read(run: Run) -> tuple[list[Trace], Examples]:
             f"in {run.path} an orchestrator answers, and a fit weighs the members' own answers: "
             "fit on a run of a scenario such as selective"
         )
-    if run.manifest.scenario and fit_of(run):
+    if run.manifest.asked_team and fit_of(run):
         raise InputError(f"{run.path} asked only whom its fit chose: fit on a run made without one")
     traces, groups = labelled_traces(run)
     labels = [groups[trace.question.id] for trace in traces]

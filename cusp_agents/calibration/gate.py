@@ -9,7 +9,7 @@ from pydantic import ConfigDict, ValidationError
 
 from cusp_agents import limits
 from cusp_agents.calibration.gate_fields import together
-from cusp_agents.calibration.team_profile import Lineup, outside, outside_plan
+from cusp_agents.calibration.team_profile import Lineup, outside
 from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import InputError, ScenarioError
@@ -17,10 +17,10 @@ from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSet
 from cusp_agents.replies.fielded import field_traces
 from cusp_agents.replies.objects import kind_of
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import Essentials, differences, essentials
 from cusp_agents.signals import Over, find_signal
 from cusp_agents.store.files import replace_file
-from cusp_agents.store.provenance import edited_code, other_weights
+from cusp_agents.store.identity import FlatSettings, RunIdentity
+from cusp_agents.store.migrations import violations_without_profile
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.validation import describe
 
@@ -31,13 +31,9 @@ COMBINED = "combined"
 SCORE_DIGITS = 10  # of the scores that a gate keeps
 
 
-def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> Essentials:
+def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> FlatSettings:
     """What a gate is tied to: all that shapes the scores, but not the questions or the seed."""
-    return {"subagents": ""} | {
-        key: value
-        for key, value in essentials(scenario, prompts).items()
-        if key == "data.max_image_side" or key.split(".")[0] not in ("data", "gate", "seed")
-    }
+    return RunIdentity.of(scenario, prompts).for_team_scores().settings
 
 
 class Logistic(Record):
@@ -119,19 +115,21 @@ class Gate(Record):
             raise ScenarioError(
                 "the gate was fitted on samples made elsewhere: calibrate on a run of this scenario"
             )
-        if changed := differences(self.scenario, gate_identity(scenario, prompts), scenario):
+        now = RunIdentity.of(scenario, prompts).for_team_scores()
+        if changed := RunIdentity(self.scenario).compare(now).settings:
             raise ScenarioError(
                 f"the gate was fitted on another scenario ({changed}): calibrate again on this one"
             )
 
     def changes(self, code: Mapping[str, str], models: Sequence[ModelInfo]) -> list[str]:
         """What makes the draws now and did not in the calibration, as far as both are known."""
-        found = edited_code(self.code, code) + other_weights(self.models, models)
+        then = RunIdentity(code=self.code, models=self.models)
+        found = then.compare(RunIdentity(code=code, models=models)).drift
         return [f"since the gate was fitted, {change}" for change in found]
 
     def outside(self, trace: Trace) -> list[str]:
         """How a question's members and health fall outside those of the calibration."""
-        return outside(trace, self.lineups) if self.lineups else outside_plan(trace, self.scenario)
+        return outside(trace, self.lineups) if self.lineups else violations_without_profile(trace, self.scenario)
 
     def assess(self, trace: Trace) -> tuple[float, float] | None:
         """The score and the probability of error; None without an answer or a signal."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.calibration import thresholds
 from cusp_agents.calibration.error_map import error_chances, fit_logistic
 from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate, gate_identity
@@ -188,7 +189,7 @@ def calibrate(
         more = needed and max(math.ceil(needed / CERTIFYING) - total, math.ceil(total / 4))
         return found.model_copy(update={"more_needed": more})
     manifest, held = run.manifest, outcomes[second:]
-    tied = manifest.scenario and not manifest.replay
+    tied = manifest.is_original
     gate = Gate(
         signal=found.signal,
         over=over,
@@ -198,7 +199,7 @@ def calibrate(
         delta=delta,
         adaptive=rounds is not None,
         from_round=from_round or 0,
-        scenario=gate_identity(Scenario.stored(manifest.scenario), manifest.prompts)
+        scenario=RunIdentity.of_run(manifest).for_team_scores().settings
         if tied
         else {},
         lineups=lineups,

@@ -16,7 +16,7 @@ def marks_of(question: Question, run: Run) -> set[str]:
     """
     marks = [fingerprint(question.id, question.text)]
     marks += [fingerprint("group", question.group)] * (question.group is not None)
-    if question.images or question.image_names or run.manifest.scenario:
+    if question.images or question.image_names or run.manifest.asked_team:
         marks.append(content_key(question))
     return {mark[:_DIGITS] for mark in marks}
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Record, StoredSettings, Trace
-from cusp_agents.scenario.identity import Essentials, differences
+from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.store.files import replace_file
 from cusp_agents.support.versioned import read_versioned
 
@@ -46,9 +46,9 @@ class AnswerSets(Record):
         """Write the file."""
         replace_file(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
 
-    def check(self, settings: Essentials) -> None:
+    def check(self, settings: FlatSettings) -> None:
         """Refuse settings other than those that the guarantee holds for."""
-        if changed := differences(self.settings, settings):
+        if changed := RunIdentity(self.settings).compare(RunIdentity(settings)).settings:
             raise ScenarioError(
                 f"the answer sets were calibrated under other settings ({changed}): calibrate again"
             )

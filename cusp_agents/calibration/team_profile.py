@@ -116,21 +116,3 @@ def outside(trace: Trace, lineups: Sequence[Lineup]) -> list[str]:
         if faults := min(found, key=len, default=[f"it seldom or never reached R{round_.index}"]):
             return faults
     return []
-
-
-def outside_plan(trace: Trace, scenario: Mapping[str, object]) -> list[str]:
-    """`outside`, for a gate without line-ups: it knows at most its scenario's team and samples."""
-    if faults := trace.health.faults:
-        return faults
-    if not (names := str(scenario.get("subagents") or "")):
-        return []
-    samples, team = scenario.get("samples"), names.split(", ")
-    for counted in (_Turnout.of(round_).counted for round_ in trace.rounds):
-        if counted.keys() != set(team):
-            return [f"its team is {listed(team)}"]
-        if isinstance(samples, int) and not scenario.get("waves"):
-            once = [name for name in team if scenario.get(f"subagents.{name}.deterministic")]
-            valid = {n: c.valid for n, c in counted.items() if not (c.exact or n in once)}
-            if faults := thinning(valid, dict.fromkeys(valid, samples)):
-                return faults
-    return []

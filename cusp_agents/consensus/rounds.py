@@ -12,7 +12,7 @@ from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.pooling import Pooled, conflict_floor, pool_counts
 from cusp_agents.records import ClassRule, Opinion, Round, Sample, Scores
-from cusp_agents.scenario import Scenario
+from cusp_agents.scenario import Scenario, ScoreSettings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Policy:
     classes: ClassRule = "values"
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "Policy":
+    def of(cls, scenario: Scenario | ScoreSettings) -> "Policy":
         """The policy that a scenario sets."""
         judge = scenario.judge
         return cls(scenario.min_valid, scenario.normalize, judge.compare, judge.classes)

@@ -7,6 +7,7 @@ from cusp_agents.records import DataInfo, Manifest
 def manifest_of(team: Team, data: DataInfo) -> Manifest:
     """The manifest of a new run, but for its models."""
     return Manifest(
+        made_by="run",
         name=team.scenario.name,
         kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
         agents=list(team.scenario.subagents),

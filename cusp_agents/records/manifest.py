@@ -1,5 +1,6 @@
 """What made a run: `run.json`."""
 
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -44,6 +45,7 @@ class Manifest(Record):
     format_version: int = 1
     package_version: str = ""
     created: str = ""
+    made_by: Literal["run", "score", "replay", "record"] | None = None  # None if it is unknown
     name: str = ""
     kind: Literal["trajectory", "static"] = "trajectory"
     agents: list[str] = []
@@ -57,6 +59,20 @@ class Manifest(Record):
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run
     unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
+    mended: list[int] = Field([], exclude_if=not_)  # offsets of damaged traces that were redone
+
+    @property
+    def asked_team(self) -> bool:
+        """Whether the draws came from the scenario's team, which saw the pictures.
+
+        It holds for a replay of such a run too, and not for samples that were made elsewhere.
+        """
+        return bool(self.scenario)
+
+    @property
+    def is_original(self) -> bool:
+        """Whether the scenario, run again as it is stored, gives scores like this run's."""
+        return self.made_by in ("run", "record")
 
     def setting(self, key: str) -> JsonValue:
         """A top-level setting, from whichever command made the run; None if it has none."""

@@ -18,7 +18,8 @@ from cusp_agents.runner.resuming import as_it_began, refuse_other_weights
 from cusp_agents.runner.running import as_team
 from cusp_agents.runner.solving import LocalSolver, Work, untraced
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import differences, essentials
+from cusp_agents.store.identity import RunIdentity
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
 from cusp_agents.store.cache import Cache
@@ -36,9 +37,9 @@ def _next_change(trace: Trace | None) -> Change | None:
 def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
     """The team that made `run`, without its gate."""
     manifest = run.manifest
-    if not manifest.scenario or manifest.replay:
+    if not manifest.is_original:
         raise RunError(f"{run.path} has no team of its own to ask: name a run of `cusp run`")
-    then = Scenario.stored({**manifest.scenario, "gate": None})
+    then = stored_settings(Scenario, {**manifest.scenario, "gate": None})
     if source is None:
         # A folder from elsewhere must not decide what code runs here.
         if manifest.code or then.graph or any(spec.function for spec in then.subagents.values()):
@@ -47,8 +48,8 @@ def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
             raise RunError(f"{run.path} does not hold {name}: name its --scenario")
     team = as_it_began(as_team(source or then, overrides, None), run.path, Observer())
     team = team.changed({"gate": None} if team.gate else {})
-    now = essentials(team.scenario, team.prompts.hashes)
-    if changed := differences(essentials(then, manifest.prompts), now, team.scenario):
+    now = RunIdentity.of(team.scenario, team.prompts.hashes)
+    if changed := RunIdentity.of(then, manifest.prompts).compare(now).settings:
         raise RunError(f"{run.path} was made with other settings ({changed}): undo the change")
     return team
 

@@ -15,7 +15,7 @@ from cusp_agents.errors import ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo
 from cusp_agents.scenario import JudgeSpec, ModelSpec
-from cusp_agents.scenario.identity import essentials
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.cache import Shelf
 from cusp_agents.store.sharing import Sharing
 from cusp_agents.support.secrecy import storable
@@ -82,7 +82,7 @@ def function_maker(code: str | None, target: object = None, *, given: bool = Fal
 
 def maker_of(spec: ModelSpec, info: ModelInfo, code: str | None, given: object = None) -> str:
     """A hash of the model, its weights, its options, its family's quirks and any user's `code`."""
-    settings = essentials(spec.connection().model_copy(update={"family": None}), {})
+    settings = RunIdentity.of(spec.connection().model_copy(update={"family": None})).settings
     quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True)
     named = info.backend, info.model, _weights(spec, info)
     own = _own_settings(given) if isinstance(given, Runnable) else None

@@ -20,7 +20,8 @@ from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import load_scenario
-from cusp_agents.scenario.identity import essentials
+from cusp_agents.store.identity import RunIdentity
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.scenario.prompts import Prompts
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
@@ -63,7 +64,7 @@ class _Replay:
         shared = {**manifest.scenario, **stored}
         keys = (*_POLICY_KEYS, "judge", "prompts", "profile", "run_on")
         table = {key: shared[key] for key in keys if shared.get(key)}
-        before = Scenario.stored({"kind": "static", "samples": limits.SAMPLES, **table})
+        before = stored_settings(Scenario, {"kind": "static", "samples": limits.SAMPLES, **table})
         # The old judge's model and options are not those of another kind.
         fresh = (
             {"judge": {"profile": None, "classes": before.judge.classes}}
@@ -71,7 +72,7 @@ class _Replay:
             else {}
         )
         self.settings = load_scenario(before, {**fresh, **changes})
-        self.same_judge = essentials(before.judge, {}) == essentials(self.settings.judge, {})
+        self.same_judge = not RunIdentity.of(before.judge).compare(RunIdentity.of(self.settings.judge))
         self.judge = self._judge(manifest)
         self._memory = remembering(self.judge)
         self.changes: dict[str, JsonValue] = {
@@ -99,6 +100,7 @@ class _Replay:
             update={
                 "name": f"{before.name}-replay",
                 "created": "",
+                "made_by": "replay",
                 "agents": self.models,
                 "replay": self.changes,
                 "notes": list(dict.fromkeys([*before.notes, *notes])),

@@ -10,24 +10,31 @@ from cusp_agents.graph.manifests import manifest_of as manifest_of
 from cusp_agents.records import Manifest, ModelInfo
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import Essentials, differences, essentials, inherited
+import hashlib
 from cusp_agents.store import Run
-from cusp_agents.store.provenance import OVERRIDE, edited_code, file_digest, other_weights
+from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.reader import holds_a_run, open_run
 
 WENT_ON = "The run went on"
 _REMEDY = "undo the change, or start a new run with --out"
 
 
-def _essentials(manifest: Manifest) -> Essentials:
-    return essentials(Scenario.stored(manifest.scenario), manifest.prompts)
+def file_digest(source: object) -> str:
+    """Hash an image file. The hash is empty if the file is gone, or the data holds the image."""
+    if not isinstance(source, str | Path):
+        return ""
+    try:
+        with Path(source).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except (OSError, ValueError):
+        return ""
 
 
 def as_it_began(team: Team, folder: Path, observer: Observer) -> Team:
     """`team`, with the defaults that held when the run in `folder` was made."""
     if not holds_a_run(folder) or not (before := open_run(folder).manifest).scenario:
         return team
-    if changes := inherited(_essentials(before), team.scenario):
+    if changes := RunIdentity.of_run(before).kept_defaults(team.scenario):
         kept = ", ".join(f"{key} = {value}" for key, value in changes.items())
         observer.note(f"{folder} goes on as it began, with {kept}")
     return team.changed(changes)
@@ -43,14 +50,14 @@ def refuse_changes(run: Run, now: Manifest) -> None:
     before = run.manifest
     if run.problems:
         raise RunError(f"cannot resume {run.path}: {run.problems[0]}; start a new run with --out")
-    if not before.scenario or before.replay:
+    if before.made_by != "run":
         raise RunError(f"{run.path} was not made by `cusp run`: choose another --out")
     mended = tuple(f"{table}." for table in _mendable(run))
     then, is_now = (
-        {key: value for key, value in _essentials(each).items() if not key.startswith(mended)}
+        RunIdentity.of_run(each).only(lambda key: not key.startswith(mended))
         for each in (before, now)
     )
-    if changed := differences(then, is_now, Scenario.stored(now.scenario)):
+    if changed := then.compare(is_now).settings:
         raise RunError(f"{run.path} was made with other settings ({changed}): {_REMEDY}")
     if before.gate != now.gate:
         raise RunError(f"{run.path} was made with another gate file: {_REMEDY}")
@@ -64,7 +71,7 @@ def refuse_changes(run: Run, now: Manifest) -> None:
 def edited_parts(run: Run, now: Manifest) -> list[str]:
     """The user's code that is not what it was."""
     mended = _mendable(run)
-    return edited_code({k: v for k, v in run.manifest.code.items() if k not in mended}, now.code)
+    return RunIdentity(code=run.manifest.code).only(lambda k: k not in mended).compare(RunIdentity(code=now.code)).drift
 
 
 def replaced_images(run: Run, items: Iterable[Item], finished: set[str]) -> list[str]:
@@ -86,7 +93,7 @@ def allowed(run: Run, changes: list[str], allow: bool) -> list[str]:
 
 def refuse_other_weights(run: Run, models: list[ModelInfo], allow: bool = False) -> list[str]:
     """`allowed`, for each model whose name now stands for other weights."""
-    return allowed(run, other_weights(run.manifest.models, models), allow)
+    return allowed(run, RunIdentity(models=run.manifest.models).compare(RunIdentity(models=models)).drift, allow)
 
 
 def finished_ids(run: Run, *, retry_failed: bool) -> set[str]:

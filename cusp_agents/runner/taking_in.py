@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.backends.base import Sampling
 from cusp_agents.errors import RunError
 from cusp_agents.protocol.speaking import seed_of
@@ -44,7 +45,7 @@ class _Intake:
     """Works out the keys that the run's own requests would have had."""
 
     def __init__(self, run: Run) -> None:
-        self._scenario, self._models = Scenario.stored(run.manifest.scenario), run.manifest.models
+        self._scenario, self._models = stored_settings(Scenario, run.manifest.scenario), run.manifest.models
         members = {f"subagents.{name}": spec for name, spec in self._scenario.subagents.items()}
         self._specs, self._code = {**members, **self._scenario.model_specs()}, run.manifest.code
         self._makers = {
@@ -104,7 +105,7 @@ def take_in(run: Run | str | Path, cache: Cache) -> Taken:
     """Add the finished questions of `run` to `cache`. What the cache has already stays."""
     run, taken = as_run(run), Taken()
     manifest = run.manifest
-    if not manifest.scenario or manifest.replay:
+    if not manifest.is_original:
         raise RunError(f"{run.path} was not made by `cusp run`: add the run that it came from")
     if mixed := [note for note in manifest.notes if note.startswith(f"{WENT_ON} after")]:
         raise RunError(

@@ -9,6 +9,7 @@ from cusp_agents.scenario.specs import (
     OrchestratorSpec,
     RoleSpec,
     Scenario,
+    ScoreSettings,
     SubagentSpec,
 )
 
@@ -20,6 +21,7 @@ __all__ = [
     "OrchestratorSpec",
     "RoleSpec",
     "Scenario",
+    "ScoreSettings",
     "SubagentSpec",
     "load_scenario",
     "shipped_scenarios",

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import Plan
-from cusp_agents.support.validation import Incidental, Settings
+from cusp_agents.support.validation import NotInIdentity, Settings
 from cusp_agents.support.versioned import read_versioned
 
 Weight = Annotated[float, Field(gt=0, le=1e3)]
@@ -50,7 +50,7 @@ class Fit(Settings):
     stages: list[Stage] = Field(min_length=1, max_length=limits.SUBAGENTS)
     stop_at: float = Field(0.0, ge=0, le=1)
     updates: dict[int, Annotated[float, Field(gt=0, le=1)]] = {}
-    fitted_on: Annotated[Provenance, Incidental] = Provenance()
+    fitted_on: Annotated[Provenance, NotInIdentity] = Provenance()
 
     @model_validator(mode="after")
     def _growing(self) -> Self:

@@ -6,15 +6,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator
 
 from cusp_agents import limits
-from cusp_agents.support.validation import Incidental, Settings
+from cusp_agents.support.validation import NotInIdentity, Settings
 
+AnswerFormat = Literal["auto", "letter", "text", "index0", "index1", "object"]
 Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
 
 
 class DataSpec(Settings):
     """Which questions to run."""
 
-    path: Annotated[str | None, Incidental] = None
+    path: Annotated[str | None, NotInIdentity] = None
     format: str = "auto"
     split: str = "test"
     config: str | None = None  # of a Hugging Face data set that has several
@@ -25,9 +26,9 @@ class DataSpec(Settings):
     text_only: Literal["skip", "keep"] = "skip"
     sample: int | None = Field(None, ge=1)  # a random subset of this size
     seed: int = 0
-    answer_format: Literal["auto", "letter", "text", "index0", "index1", "object"] = "auto"
+    answer_format: AnswerFormat = "auto"
     encoding: str | None = None
-    allow_outside: Annotated[bool, Incidental] = (
+    allow_outside: Annotated[bool, NotInIdentity] = (
         False  # let image paths leave the data file's folder
     )
     max_image_side: int = Field(1536, ge=16, le=8192)

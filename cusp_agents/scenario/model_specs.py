@@ -10,7 +10,7 @@ from cusp_agents.records import ClassRule
 from cusp_agents.replies.families import Family, family_of
 from cusp_agents.scenario.model_names import split_provider
 from cusp_agents.support.secrecy import remember_options
-from cusp_agents.support.validation import Before, Incidental, Settings
+from cusp_agents.support.validation import NotInIdentity, Settings
 
 View = Literal["whole", "centre", "padded", "grey"]
 Profile = Literal["capable", "small"]
@@ -34,16 +34,16 @@ class ModelSpec(Settings):
     backend: str = "ollama"
     model: str = ""
     url: Annotated[
-        list[str], Incidental
+        list[str], NotInIdentity
     ] = []  # several endpoints share the load and cover for each other
-    api_key_env: Annotated[str | None, Incidental] = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    timeout: Annotated[float, Incidental] = Field(300, gt=0)
-    retries: Annotated[int, Incidental] = Field(4, ge=0, le=100)
-    concurrency: Annotated[int | None, Incidental] = Field(
+    api_key_env: Annotated[str | None, NotInIdentity] = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: Annotated[float, NotInIdentity] = Field(300, gt=0)
+    retries: Annotated[int, NotInIdentity] = Field(4, ge=0, le=100)
+    concurrency: Annotated[int | None, NotInIdentity] = Field(
         None, ge=1, le=4096
     )  # requests in flight, per endpoint
-    input_price: Annotated[float | None, Incidental] = Field(None, ge=0)  # per million tokens
-    output_price: Annotated[float | None, Incidental] = Field(None, ge=0)
+    input_price: Annotated[float | None, NotInIdentity] = Field(None, ge=0)  # per million tokens
+    output_price: Annotated[float | None, NotInIdentity] = Field(None, ge=0)
     options: dict[str, JsonValue] = {}  # the backend's own, which it validates
     family: Family | None = None  # on top of what the tables of families say about the model
 
@@ -82,7 +82,7 @@ class RoleSpec(ModelSpec):
 
     model: str = Field(min_length=1)
     temperature: Temperature = 0.1
-    max_tokens: Annotated[Tokens, Before(128)] = 1024
+    max_tokens: Tokens = 1024
     profile: Profile | None = None  # of the prompts; by default the scenario's
 
 
@@ -103,7 +103,7 @@ class SubagentSpec(ModelSpec):
     reads: list[Literal["ocr", "caption"]] = []  # told to it as text
     contrast: Share = 0.0  # how much of its opinion with no picture is divided out
     form: Literal["json", "text"] = "json"
-    max_tokens: Annotated[Tokens, Before(96)] = 1024
+    max_tokens: Tokens = 1024
     profile: Profile | None = None
 
     @model_validator(mode="after")
@@ -121,10 +121,10 @@ class JudgeSpec(ModelSpec):
     kind: str = "exact"  # exact, llm, nli or a plug-in's name
     temperature: Temperature = 0.1
     max_tokens: Tokens = 32
-    profile: Annotated[Profile | None, Before("small")] = None
+    profile: Profile | None = None
     threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
     compare: Literal["members", "representatives"] = "members"
-    classes: Annotated[ClassRule, Before("literal")] = "values"  # "literal" is the paper's rule
+    classes: ClassRule = "values"  # "literal" is the paper's rule
     grades: bool = False  # grade the free-form answers that rules cannot settle
     prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
     prefilter_model: str = "sentence-transformers/all-MiniLM-L6-v2"

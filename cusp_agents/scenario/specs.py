@@ -9,7 +9,7 @@ from cusp_agents import limits
 from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
 from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
-from cusp_agents.scenario.input_specs import DataSpec, ImagesSpec, Part
+from cusp_agents.scenario.input_specs import AnswerFormat, DataSpec, ImagesSpec, Part
 from cusp_agents.scenario.model_names import named
 from cusp_agents.scenario.model_specs import (
     JudgeSpec,
@@ -24,7 +24,7 @@ from cusp_agents.scenario.model_specs import (
     View,
 )
 from cusp_agents.scenario.schemas import SchemaSetting
-from cusp_agents.support.validation import Before, Incidental, Settings, describe
+from cusp_agents.support.validation import NotInIdentity, Settings, describe
 
 __all__ = [
     "DataSpec",
@@ -38,6 +38,7 @@ __all__ = [
     "RoleSpec",
     "Samples",
     "Scenario",
+    "ScoreSettings",
     "Share",
     "SubagentSpec",
     "Temperature",
@@ -49,7 +50,7 @@ __all__ = [
 class GateSpec(Settings):
     """A fitted gate, and what to do with an answer that it does not accept."""
 
-    file: Annotated[str, Incidental]
+    file: Annotated[str, NotInIdentity]
     otherwise: Literal["abstain", "ask", "escalate"] = "abstain"
     escalation: RoleSpec | None = None
 
@@ -63,8 +64,8 @@ class GateSpec(Settings):
 class Scenario(Settings):
     """Everything that defines a run."""
 
-    name: Annotated[str, Incidental] = "scenario"
-    description: Annotated[str, Incidental] = ""
+    name: Annotated[str, NotInIdentity] = "scenario"
+    description: Annotated[str, NotInIdentity] = ""
     kind: Literal["trajectory", "static"] = "trajectory"
     seed: int = 0
     rounds: int = Field(3, ge=1, le=limits.ROUNDS)
@@ -83,21 +84,21 @@ class Scenario(Settings):
     protocol: list[RoundPlan] = []  # in place of the keys in `SHORTHAND`
     answer_by: Answerer | None = None  # by default the orchestrator, if it writes instructions
     graph: str | None = None  # "file.py:build", in place of the built graph
-    in_flight: Annotated[int, Incidental] = Field(1, ge=1, le=4096)  # questions at a time
-    prompts: Annotated[str | None, Incidental] = (
+    in_flight: Annotated[int, NotInIdentity] = Field(1, ge=1, le=4096)  # questions at a time
+    prompts: Annotated[str | None, NotInIdentity] = (
         None  # a folder whose templates replace the shipped ones
     )
-    cache: Annotated[str | None, Incidental] = Field(None, min_length=1)  # a folder of draws
-    profile: Annotated[Profile, Before("small")] = "capable"
-    run_on: Annotated[Literal["read", "discard"], Before("discard")] = "read"
-    patience: Annotated[int, Incidental] = Field(5, ge=0)  # questions, for a role's first reply
-    allow_changes: Annotated[bool, Incidental] = False  # to code, weights or images, with a note
+    cache: Annotated[str | None, NotInIdentity] = Field(None, min_length=1)  # a folder of draws
+    profile: Profile = "capable"
+    run_on: Literal["read", "discard"] = "read"
+    patience: Annotated[int, NotInIdentity] = Field(5, ge=0)  # questions, for a role's first reply
+    allow_changes: Annotated[bool, NotInIdentity] = False  # to code, weights or images, with a note
     captioner: RoleSpec | None = None
     orchestrator: OrchestratorSpec | None = None
     subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)
     judge: JudgeSpec = JudgeSpec()
     data: DataSpec = DataSpec()
-    images: Annotated[ImagesSpec, Incidental] = ImagesSpec()
+    images: Annotated[ImagesSpec, NotInIdentity] = ImagesSpec()
     gate: GateSpec | None = None
     fit: FitSetting = None
     output_schema: SchemaSetting = None
@@ -202,3 +203,25 @@ class Scenario(Settings):
         if not (entries := matching(spec.model, self.families)):
             return spec
         return spec.model_copy(update={"family": merged([*entries, spec.family or Family()])})
+
+
+class ScoreSettings(Settings):
+    """The settings of `cusp score`. Those that a scenario has too mean the same here."""
+
+    numbered_from: Literal[0, 1] | None = None  # None where the prompt lettered the options
+    extract: bool = False  # compare free-form replies by their short answers
+    answer_format: AnswerFormat = "auto"
+    encoding: str | None = None
+    min_valid: Samples = 1
+    normalize: Literal["classes", "options"] = "classes"
+    judge: JudgeSpec = JudgeSpec()
+    fit: FitSetting = None
+    output_schema: SchemaSetting = None
+
+    @model_validator(mode="after")
+    def _model_has_a_use(self) -> Self:
+        if self.judge.model and self.judge.kind == "exact":
+            raise ValueError("the exact judge takes no model: add --judge nli or --judge llm")
+        if self.judge.kind == "llm" and not self.judge.model:
+            raise ValueError("the llm judge needs a model: name it with --judge-model")
+        return self

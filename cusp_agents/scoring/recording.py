@@ -32,6 +32,7 @@ class ScoredRun:
         self._agents = 0  # how many of them the stored manifest lists
         self._manifest = Manifest(
             name=Path(source.name).stem,
+            made_by="score",
             kind="static",
             scoring=source.settings.model_dump(mode="json", exclude={"judge": _REACH}),
             data=DataInfo(source=source.name, format="samples", fingerprint=source.fingerprint()),

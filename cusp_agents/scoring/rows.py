@@ -20,7 +20,7 @@ from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.records import Opinion, Question
 from cusp_agents.replies.shapes import ANY_OBJECT
-from cusp_agents.scoring.settings import ScoreSettings
+from cusp_agents.scenario import ScoreSettings
 from cusp_agents.support.seeds import fingerprint
 
 _SAMPLES = ("samples", "responses")

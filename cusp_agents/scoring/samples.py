@@ -16,7 +16,8 @@ from cusp_agents.datasets.remarks import reviewed
 from cusp_agents.datasets.text import display_name
 from cusp_agents.errors import DataError, InputError, LimitError
 from cusp_agents.scoring.rows import Entry, Malformed, Parts, read_row, split_row
-from cusp_agents.scoring.settings import ScoreSettings
+from cusp_agents.scenario import ScoreSettings
+from cusp_agents.store.identity import RunIdentity
 
 _PIPE_ROWS = 200  # a pipe cannot be read twice, so this many are held to see how it gives answers
 
@@ -89,7 +90,7 @@ class SamplesFile:
         if self.team and self.settings.fit:
             self.settings.fit.check(dict.fromkeys(self.team, ""))
         if self.team and self.sets:
-            self.sets.check(self.settings.identity(self.team))
+            self.sets.check(RunIdentity.of(self.settings).for_sample_scores(self.team).settings)
 
     def _meet(self, agents: Iterable[str]) -> None:
         self.team = [*dict.fromkeys([*self.team, *agents])][: limits.SUBAGENTS]

@@ -19,6 +19,9 @@ from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter, open_run
 from cusp_agents.store.reader import holds_a_run
+from cusp_agents.store.identity import RunIdentity
+from cusp_agents.scenario.loading import with_overrides
+from cusp_agents.consensus import Policy
 
 Results = AsyncGenerator[Scored | Malformed, None]
 
@@ -30,7 +33,9 @@ _BATCH_CHARS = 2**20
 async def score_samples(source: SamplesFile, out: str | Path | None = None) -> Results:
     """A result or a complaint for each row, in order. With `out`, a static run is kept there."""
     if out is not None and holds_a_run(out):
-        source.settings = source.settings.following(open_run(out).manifest.scoring)
+        kept = RunIdentity.of_run(open_run(out).manifest).kept_defaults(source.settings)
+        table = with_overrides(source.settings.model_dump(exclude_unset=True), kept)
+        source.settings = source.settings.model_validate(table)
     chosen = create_judge(source.settings.judge)
     memory = remembering(chosen)
     judge = memory and memory.in_round(0)
@@ -45,7 +50,7 @@ async def score_samples(source: SamplesFile, out: str | Path | None = None) -> R
 
 async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
     """Skips the baselines and the shuffle test, which only a run shows and which cost the most."""
-    policy, fit = source.settings.policy, source.settings.fit
+    policy, fit = Policy.of(source.settings), source.settings.fit
     batch: list[tuple[Question, Round]] = []
     chars = 0
     for row in source:
@@ -110,7 +115,7 @@ async def _trace(
             choices=question.choices,
             judge=judge,
             context=question.text,
-            policy=source.settings.policy,
+            policy=Policy.of(source.settings),
             planned=source.team,
         )
         round_ = with_answer(round_, source.settings.fit)

@@ -10,7 +10,7 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError, StorageError
 from cusp_agents.records import DataInfo, Event, Manifest, Trace
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import differences, essentials
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.files import flush_to_disk
 from cusp_agents.store.layout import Layout
 from cusp_agents.store.reader import Run, holds_a_run
@@ -30,7 +30,7 @@ class RunAppender:
     def __init__(self, path: str | Path, manifest: Manifest) -> None:
         self.path = Path(path)
         self._layout = Layout(self.path)
-        self._manifest = manifest.model_copy(update={"data": LIVE})
+        self._manifest = manifest.model_copy(update={"data": LIVE, "made_by": "record"})
         self._writer = RunWriter(self.path)
         self._joined = False
 
@@ -76,11 +76,7 @@ class RunAppender:
         """Scores compare only within one team, and a study's questions are a chosen set."""
         if before.data.format != LIVE.format:
             raise RunError(f"{self.path} is the run of a data set: record in a new folder")
-        then, now = (
-            essentials(Scenario.stored(each.scenario), each.prompts)
-            for each in (before, self._manifest)
-        )
-        changed = differences(then, now, Scenario.stored(self._manifest.scenario))
+        changed = RunIdentity.of_run(before).compare(RunIdentity.of_run(self._manifest)).settings
         if changed or before.gate != self._manifest.gate:
             raise RunError(
                 f"{self.path} holds another team's traces ({changed or 'its gate differs'}): "

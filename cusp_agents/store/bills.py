@@ -67,5 +67,4 @@ class Bill:
 
 def bill_of(run: Run) -> Bill:
     """What a run has spent and reused so far, at the prices that it last ran with."""
-    scenario = run.manifest.scenario
-    return Bill.of(run.all_events(), Scenario.stored(scenario).prices if scenario else {})
+    return Bill.of(run.all_events(), run.scenario.prices if run.scenario else {})

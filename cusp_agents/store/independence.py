@@ -130,7 +130,7 @@ def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[
     Args:
         traces: The run's traces, from a caller that reads them anyway.
     """
-    shown = bool(run.manifest.scenario)
+    shown = run.manifest.asked_team
     return groups_of([Marks.of(trace, shown) for trace in (run if traces is None else traces)])
 
 

@@ -13,6 +13,8 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError
 from cusp_agents.plans import Plan
 from cusp_agents.records import Event, Manifest, Trace
+from cusp_agents.scenario import Scenario
+from cusp_agents.store import migrations
 from cusp_agents.store.counterfactuals import StoredCounterfactual, with_counterfactuals
 from cusp_agents.store.files import complete_lines
 from cusp_agents.store.layout import FORMAT_VERSION, Layout
@@ -47,12 +49,15 @@ class Run:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.problems: list[str] = []
+        self.damaged_offsets: set[int] = set()  # of the lines of traces.jsonl that cannot be read
+        self._losses: list[str] = []  # the problems that leave out a setting, a trace or a label
         self._layout = Layout(self.path)
         if not holds_a_run(path):
             raise RunError(f"{path} is not a run (it has no run.json): name a folder of `cusp run`")
         self.manifest = self._read_manifest()
         self._index_end = 0
         self._traces_end = 0
+        self._read_through = False  # `traces` has been read to its end
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -67,14 +72,32 @@ class Run:
         if problem not in self.problems:
             self.problems.append(problem)
 
+    def _report_loss(self, problem: str) -> None:
+        self._report(problem)
+        self._losses.append(problem)
+
+    def require_intact(self) -> None:
+        """Raise `RunError` if a setting, a trace or a label is lost to damage.
+
+        Call it before you certify anything. It costs nothing after a whole pass over the traces.
+        """
+        if not self._read_through:
+            for _ in self.traces():
+                pass
+        if self._losses:
+            raise RunError(
+                f"{self.path} is damaged ({self._losses[0]}): restore the file, remove the line, "
+                "or repeat the command that made the run"
+            )
+
     def _read_manifest(self) -> Manifest:
         try:
             values = json.loads(self._layout.manifest.read_bytes())
             version = values["format_version"]
             if version <= FORMAT_VERSION:
-                return Manifest.model_validate(values)
+                return migrations.read_manifest(values)
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            self._report("run.json is missing or damaged: the run's settings are unknown")
+            self._report_loss("run.json is missing or damaged: the run's settings are unknown")
             return Manifest(name=self.path.name)
         raise RunError(
             f"{self.path} has run format {version}, and this release reads up to "
@@ -90,7 +113,7 @@ class Run:
     def labels(self) -> dict[str, list[Label]]:
         """What was added or corrected since the questions were asked: by id, oldest first."""
         found: dict[str, list[Label]] = {}
-        for label in stored_labels(self._layout.labels, self._report):
+        for label in stored_labels(self._layout.labels, self._report_loss):
             found.setdefault(label.id, []).append(label)
         return found
 
@@ -123,7 +146,7 @@ class Run:
         yield from self._unindexed(until=None)
 
     def _indexed(self) -> Iterator[Summary]:
-        """The index's new lines, but for those that are damaged, stale or from before health."""
+        """The index's new lines, but for those that are damaged or out of date."""
         if not self._layout.traces.is_file():
             return
         with self._layout.traces.open("rb", buffering=0) as traces:
@@ -133,7 +156,7 @@ class Run:
                     summary = Summary.model_validate_json(line)
                 except ValidationError:
                     continue
-                if "degraded" in summary.model_fields_set and summary.is_in(traces):
+                if migrations.is_current_index_line(summary) and summary.is_in(traces):
                     yield summary
 
     def _unindexed(self, until: int | None) -> Iterator[Summary]:
@@ -142,9 +165,11 @@ class Run:
                 return
             self._traces_end = offset + len(line)
             try:
-                yield summarize(self._planned(Trace.model_validate_json(line)), offset, len(line))
+                yield summarize(migrations.read_trace(line, self.manifest), offset, len(line))
             except ValidationError:
-                self._report(f"traces.jsonl has a damaged line at byte {offset}")
+                self.damaged_offsets.add(offset)
+                if offset not in self.manifest.mended:
+                    self._report_loss(f"traces.jsonl has a damaged line at byte {offset}")
 
     @cached_property
     def _summaries(self) -> dict[str, Summary]:
@@ -182,45 +207,35 @@ class Run:
         try:
             with self._layout.traces.open("rb") as file:
                 file.seek(summary.offset)
-                trace = Trace.model_validate_json(file.readline())
+                trace = migrations.read_trace(file.readline(), self.manifest)
             if trace.question.id == summary.id:
-                trace = self._planned(trace)
                 labels = self.labels.get(summary.id)
                 trace = relabelled(trace, labels, self._report) if labels else trace
                 return with_counterfactuals(trace, summary.offset, lines) if lines else trace
         except (OSError, ValueError):
             pass
-        self._report(f"the trace of question {summary.id} is damaged or missing")
+        self._report_loss(f"the trace of question {summary.id} is damaged or missing")
         return None
 
-    @cached_property
-    def _described_plan(self) -> Plan:
-        return Plan.of({"kind": self.manifest.kind, **self.manifest.scenario})
-
-    def _planned(self, trace: Trace) -> Trace:
-        """A trace that was stored without its plan, with the one that the settings describe."""
-        if trace.plan:
-            return trace
-        rounds = []
-        for old in trace.rounds:
-            choosing = old.multiple_choice or old.classes == trace.question.choices != []
-            planned = old.planned or self.manifest.agents
-            new = old.model_copy(
-                update={"step": old.index, "multiple_choice": choosing, "planned": planned}
-            )
-            explanation = new.explanation and new.explanation.marked(new.health)
-            rounds.append(new.model_copy(update={"explanation": explanation}))
-        return trace.model_copy(update={"plan": self._described_plan, "rounds": rounds})
+    @property
+    def scenario(self) -> Scenario | None:
+        """The scenario whose team gave the draws; None for samples that were made elsewhere."""
+        if not self.manifest.asked_team:
+            return None
+        return migrations.stored_settings(Scenario, self.manifest.scenario)
 
     @property
     def plan(self) -> Plan:
         """The protocol. Only its traces know that of a user's own graph."""
         plans = (trace.plan for trace in self.traces() if trace.rounds)
-        return next(plans, None) or self._described_plan
+        return next(plans, None) or migrations.described_plan(self.manifest)
 
     def traces(self) -> Iterator[Trace]:
         """Stream each finished question's trace, in the data set's order."""
-        return (trace for summary in self.summaries() if (trace := self.read(summary)))
+        for summary in self.summaries():
+            if trace := self.read(summary):
+                yield trace
+        self._read_through = True
 
     def trace(self, item: str) -> Trace:
         """The trace of the question with the id `item`."""

@@ -2,8 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
@@ -20,17 +19,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"use one of: {', '.join(names)}" if names else "remove it"
 
 
-@dataclass(frozen=True)
-class Before:
-    """Annotates a setting whose default is not what earlier releases did, which was `value`.
-
-    Unless the user sets it, it follows the run that is resumed, or the gate that is used.
-    """
-
-    value: object
-
-
-class Incidental:
+class NotInIdentity:
     """Annotates a setting that changes no result, or whose file is compared by its content."""
 
 
@@ -44,21 +33,12 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
         if not isinstance(values, Mapping):
             return values
+        if callable(info.context):  # the migration of settings that were stored
+            return info.context(cls, values)
         for key in values:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
-        return {**cls.former_values(), **values} if info.context is Before else values
-
-    @classmethod
-    def former_values(cls) -> dict[str, object]:
-        """The `Before` value of each field that has one."""
-        marks = ((name, mark) for name, f in cls.model_fields.items() for mark in f.metadata)
-        return {name: mark.value for name, mark in marks if isinstance(mark, Before)}
-
-    @classmethod
-    def stored(cls, values: object) -> Self:
-        """The settings that a run was made with: a key that it lacks has its `Before` value."""
-        return cls.model_validate(values, context=Before)
+        return values
 
 
 def describe(error: ValidationError) -> str:

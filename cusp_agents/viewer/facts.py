@@ -134,7 +134,7 @@ def _full_row(
 def facts_of(run: Run, summaries: Sequence[Summary]) -> dict[str, list[Facts]]:
     """The facts of these stored questions, by id. A damaged one has none."""
     manifest, fit = run.manifest, fit_of(run)
-    seen, asked_here = set(fit.fitted_on.seen.split() if fit else ()), bool(manifest.scenario)
+    seen, asked_here = set(fit.fitted_on.seen.split() if fit else ()), manifest.asked_team
     parts, traces = [], list[Trace]()
     for summary in summaries:
         if trace := run.read(summary):

@@ -9,8 +9,6 @@ from cusp_agents import ask, build_graph, load_scenario, run, trace_of
 from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.errors import InputError, ScenarioError
 from cusp_agents.scenario import Scenario
-from cusp_agents.scenario.identity import differences, essentials, inherited
-from cusp_agents.support.validation import Before
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, requests_of, scripted_team, timeless
 
@@ -75,16 +73,3 @@ def test_a_failed_question_leaves_nothing_on_its_thread(picture):
         )
     asked = trace_of(graph.invoke({"question": "B?"}, thread)).question
     assert (asked.text, asked.choices, asked.hint, asked.images) == ("B?", [], "", [])
-
-
-def test_a_new_setting_voids_nothing_unless_it_is_used():
-    class Later(Scenario):
-        harmless: int = 1
-        improved: Annotated[bool, Before(False)] = True
-
-    table = {"kind": "static", "subagents": {"a": "ollama:a"}}
-    stored = gate_identity(Scenario(**table), {})
-    assert inherited(stored, Later(**table)) == {"improved": False}
-    assert gate_identity(Later(**table, improved=False), {}) == stored
-    changed = Later(**table, improved=False, harmless=2)
-    assert differences(stored, essentials(changed, {}), changed) == "harmless was 1 and is now 2"

@@ -5,7 +5,7 @@ from cusp_agents.replies.families import family_of, shipped_families
 from cusp_agents.replies.grading import read_answer
 from cusp_agents.replies.reasoning import spoken
 from cusp_agents.scenario import load_scenario
-from cusp_agents.scenario.identity import essentials
+from cusp_agents.store.identity import RunIdentity
 
 TREES = ["oak", "fern", "pine"]
 WRAPPERS = [pair for family in shipped_families().values() for pair in family.wrappers]
@@ -57,4 +57,4 @@ def test_a_scenario_extends_the_table_and_an_empty_one_is_no_part_of_its_identit
     quirks = scenario.model_specs()["subagents.new"].connection().quirks()
     assert (quirks.reasoning_room, quirks.least_reasoning) == (9, "minimal")
     assert spoken("<<hm Oak? hm>> Pine", quirks.wrappers) == "Pine"
-    assert not [key for key in essentials(load_scenario("demo"), {}) if "famil" in key]
+    assert not [key for key in RunIdentity.of(load_scenario("demo")).settings if "famil" in key]

@@ -1,0 +1,168 @@
+"""All that this release knows about the files of earlier ones.
+
+Readers call these functions as they open a file, so no other module sees an old format. Before
+you change a stored setting, add it to one of the tables here:
+
+- its default changes: put the old default in `EARLIER_DEFAULTS`;
+- it gets a new name: put both names in `RENAMED`;
+- it is removed: put the value that the code still behaves as in `REMOVED`.
+
+A key that no table explains is left out, so the file still opens whole. It counts as a
+difference of identity, so the run is not resumed under settings that lack it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import JsonValue
+
+from cusp_agents.health import thinning
+from cusp_agents.plans import Plan
+from cusp_agents.records import Manifest, Record, Round, Trace
+from cusp_agents.scenario import JudgeSpec, RoleSpec, Scenario, SubagentSpec
+from cusp_agents.support.text import listed
+from cusp_agents.support.validation import Settings
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+Tables = dict[type[Settings], dict[str, Any]]  # an entry holds for the class's subclasses too
+
+EARLIER_DEFAULTS: Tables = {
+    Scenario: {"profile": "small", "run_on": "discard"},
+    RoleSpec: {"max_tokens": 128},
+    SubagentSpec: {"max_tokens": 96},
+    JudgeSpec: {"profile": "small", "classes": "literal"},
+}
+RENAMED: Tables = {}
+REMOVED: Tables = {}
+
+# A static scenario has one round and no orchestrator, and releases stored these beside it unused.
+_UNUSED_IF_STATIC = ("rounds", "carry")
+
+
+def _entries(tables: Tables, kind: type[Settings]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for owner, entries in tables.items():
+        if issubclass(kind, owner):
+            found |= entries
+    return found
+
+
+def earlier_defaults(kind: type[Settings]) -> dict[str, Any]:
+    """Return the value that each setting had in the releases that did not store it."""
+    return _entries(EARLIER_DEFAULTS, kind)
+
+
+@dataclass
+class Migration:
+    """A pydantic validation context that brings each stored table of settings up to date.
+
+    Attributes:
+        unknown: The keys that were left out, with their values.
+    """
+
+    unknown: dict[str, JsonValue] = field(default_factory=dict)
+
+    def __call__(self, kind: type[Settings], table: Mapping[str, Any]) -> dict[str, Any]:
+        renamed, removed = _entries(RENAMED, kind), _entries(REMOVED, kind)
+        current = earlier_defaults(kind)
+        for key, value in table.items():
+            name = renamed.get(key, key)
+            if name in kind.model_fields:
+                current[name] = value
+            elif name not in removed or removed[name] != value:
+                self.unknown[name] = value
+        return without_unused(current) if issubclass(kind, Scenario) else current
+
+
+def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the top-level settings that had no effect on a stored scenario."""
+    if settings.get("kind") != "static":
+        return dict(settings)
+    return {key: value for key, value in settings.items() if key not in _UNUSED_IF_STATIC}
+
+
+def stored_settings(kind: type[SettingsT], table: object) -> SettingsT:
+    """Read settings that any release stored, such as `Scenario` from `manifest.scenario`."""
+    return kind.model_validate(table, context=Migration())
+
+
+def read_manifest(values: object) -> Manifest:
+    """Read `run.json`. Where it does not name the command that made the run, work that out."""
+    manifest = Manifest.model_validate(values)
+    if manifest.made_by is not None:
+        return manifest
+    if manifest.replay:
+        made_by = "replay"
+    elif manifest.data.format == "live":
+        made_by = "record"
+    elif manifest.scenario:
+        made_by = "run"
+    elif manifest.scoring:
+        made_by = "score"
+    else:
+        return manifest
+    return manifest.model_copy(update={"made_by": made_by})
+
+
+def described_plan(manifest: Manifest) -> Plan:
+    """Return the plan that a run's settings describe."""
+    keys = without_unused({"kind": manifest.kind, **manifest.scenario})
+    protocol = keys.get("protocol")
+    if protocol:
+        keys["protocol"] = stored_settings(Plan, {"rounds": protocol, "answer_by": "pool"}).rounds
+    return Plan.of(keys)
+
+
+def read_trace(line: bytes, manifest: Manifest) -> Trace:
+    """Read a line of `traces.jsonl`, and supply the plan if it was stored without one."""
+    trace = Trace.model_validate_json(line, context=Migration())
+    if trace.plan is not None:
+        return trace
+    rounds = [_with_plan(round_, trace.question.choices, manifest) for round_ in trace.rounds]
+    return trace.model_copy(update={"plan": described_plan(manifest), "rounds": rounds})
+
+
+def _with_plan(round_: Round, choices: list[str], manifest: Manifest) -> Round:
+    among_choices = bool(choices) and round_.classes == choices
+    planned = round_.model_copy(
+        update={
+            "step": round_.index,
+            "multiple_choice": round_.multiple_choice or among_choices,
+            "planned": round_.planned or manifest.agents,
+        }
+    )
+    if planned.explanation is None:
+        return planned
+    return planned.model_copy(update={"explanation": planned.explanation.marked(planned.health)})
+
+
+def is_current_index_line(summary: Record) -> bool:
+    """Say whether a line of the index has all its fields. If not, its trace is read instead."""
+    return "degraded" in summary.model_fields_set
+
+
+def violations_without_profile(trace: Trace, settings: Mapping[str, object]) -> list[str]:
+    """Say how a question falls outside a gate that was stored without a profile of its team.
+
+    Such a gate knows at most the members and the number of samples, from its `settings`.
+    """
+    if trace.health.faults:
+        return trace.health.faults
+    if not settings.get("subagents"):
+        return []
+    team, samples = str(settings["subagents"]).split(", "), settings.get("samples")
+    for round_ in trace.rounds:
+        counted = {each.agent: each.contribution for each in round_.opinions if each.counted}
+        if counted.keys() != set(team):
+            return [f"its team is {listed(team)}"]
+        if not isinstance(samples, int) or settings.get("waves"):
+            continue
+        valid = {
+            name: given.valid
+            for name, given in counted.items()
+            if not given.exact and not settings.get(f"subagents.{name}.deterministic")
+        }
+        if faults := thinning(valid, dict.fromkeys(valid, samples)):
+            return faults
+    return []
