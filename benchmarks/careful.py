@@ -19,7 +19,7 @@ from cusp_agents.backends.embedded.prompts import PromptEncoder
 from cusp_agents.backends.embedded.replies import Replies
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.families import Family
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 
 
 @cache

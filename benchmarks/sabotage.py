@@ -41,8 +41,8 @@ from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.records import Draw, Question, Slot, Trace
 from cusp_agents.replies import LETTERS
 from cusp_agents.runner import aask_counterfactuals
-from cusp_agents.store.identity import RunIdentity
 from cusp_agents.scenario.prompts import Prompt, Prompts
+from cusp_agents.store.identity import RunIdentity
 
 # Neither changes an answer, nor a cause where the last round is a choice.
 THRIFT = {"probe": False, "carry": 0}

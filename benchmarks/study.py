@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 from cusp_agents import Team
-from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.graph.nodes.answer import answer_from
@@ -27,8 +26,8 @@ from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
 from cusp_agents.runner.recording import Recorder
 from cusp_agents.runner.solving import LocalSolver
-from cusp_agents.store.identity import RunIdentity
 from cusp_agents.signals import recommended, signal_values
+from cusp_agents.store.identity import RunIdentity
 
 RESULTS = Path(__file__).with_name("results")
 # Under "separate" the orchestrator is told the main responses alone, so samples would be wasted.

@@ -6,7 +6,7 @@ import tomllib
 from PIL import Image
 
 from cusp_agents import load_scenario
-from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.loading import shipped
 from tests.langchain.models import Scripted
 
 RAINFALL = shipped("scenarios") / "demo" / "rainfall.png"

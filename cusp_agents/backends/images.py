@@ -18,7 +18,7 @@ from PIL import Image as Pillow
 from cusp_agents import limits
 from cusp_agents.backends.image_sources import Encoded, image_bytes, name_of
 from cusp_agents.errors import CuspError, ImageError, LimitError
-from cusp_agents.scenario.specs import View
+from cusp_agents.scenario.model_specs import View
 
 ImageSource = Encoded | Pillow.Image
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cusp_agents.calibration.examples import Examples, labelled_traces
-from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.calibration.seen import seen_by_fit
 from cusp_agents.calibration.sets import AnswerSets, option_shares
 from cusp_agents.consensus.fitted import Indices
@@ -15,10 +14,8 @@ from cusp_agents.errors import InputError
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
 from cusp_agents.replies.grading import grade
-from cusp_agents.scenario import Scenario
-from cusp_agents.store.identity import FlatSettings, RunIdentity
-from cusp_agents.scoring import ScoreSettings
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.identity import FlatSettings, RunIdentity
 
 SPLITS = 200
 

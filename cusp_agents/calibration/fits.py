@@ -14,7 +14,6 @@ from cusp_agents.evaluation.report import Estimate
 from cusp_agents.evaluation.resampling import RESAMPLES, Measure, Resamples, estimate
 from cusp_agents.metrics.ranking import Floats, Ranking
 from cusp_agents.records import Record, Trace
-from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.fit import Fit, Provenance
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.files import replace_file

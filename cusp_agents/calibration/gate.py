@@ -129,7 +129,11 @@ class Gate(Record):
 
     def outside(self, trace: Trace) -> list[str]:
         """How a question's members and health fall outside those of the calibration."""
-        return outside(trace, self.lineups) if self.lineups else violations_without_profile(trace, self.scenario)
+        return (
+            outside(trace, self.lineups)
+            if self.lineups
+            else violations_without_profile(trace, self.scenario)
+        )
 
     def assess(self, trace: Trace) -> tuple[float, float] | None:
         """The score and the probability of error; None without an answer or a signal."""

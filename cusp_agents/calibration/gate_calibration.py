@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cusp_agents.store.identity import RunIdentity
 from cusp_agents.calibration import thresholds
 from cusp_agents.calibration.error_map import error_chances, fit_logistic
-from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate, gate_identity
+from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate
 from cusp_agents.calibration.gate_fields import one_field_of_each
 from cusp_agents.calibration.questions import at_each_decision, one_of_each
 from cusp_agents.calibration.seen import seen_by_fit
@@ -18,9 +17,9 @@ from cusp_agents.errors import InputError
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.plans import Plan
 from cusp_agents.records import Record, Trace
-from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal, preferred
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.identity import RunIdentity
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
@@ -199,9 +198,7 @@ def calibrate(
         delta=delta,
         adaptive=rounds is not None,
         from_round=from_round or 0,
-        scenario=RunIdentity.of_run(manifest).for_team_scores().settings
-        if tied
-        else {},
+        scenario=RunIdentity.of_run(manifest).for_team_scores().settings if tied else {},
         lineups=lineups,
         fields=sorted(kinds),
         code=manifest.code,

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Record, StoredSettings, Trace
-from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.store.files import replace_file
+from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.support.versioned import read_versioned
 
 

@@ -5,7 +5,7 @@ outage, was certified only as a small part of a mixture, and says nothing of a d
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 

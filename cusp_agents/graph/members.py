@@ -7,7 +7,7 @@ from langchain_core.runnables import Runnable
 
 from cusp_agents.backends import Backend
 from cusp_agents.backends.runnables import chat_model_in
-from cusp_agents.scenario.model_names import name_of
+from cusp_agents.scenario.model_specs import name_of
 
 Model = Backend | Runnable[Any, Any] | str
 

@@ -15,7 +15,7 @@ from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped,
 from cusp_agents.errors import ImageError
 from cusp_agents.graph.team import Team
 from cusp_agents.records import Question
-from cusp_agents.scenario.specs import View
+from cusp_agents.scenario.model_specs import View
 from cusp_agents.store.journal import current_journal
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,30}://")

@@ -26,11 +26,11 @@ from cusp_agents.protocol.templates import RolePrompts
 from cusp_agents.records import ModelInfo, Slot
 from cusp_agents.scenario import ModelSpec, Scenario, SubagentSpec, load_scenario
 from cusp_agents.scenario.loading import ScenarioSource
-from cusp_agents.scenario.model_names import name_of, named
+from cusp_agents.scenario.model_specs import name_of, named
 from cusp_agents.signals import find_signal
+from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.journal import Prices
 from cusp_agents.store.journalled import JournalledBackend
-from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sources import source_digest
 from cusp_agents.support.validation import suggest
@@ -95,7 +95,9 @@ class Team:
             scenario.fit.check({name: spec.model for name, spec in scenario.subagents.items()})
         self.gate = Gate.load(scenario.gate.file) if scenario.gate else None
         if self.gate is not None and self.gate.scenario:
-            scenario = load_scenario(scenario, RunIdentity(self.gate.scenario).kept_defaults(scenario))
+            scenario = load_scenario(
+                scenario, RunIdentity(self.gate.scenario).kept_defaults(scenario)
+            )
         self.scenario, self.plan = scenario, scenario.plan
         self.prompts = RolePrompts(scenario)
         self._specs = scenario.model_specs()

@@ -18,13 +18,13 @@ from cusp_agents.runner.resuming import as_it_began, refuse_other_weights
 from cusp_agents.runner.running import as_team
 from cusp_agents.runner.solving import LocalSolver, Work, untraced
 from cusp_agents.scenario import Scenario
-from cusp_agents.store.identity import RunIdentity
-from cusp_agents.store.migrations import stored_settings
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
 from cusp_agents.store.cache import Cache
 from cusp_agents.store.counterfactuals import StoredCounterfactual, add_counterfactual
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.journal import Journal
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.support.secrecy import withheld_option
 from cusp_agents.support.sync import gather, run_sync
 

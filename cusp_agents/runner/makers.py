@@ -15,8 +15,8 @@ from cusp_agents.errors import ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.records import ModelInfo
 from cusp_agents.scenario import JudgeSpec, ModelSpec
-from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.cache import Shelf
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.sharing import Sharing
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.seeds import fingerprint

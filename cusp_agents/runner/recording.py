@@ -13,11 +13,11 @@ from cusp_agents.graph import Team
 from cusp_agents.records import Manifest, Trace
 from cusp_agents.runner import resuming
 from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.resuming import file_digest
 from cusp_agents.runner.solving import Solver, Work
 from cusp_agents.runner.trial import Shape
 from cusp_agents.runner.vitals import Vitals
 from cusp_agents.store import Run, RunWriter, open_run
-from cusp_agents.runner.resuming import file_digest
 from cusp_agents.support.sync import gather
 
 Choice = Callable[[Iterator[tuple[int, Item]]], Iterator[tuple[int, Item]]]

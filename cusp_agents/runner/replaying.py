@@ -20,13 +20,13 @@ from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import load_scenario
-from cusp_agents.store.identity import RunIdentity
-from cusp_agents.store.migrations import stored_settings
 from cusp_agents.scenario.prompts import Prompts
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, RunWriter, as_run, open_run
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.journal import Journal
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest
@@ -72,7 +72,9 @@ class _Replay:
             else {}
         )
         self.settings = load_scenario(before, {**fresh, **changes})
-        self.same_judge = not RunIdentity.of(before.judge).compare(RunIdentity.of(self.settings.judge))
+        self.same_judge = not RunIdentity.of(before.judge).compare(
+            RunIdentity.of(self.settings.judge)
+        )
         self.judge = self._judge(manifest)
         self._memory = remembering(self.judge)
         self.changes: dict[str, JsonValue] = {

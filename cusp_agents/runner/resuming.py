@@ -1,5 +1,6 @@
 """Deciding whether a stored run may be continued, and which of its questions are finished."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,8 +10,6 @@ from cusp_agents.graph import Team
 from cusp_agents.graph.manifests import manifest_of as manifest_of
 from cusp_agents.records import Manifest, ModelInfo
 from cusp_agents.runner.observer import Observer
-from cusp_agents.scenario import Scenario
-import hashlib
 from cusp_agents.store import Run
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.reader import holds_a_run, open_run
@@ -71,7 +70,12 @@ def refuse_changes(run: Run, now: Manifest) -> None:
 def edited_parts(run: Run, now: Manifest) -> list[str]:
     """The user's code that is not what it was."""
     mended = _mendable(run)
-    return RunIdentity(code=run.manifest.code).only(lambda k: k not in mended).compare(RunIdentity(code=now.code)).drift
+    return (
+        RunIdentity(code=run.manifest.code)
+        .only(lambda k: k not in mended)
+        .compare(RunIdentity(code=now.code))
+        .drift
+    )
 
 
 def replaced_images(run: Run, items: Iterable[Item], finished: set[str]) -> list[str]:
@@ -93,7 +97,11 @@ def allowed(run: Run, changes: list[str], allow: bool) -> list[str]:
 
 def refuse_other_weights(run: Run, models: list[ModelInfo], allow: bool = False) -> list[str]:
     """`allowed`, for each model whose name now stands for other weights."""
-    return allowed(run, RunIdentity(models=run.manifest.models).compare(RunIdentity(models=models)).drift, allow)
+    return allowed(
+        run,
+        RunIdentity(models=run.manifest.models).compare(RunIdentity(models=models)).drift,
+        allow,
+    )
 
 
 def finished_ids(run: Run, *, retry_failed: bool) -> set[str]:

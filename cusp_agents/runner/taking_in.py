@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cusp_agents.store.migrations import stored_settings
 from cusp_agents.backends.base import Sampling
 from cusp_agents.errors import RunError
 from cusp_agents.protocol.speaking import seed_of
@@ -16,6 +15,7 @@ from cusp_agents.runner.trial import Shape, trial_key
 from cusp_agents.scenario import ModelSpec, Scenario
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.cache import Cache, CacheEntry
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.store.sharing import Asked, verdict_entries
 
 
@@ -45,7 +45,10 @@ class _Intake:
     """Works out the keys that the run's own requests would have had."""
 
     def __init__(self, run: Run) -> None:
-        self._scenario, self._models = stored_settings(Scenario, run.manifest.scenario), run.manifest.models
+        self._scenario, self._models = (
+            stored_settings(Scenario, run.manifest.scenario),
+            run.manifest.models,
+        )
         members = {f"subagents.{name}": spec for name, spec in self._scenario.subagents.items()}
         self._specs, self._code = {**members, **self._scenario.model_specs()}, run.manifest.code
         self._makers = {

@@ -5,13 +5,12 @@ import tomllib
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import SHORTHAND
-from cusp_agents.scenario.model_names import named, table_of
-from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.model_specs import named, table_of
 from cusp_agents.scenario.specs import Scenario
 from cusp_agents.support.validation import suggest, validate
 
@@ -19,6 +18,13 @@ Table = dict[str, Any]
 ScenarioSource = str | Path | Scenario | list[str]
 
 _ROLES = ("captioner", "orchestrator", "judge", "escalation")
+
+
+def shipped(folder: Literal["prompts", "scenarios"]) -> Path:
+    """The folder of shipped files of one kind."""
+    package = Path(__file__).parents[1]
+    installed = package / "_shipped" / folder
+    return installed if installed.is_dir() else package.parent / folder
 
 
 def shipped_scenarios() -> list[str]:

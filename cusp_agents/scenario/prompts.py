@@ -10,8 +10,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from cusp_agents.errors import ScenarioError
 from cusp_agents.replies import LETTERS
-from cusp_agents.scenario.resources import shipped
-from cusp_agents.scenario.specs import Profile
+from cusp_agents.scenario.loading import shipped
+from cusp_agents.scenario.model_specs import Profile
 from cusp_agents.support.validation import suggest
 
 

@@ -1,6 +1,7 @@
-"""A scenario as a whole, and the names of its tables. `docs/scenarios.md` describes each key."""
+"""A scenario as a whole, and the settings of `cusp score`. See `docs/scenarios.md`."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
@@ -9,42 +10,65 @@ from cusp_agents import limits
 from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
 from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
-from cusp_agents.scenario.input_specs import AnswerFormat, DataSpec, ImagesSpec, Part
-from cusp_agents.scenario.model_names import named
 from cusp_agents.scenario.model_specs import (
     JudgeSpec,
     ModelSpec,
     OrchestratorSpec,
     Profile,
     RoleSpec,
-    Share,
     SubagentSpec,
     Temperature,
-    Tokens,
-    View,
+    named,
 )
 from cusp_agents.scenario.schemas import SchemaSetting
 from cusp_agents.support.validation import NotInIdentity, Settings, describe
 
-__all__ = [
-    "DataSpec",
-    "GateSpec",
-    "ImagesSpec",
-    "JudgeSpec",
-    "ModelSpec",
-    "OrchestratorSpec",
-    "Part",
-    "Profile",
-    "RoleSpec",
-    "Samples",
-    "Scenario",
-    "ScoreSettings",
-    "Share",
-    "SubagentSpec",
-    "Temperature",
-    "Tokens",
-    "View",
-]
+AnswerFormat = Literal["auto", "letter", "text", "index0", "index1", "object"]
+Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
+
+
+class DataSpec(Settings):
+    """Which questions to run."""
+
+    path: Annotated[str | None, NotInIdentity] = None
+    format: str = "auto"
+    split: str = "test"
+    config: str | None = None  # of a Hugging Face data set that has several
+    sheet: str | None = None  # of a workbook
+    columns: dict[Part, str | list[str]] = {}  # the data's own names for the parts of a question
+    question: str | None = Field(None, min_length=1, max_length=limits.TEXT_CHARS)  # and `choices`,
+    choices: list[str] | None = Field(None, min_length=2)  # for the rows that have none
+    text_only: Literal["skip", "keep"] = "skip"
+    sample: int | None = Field(None, ge=1)  # a random subset of this size
+    seed: int = 0
+    answer_format: AnswerFormat = "auto"
+    encoding: str | None = None
+    allow_outside: Annotated[bool, NotInIdentity] = (
+        False  # let image paths leave the data file's folder
+    )
+    max_image_side: int = Field(1536, ge=16, le=8192)
+
+    @field_validator("columns")
+    @classmethod
+    def _one_column_each(cls, columns: dict[Part, str | list[str]]) -> dict[Part, str | list[str]]:
+        for part, names in columns.items():
+            if part not in ("choices", "image") and isinstance(names, list) and len(names) > 1:
+                raise ValueError(f"{part} takes one column; only choices and image take several")
+        return columns
+
+    def at(self, path: str | Path | None) -> Self:
+        """These settings for the data in `path`, if one is given."""
+        return self.model_copy(update={"path": str(path)}) if path else self
+
+
+class ImagesSpec(Settings):
+    """Where the pictures that are sent to a graph may come from. A host may hold a `*`."""
+
+    folder: str | None = None
+    hosts: list[str] = []
+    private_hosts: list[str] = []  # which may have an address that is not public
+    max_bytes: int = Field(20 * 2**20, ge=1, le=limits.IMAGE_BYTES)  # of a download
+    timeout: float = Field(10, gt=0)
 
 
 class GateSpec(Settings):

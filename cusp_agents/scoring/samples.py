@@ -15,8 +15,8 @@ from cusp_agents.datasets.json_values import JsonLine, json_lines
 from cusp_agents.datasets.remarks import reviewed
 from cusp_agents.datasets.text import display_name
 from cusp_agents.errors import DataError, InputError, LimitError
-from cusp_agents.scoring.rows import Entry, Malformed, Parts, read_row, split_row
 from cusp_agents.scenario import ScoreSettings
+from cusp_agents.scoring.rows import Entry, Malformed, Parts, read_row, split_row
 from cusp_agents.store.identity import RunIdentity
 
 _PIPE_ROWS = 200  # a pipe cannot be read twice, so this many are held to see how it gives answers

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from pathlib import Path
 
+from cusp_agents.consensus import Policy
 from cusp_agents.consensus.answers import pooled_answer, with_answer
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.rounds import cluster_round, with_counts
@@ -13,15 +14,14 @@ from cusp_agents.judges.grading import judged, with_judged
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Question, Round, Trace
+from cusp_agents.scenario.loading import with_overrides
 from cusp_agents.scoring.recording import ScoredRun
 from cusp_agents.scoring.results import Scored, pool_together
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter, open_run
-from cusp_agents.store.reader import holds_a_run
 from cusp_agents.store.identity import RunIdentity
-from cusp_agents.scenario.loading import with_overrides
-from cusp_agents.consensus import Policy
+from cusp_agents.store.reader import holds_a_run
 
 Results = AsyncGenerator[Scored | Malformed, None]
 

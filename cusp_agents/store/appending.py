@@ -9,9 +9,8 @@ from filelock import FileLock, Timeout
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import RunError, StorageError
 from cusp_agents.records import DataInfo, Event, Manifest, Trace
-from cusp_agents.scenario import Scenario
-from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.files import flush_to_disk
+from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.layout import Layout
 from cusp_agents.store.reader import Run, holds_a_run
 from cusp_agents.store.writer import RunWriter

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cusp_agents.records import Call, Event
-from cusp_agents.scenario import Scenario
 from cusp_agents.store.reader import Run
 
 Prices = Mapping[str, tuple[float, float]]  # per million tokens in and out, by model

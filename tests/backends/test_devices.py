@@ -13,7 +13,7 @@ from cusp_agents.backends.embedded.loading import Placement, place
 from cusp_agents.backends.embedded.options import LoadOptions
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.scenario import ModelSpec
-from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.loading import shipped
 from tests.backends.tiny import write_checkpoints
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -8,7 +8,7 @@ from cusp_agents.backends import Request, Sampling, connect
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ModelMissing, NoVision
 from cusp_agents.scenario import ModelSpec
-from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.loading import shipped
 
 pytestmark = pytest.mark.models
 VLM, LLM = "HuggingFaceTB/SmolVLM-256M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -2,7 +2,7 @@ import threading
 
 from cusp_agents.backends import Request, Sampling
 from cusp_agents.backends.function import FunctionBackend
-from cusp_agents.scenario.specs import SubagentSpec
+from cusp_agents.scenario import SubagentSpec
 
 
 async def test_a_sync_function_past_its_timeout_still_counts_against_concurrency():

@@ -12,7 +12,7 @@ from cusp_agents.backends.embedded.processors import PlainPixtralProcessor
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ModelMissing
 from cusp_agents.scenario import ModelSpec
-from cusp_agents.scenario.resources import shipped
+from cusp_agents.scenario.loading import shipped
 from tests.backends.tiny_families import FAMILIES, round_to_fp8, write_family
 
 MOON = prepare_image(shipped("scenarios") / "demo" / "moon.png")

@@ -1,14 +1,10 @@
 """A protocol is a list of round plans."""
 
-from typing import Annotated
-
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from cusp_agents import ask, build_graph, load_scenario, run, trace_of
-from cusp_agents.calibration.gate import gate_identity
 from cusp_agents.errors import InputError, ScenarioError
-from cusp_agents.scenario import Scenario
 from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, requests_of, scripted_team, timeless
 

@@ -126,9 +126,7 @@ def test_a_trajectory_reuses_its_verdicts_too(tmp_path, questions):
 def test_doctor_asks_whatever_the_cache_holds(again, server):
     stored, _ = again()
     server.always = lambda body: Fault(content="")
-    assert {check.status for check in doctor(stored.scenario)} == {
-        "failed"
-    }
+    assert {check.status for check in doctor(stored.scenario)} == {"failed"}
 
 
 def test_a_role_that_stopped_a_run_is_asked_anew_past_the_cache(again, server, tmp_path):

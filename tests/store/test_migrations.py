@@ -25,7 +25,9 @@ def edit_manifest(folder, change):
 def test_unknown_keys_hide_no_trace_and_stop_only_a_resume(resume):
     folder = resume().path
     traces = folder / "traces.jsonl"
-    traces.write_text(traces.read_text().replace('"plan":{"rounds":[{', '"plan":{"x":1,"rounds":[{"y":2,'))
+    traces.write_text(
+        traces.read_text().replace('"plan":{"rounds":[{', '"plan":{"x":1,"rounds":[{"y":2,')
+    )
     edit_manifest(folder, lambda manifest: manifest["scenario"]["judge"].update(novel=3))
     stored = open_run(folder)
     assert (len(list(stored)), stored.problems, stored.scenario.kind) == (4, [], "static")

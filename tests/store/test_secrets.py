@@ -7,8 +7,7 @@ from cusp_agents.errors import ScenarioError
 from cusp_agents.judges import create_judge
 from cusp_agents.judges.remembering import Remembering
 from cusp_agents.records import Manifest, Verdict
-from cusp_agents.scenario import load_scenario
-from cusp_agents.scenario.specs import JudgeSpec
+from cusp_agents.scenario import JudgeSpec, load_scenario
 from cusp_agents.testing import ScriptedJudge
 from tests.teams import write_questions, write_scenario
 
