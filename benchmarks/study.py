@@ -133,7 +133,7 @@ def _finished(name: str, team: Team) -> set[str]:
         RESULTS.mkdir(exist_ok=True)
         stamp.write_text(json.dumps(now.settings, indent=2) + "\n")
         return set()
-    if changed := RunIdentity(json.loads(stamp.read_text())).compare(now).settings:
+    if changed := RunIdentity(json.loads(stamp.read_text())).compare(now).setup:
         raise SystemExit(f"{table} was made with other settings ({changed}): remove it and runs/")
     with table.open(newline="") as file:
         return {row["id"] for row in csv.DictReader(file)}

@@ -116,7 +116,7 @@ class Gate(Record):
                 "the gate was fitted on samples made elsewhere: calibrate on a run of this scenario"
             )
         now = RunIdentity.of(scenario, prompts).for_team_scores()
-        if changed := RunIdentity(self.scenario).compare(now).settings:
+        if changed := RunIdentity(self.scenario).compare(now).setup:
             raise ScenarioError(
                 f"the gate was fitted on another scenario ({changed}): calibrate again on this one"
             )

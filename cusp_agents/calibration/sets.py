@@ -48,7 +48,7 @@ class AnswerSets(Record):
 
     def check(self, settings: FlatSettings) -> None:
         """Refuse settings other than those that the guarantee holds for."""
-        if changed := RunIdentity(self.settings).compare(RunIdentity(settings)).settings:
+        if changed := RunIdentity(self.settings).compare(RunIdentity(settings)).setup:
             raise ScenarioError(
                 f"the answer sets were calibrated under other settings ({changed}): calibrate again"
             )

@@ -2,12 +2,14 @@
 
 from cusp_agents.graph.team import Team
 from cusp_agents.records import DataInfo, Manifest
+from cusp_agents.records.manifest import COMPARISON_RULES
 
 
 def manifest_of(team: Team, data: DataInfo) -> Manifest:
     """The manifest of a new run, but for its models."""
     return Manifest(
         made_by="run",
+        comparison_rules=COMPARISON_RULES,
         name=team.scenario.name,
         kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
         agents=list(team.scenario.subagents),

@@ -15,6 +15,8 @@ from cusp_agents.support.secrecy import storable
 # Settings that are written out with only the harmless values of their options.
 StoredSettings = Annotated[dict[str, JsonValue], PlainSerializer(lambda table: storable(table))]
 
+COMPARISON_RULES = 2  # those of this release
+
 
 class ModelInfo(Record):
     """What a backend knows of its model. `vision` is None where the server does not say."""
@@ -46,6 +48,7 @@ class Manifest(Record):
     package_version: str = ""
     created: str = ""
     made_by: Literal["run", "score", "replay", "record"] | None = None  # None if it is unknown
+    comparison_rules: int = 1  # the version of the rules that classed and graded its answers
     name: str = ""
     kind: Literal["trajectory", "static"] = "trajectory"
     agents: list[str] = []

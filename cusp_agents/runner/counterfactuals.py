@@ -49,7 +49,7 @@ def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
     team = as_it_began(as_team(source or then, overrides, None), run.path, Observer())
     team = team.changed({"gate": None} if team.gate else {})
     now = RunIdentity.of(team.scenario, team.prompts.hashes)
-    if changed := RunIdentity.of(then, manifest.prompts).compare(now).settings:
+    if changed := RunIdentity.of(then, manifest.prompts).compare(now).setup:
         raise RunError(f"{run.path} was made with other settings ({changed}): undo the change")
     return team
 

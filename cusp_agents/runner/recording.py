@@ -140,6 +140,7 @@ def _continued(run: Run, now: Manifest) -> Manifest:
     return now.model_copy(
         update={
             "created": run.manifest.created,
+            "comparison_rules": run.manifest.comparison_rules,
             "agents": run.manifest.agents,
             "notes": now.notes + earlier,
             "models": now.models + down,

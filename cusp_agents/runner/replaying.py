@@ -18,6 +18,7 @@ from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.remembering import remembering
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
+from cusp_agents.records.manifest import COMPARISON_RULES
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import load_scenario
 from cusp_agents.scenario.prompts import Prompts
@@ -103,6 +104,7 @@ class _Replay:
                 "name": f"{before.name}-replay",
                 "created": "",
                 "made_by": "replay",
+                "comparison_rules": COMPARISON_RULES,
                 "agents": self.models,
                 "replay": self.changes,
                 "notes": list(dict.fromkeys([*before.notes, *notes])),

@@ -56,7 +56,7 @@ def refuse_changes(run: Run, now: Manifest) -> None:
         RunIdentity.of_run(each).only(lambda key: not key.startswith(mended))
         for each in (before, now)
     )
-    if changed := then.compare(is_now).settings:
+    if changed := then.compare(is_now).setup:
         raise RunError(f"{run.path} was made with other settings ({changed}): {_REMEDY}")
     if before.gate != now.gate:
         raise RunError(f"{run.path} was made with another gate file: {_REMEDY}")

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from cusp_agents.errors import RunError
 from cusp_agents.records import DataInfo, Manifest, Trace
+from cusp_agents.records.manifest import COMPARISON_RULES
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
 from cusp_agents.store import RunWriter, Summary
@@ -33,6 +34,7 @@ class ScoredRun:
         self._manifest = Manifest(
             name=Path(source.name).stem,
             made_by="score",
+            comparison_rules=COMPARISON_RULES,
             kind="static",
             scoring=source.settings.model_dump(mode="json", exclude={"judge": _REACH}),
             data=DataInfo(source=source.name, format="samples", fingerprint=source.fingerprint()),

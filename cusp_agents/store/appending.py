@@ -75,7 +75,7 @@ class RunAppender:
         """Scores compare only within one team, and a study's questions are a chosen set."""
         if before.data.format != LIVE.format:
             raise RunError(f"{self.path} is the run of a data set: record in a new folder")
-        changed = RunIdentity.of_run(before).compare(RunIdentity.of_run(self._manifest)).settings
+        changed = RunIdentity.of_run(before).compare(RunIdentity.of_run(self._manifest)).setup
         if changed or before.gate != self._manifest.gate:
             raise RunError(
                 f"{self.path} holds another team's traces ({changed or 'its gate differs'}): "

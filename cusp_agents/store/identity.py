@@ -15,7 +15,12 @@ from pydantic_core import to_jsonable_python
 
 from cusp_agents.records import DataInfo, Manifest, ModelInfo
 from cusp_agents.scenario import Scenario, ScoreSettings
-from cusp_agents.store.migrations import Migration, earlier_defaults, without_unused
+from cusp_agents.store.migrations import (
+    Migration,
+    earlier_defaults,
+    stored_settings,
+    without_unused,
+)
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.validation import NotInIdentity, Settings
 
@@ -33,19 +38,26 @@ class Differences:
     """How a setup differs from an earlier one, in words. It is false if they are the same.
 
     Attributes:
-        settings: The first few settings and prompts that differ.
+        settings: The first few settings that differ.
+        prompts: The first few prompts that differ.
         gate: Whether the gate file is another.
         data: How the questions differ.
         drift: Edited code and replaced weights, which `allow_changes` lets pass.
     """
 
     settings: str = ""
+    prompts: str = ""
     gate: bool = False
     data: str = ""
     drift: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.settings or self.gate or self.data or self.drift)
+        return bool(self.setup or self.gate or self.data or self.drift)
+
+    @property
+    def setup(self) -> str:
+        """The settings and the prompts together."""
+        return "; ".join(filter(None, [self.settings, self.prompts]))
 
 
 @dataclass(frozen=True)
@@ -81,13 +93,18 @@ class RunIdentity:
 
     @classmethod
     def of_run(cls, manifest: Manifest) -> Self:
-        """Return the identity of a stored run, whichever command made it."""
+        """Return the identity of a stored run, whichever command made it.
+
+        That of a replay is its original's, with the replay's changes.
+        """
         migration = Migration()
         settings: Settings
         if manifest.asked_team:
             settings = Scenario.model_validate(manifest.scenario, context=migration)
         else:
             settings = ScoreSettings.model_validate(manifest.scoring, context=migration)
+        if manifest.replay:
+            settings = _as_replayed(settings, manifest)
         identity = cls.of(
             settings,
             manifest.prompts,
@@ -96,8 +113,7 @@ class RunIdentity:
             gate=manifest.gate,
             data=manifest.data,
         )
-        replayed = {key: each.value for key, each in _flatten_value(manifest.replay, "replay")}
-        return replace(identity, settings=identity.settings | replayed | migration.unknown)
+        return replace(identity, settings=identity.settings | migration.unknown)
 
     def only(self, keep: Callable[[str], bool]) -> Self:
         """Keep the settings and the code whose dotted keys pass `keep`."""
@@ -125,8 +141,14 @@ class RunIdentity:
 
     def compare(self, now: "RunIdentity") -> Differences:
         """Say how `now` differs from this. Code and weights count where both sides know them."""
+        before, after = storable(without_unused(self.settings)), storable(now.settings)
+        # A prompt that only one side has was not in use.
+        prompts = [key for key in before if key.startswith(_PROMPT) and key in after]
+        settings = [key for key in before | after if not key.startswith(_PROMPT)]
+        defaults = self.defaults | now.defaults
         return Differences(
-            settings=_changed_settings(self.settings, now.settings, self.defaults | now.defaults),
+            settings=_changed_values(settings, defaults | before, defaults | after),
+            prompts=_changed_values(prompts, before, after),
             gate=self.gate != now.gate,
             data=_changed_data(self.data, now.data),
             drift=_edited_code(self.code, now.code) + _replaced_weights(self.models, now.models),
@@ -143,6 +165,16 @@ class RunIdentity:
             if each.is_new_default and before != each.value:
                 overrides[key] = before
         return overrides
+
+
+def _as_replayed(settings: Settings, manifest: Manifest) -> Settings:
+    replayed = stored_settings(ScoreSettings, manifest.replay.get("settings", {}))
+    changes = {key: getattr(replayed, key) for key in replayed.model_fields_set}
+    if isinstance(settings, Scenario):
+        members = settings.subagents.items()
+        changes["subagents"] = {name: spec for name, spec in members if name in manifest.agents}
+        changes["samples"] = manifest.replay.get("samples") or settings.samples
+    return settings.model_copy(update=changes)
 
 
 class _Setting(NamedTuple):
@@ -182,14 +214,12 @@ def _flatten_value(value: Any, key: str) -> Iterator[tuple[str, _Setting]]:
         yield key, _Setting(to_jsonable_python(value))
 
 
-def _changed_settings(before: FlatSettings, now: FlatSettings, defaults: FlatSettings) -> str:
-    before, now = storable(without_unused(before)), storable(now)
-    changes = []
-    for key in sorted(before | now, key=lambda key: key.startswith(_PROMPT)):
-        old, new = before.get(key, defaults.get(key)), now.get(key, defaults.get(key))
-        unused_prompt = key.startswith(_PROMPT) and None in (old, new)
-        if old != new and not unused_prompt:
-            changes.append(f"{key} was {_shown(old)} and is now {_shown(new)}")
+def _changed_values(keys: list[str], before: FlatSettings, now: FlatSettings) -> str:
+    changes = [
+        f"{key} was {_shown(before.get(key))} and is now {_shown(now.get(key))}"
+        for key in keys
+        if before.get(key) != now.get(key)
+    ]
     more = f"; and {len(changes) - _SHOWN} more" if len(changes) > _SHOWN else ""
     return "; ".join(changes[:_SHOWN]) + more
 
