@@ -16,7 +16,6 @@ from cusp_agents.metrics.ranking import Floats, Ranking
 from cusp_agents.records import Record, Trace
 from cusp_agents.scenario.fit import Fit, Provenance
 from cusp_agents.store import Run, as_run
-from cusp_agents.store.files import replace_file
 
 FOLDS = 5
 LEAST_GROUPS = 20
@@ -58,7 +57,7 @@ class Fitted(Record):
 
     def save(self, path: str | Path) -> None:
         """Write the fit's file."""
-        replace_file(Path(path), f"{self.fit.model_dump_json(indent=2)}\n".encode())
+        self.fit.save(path)
 
 
 def _out_of_fold(

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict
 
-from cusp_agents import limits
 from cusp_agents.calibration.gate_fields import together
 from cusp_agents.calibration.team_profile import Lineup, outside
 from cusp_agents.consensus.answers import pooled_answer
@@ -18,17 +16,23 @@ from cusp_agents.replies.fielded import field_traces
 from cusp_agents.replies.objects import kind_of
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal
-from cusp_agents.store.files import replace_file
 from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.store.migrations import violations_without_profile
 from cusp_agents.support.seeds import fingerprint
-from cusp_agents.support.validation import describe
+from cusp_agents.support.versioned import VersionedFile
 
 Otherwise = Literal["abstain", "ask", "escalate"]
 
 GATE_FORMAT = 1
 COMBINED = "combined"
 SCORE_DIGITS = 10  # of the scores that a gate keeps
+
+# Stored runs hold a gate's digest, so these lists may only grow, and only the second.
+_DIGESTED = (
+    *("format_version", "signal", "over", "threshold", "error_map", "risk", "delta"),
+    *("adaptive", "from_round", "scenario"),
+)
+_DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields")
 
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> FlatSettings:
@@ -47,7 +51,7 @@ class Logistic(Record):
         return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
-class Gate(Record):
+class Gate(Record, VersionedFile):
     """Accepts an answer whose score is at most `threshold`.
 
     Attributes:
@@ -61,6 +65,8 @@ class Gate(Record):
         fields: The fields of structured answers that it holds for, such as `items[].price`.
     """
 
+    kind = "gate"
+    made_by = "cusp calibrate RUN --risk 0.1"
     model_config = ConfigDict(allow_inf_nan=False)
 
     format_version: int = GATE_FORMAT
@@ -81,33 +87,10 @@ class Gate(Record):
 
     @property
     def digest(self) -> str:
-        """A hash that ties a run to this gate. A later field that it does not use is left out."""
-        fields = [*type(self).model_fields]
-        added = fields[fields.index("scenario") + 1 :]
-        unused = {name for name in added if not getattr(self, name)}
-        return fingerprint(self.model_dump(mode="json", exclude=unused))
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a gate file."""
-        remedy = "make one with `cusp calibrate RUN --risk 0.1`"
-        try:
-            with Path(path).open("rb") as file:
-                data = file.read(limits.SCENARIO_BYTES)
-            gate = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
-        except OSError as error:
-            raise ScenarioError(
-                f"cannot read the gate {path} ({error.strerror}): {remedy}"
-            ) from None
-        except ValidationError as error:
-            raise ScenarioError(f"{path} is not a gate ({describe(error)}): {remedy}") from None
-        if gate.format_version > GATE_FORMAT:
-            raise ScenarioError(f"{path} is from a later release: upgrade cusp-agents")
-        return gate
-
-    def save(self, path: str | Path) -> None:
-        """Write the gate file."""
-        replace_file(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
+        """A hash that ties a run to this gate."""
+        values = self.model_dump(mode="json")
+        names = [*_DIGESTED, *(name for name in _DIGESTED_IF_SET if values[name])]
+        return fingerprint({name: values[name] for name in names})
 
     def check(self, scenario: Scenario, prompts: dict[str, str]) -> None:
         """Refuse a scenario other than the one that the gate was fitted on."""

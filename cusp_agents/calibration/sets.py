@@ -1,16 +1,14 @@
 """Answer sets: the options that hold the right one with a stated probability."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Record, StoredSettings, Trace
-from cusp_agents.store.files import replace_file
 from cusp_agents.store.identity import FlatSettings, RunIdentity
-from cusp_agents.support.versioned import read_versioned
+from cusp_agents.support.versioned import VersionedFile
 
 
 def option_shares(trace: Trace) -> list[float] | None:
@@ -21,7 +19,7 @@ def option_shares(trace: Trace) -> list[float] | None:
     return answer.probabilities
 
 
-class AnswerSets(Record):
+class AnswerSets(Record, VersionedFile):
     """Keeps the likeliest option, and each whose probability is at least `threshold`.
 
     Attributes:
@@ -29,22 +27,15 @@ class AnswerSets(Record):
         settings: What shaped the probabilities that it was calibrated on.
     """
 
+    kind = "file of answer sets"
+    made_by = "cusp calibrate RUN --sets"
+
     format_version: Literal[1] = 1
     threshold: float = Field(ge=0, le=1)
     risk: float = Field(gt=0, lt=1)
     groups: int
     data: str = ""
     settings: StoredSettings
-
-    @classmethod
-    def load(cls, path: str | Path) -> "AnswerSets":
-        """Read a file of `cusp calibrate --sets`."""
-        remedy = "make one with `cusp calibrate RUN --sets`"
-        return read_versioned(cls, path, "a file of answer sets", remedy)
-
-    def save(self, path: str | Path) -> None:
-        """Write the file."""
-        replace_file(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
 
     def check(self, settings: FlatSettings) -> None:
         """Refuse settings other than those that the guarantee holds for."""

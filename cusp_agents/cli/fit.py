@@ -32,8 +32,11 @@ def command(
 ) -> None:
     """Learn whom to ask and how much each member weighs, and see whether a team is worth it."""
     from cusp_agents.calibration.fits import fit
+    from cusp_agents.scenario.fit import Fit
 
-    found, path = fit(run, size=size, calls=calls, seed=seed), out or run / "fit.json"
+    path = out or run / "fit.json"
+    Fit.check_output(path)
+    found = fit(run, size=size, calls=calls, seed=seed)
     found.save(path)
     if as_json:
         lean = found.model_dump(mode="json", exclude={"fit": {"fitted_on": {"seen"}}})

@@ -1,6 +1,7 @@
 """Writing findings to a folder: the tables in every format, and the plots as PNG."""
 
 import io
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 from cusp_agents.evaluation.formats import FORMATS
 from cusp_agents.evaluation.report import Findings, Line, Plot
 from cusp_agents.store.files import replace_file
+from cusp_agents.support.outputs import check_output
 from cusp_agents.support.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -59,10 +61,20 @@ def plot_png(plot: Plot) -> bytes:
     return picture.getvalue()
 
 
+def _is_in_a_report(path: Path) -> bool:
+    try:
+        values = json.loads(path.with_name("report.json").read_bytes())
+    except ValueError:
+        return False
+    return isinstance(values, dict) and "tables" in values
+
+
 def save(findings: Findings, folder: str | Path, *, plots: bool = True) -> list[Path]:
     """Write report.json, .csv, .md and .tex, and a picture for each plot. Gives their paths."""
     contents = {f"report.{_SUFFIXES[n]}": write(findings).encode() for n, write in FORMATS.items()}
     contents |= {f"{plot.name}.png": plot_png(plot) for plot in findings.plots if plots}
+    for name in contents:  # an earlier report.json vouches for the files beside it
+        check_output(Path(folder, name), "report", _is_in_a_report)
     for name, data in contents.items():
         replace_file(Path(folder, name), data)
     return [Path(folder, name) for name in contents]

@@ -10,7 +10,7 @@ from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import Plan
 from cusp_agents.support.validation import NotInIdentity, Settings
-from cusp_agents.support.versioned import read_versioned
+from cusp_agents.support.versioned import VersionedFile
 
 Weight = Annotated[float, Field(gt=0, le=1e3)]
 
@@ -38,13 +38,16 @@ class Stage(Settings):
     weights: dict[str, Weight] = Field(min_length=1, max_length=limits.SUBAGENTS)
 
 
-class Fit(Settings):
+class Fit(Settings, VersionedFile):
     """A log-linear pool. With several stages it is a cascade.
 
     Attributes:
         stop_at: A cascade asks no further once doubt is at most this.
         updates: The weight of each later round beside the direct one, by its place in the plan.
     """
+
+    kind = "fit"
+    made_by = "cusp fit RUN --out FILE"
 
     format_version: Literal[1] = 1
     stages: list[Stage] = Field(min_length=1, max_length=limits.SUBAGENTS)
@@ -58,13 +61,6 @@ class Fit(Settings):
             if not before.weights.keys() < after.weights.keys():
                 raise ValueError("each stage must keep the members of the one before, and add some")
         return self
-
-    @classmethod
-    def load(cls, source: "Fit | str | Path") -> "Fit":
-        """Read a fit file."""
-        if isinstance(source, Fit):
-            return source
-        return read_versioned(cls, source, "a fit", "make one with `cusp fit RUN --out FILE`")
 
     @property
     def members(self) -> list[str]:
