@@ -12,6 +12,7 @@ import typer
 from cusp_agents.cli.options import RunPath
 from cusp_agents.cli.output import note
 from cusp_agents.errors import InputError
+from cusp_agents.support.outputs import check_output, replacing, starts_with
 
 OtherRun = Annotated[
     Path | None,
@@ -70,7 +71,7 @@ def export_command(
     """Write a run as one HTML file that opens from disk, or as CSV."""
     from rich.filesize import decimal
 
-    from cusp_agents.viewer.export import check_target, replacing, write_html
+    from cusp_agents.viewer.export import write_html
     from cusp_agents.viewer.page import HTML_START
     from cusp_agents.viewer.source import ShownRun
     from cusp_agents.viewer.spreadsheet import CSV_START, write_csv
@@ -80,7 +81,7 @@ def export_command(
     starts = {html: HTML_START, csv: CSV_START}
     targets = [path for path in starts if path is not None and path != _STDOUT]
     for path in targets:
-        check_target(path, starts[path])
+        check_output(path, "export", starts_with(starts[path]))
     if html is not None:
         with replacing(html) as file:
             write_html(sources, file)

@@ -1,16 +1,15 @@
-"""A run as one HTML file, and writing exports without harming other files."""
+"""A run as one HTML file."""
 
 import gzip
 import io
 import json
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import TextIO
 
 from cusp_agents.backends.images import Image
-from cusp_agents.errors import InputError, RunError, StorageError
+from cusp_agents.errors import InputError, RunError
 from cusp_agents.viewer.figures import Snapshot
 from cusp_agents.viewer.page import load_page
 from cusp_agents.viewer.pairs import pair_of
@@ -18,35 +17,6 @@ from cusp_agents.viewer.source import ShownRun
 
 _PICTURE_SIDE = 1024
 _MOST_SELECTIONS = 100
-
-
-def check_target(path: Path, start: str) -> None:
-    """Refuse a path that holds anything but an earlier export, which begins with `start`."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file")
-    if not path.exists():
-        return
-    if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            if file.read(len(start)) in (b"", start.encode()):
-                return
-    raise InputError(f"{path} exists and is not an earlier export: remove it or name another file")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A file that takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}; name another file") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _block(run: int, name: str, item: str, content: str) -> str:
