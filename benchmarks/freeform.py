@@ -26,7 +26,6 @@ from benchmarks.receipts import Receipt, receipt
 from benchmarks.tables import _cell, _table
 from cusp_agents import Team
 from cusp_agents.consensus import form_round
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.opinions import read_short_answer
 from cusp_agents.datasets import Dataset, Item, load_dataset
 from cusp_agents.datasets.base import OneQuestion
@@ -107,7 +106,7 @@ def mathvista(folder: Path, limit: int | None) -> Iterator[list[study.Line]]:
             for model, reply in row["responses"].items()
         ]
         round_ = asyncio.run(form_round(opinions, context=text))
-        trace = Trace(question=question, rounds=[round_], answer=pooled_answer(round_, False))
+        trace = Trace(question=question, rounds=[round_], answer=round_.team_answer)
         yield [_line(graded(trace, question))]
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cusp_agents.calibration.gate_calibration import calibrate
     from cusp_agents.calibration.monitor import drift
     from cusp_agents.calibration.sets import AnswerSets
-    from cusp_agents.consensus import PoolResult, apool, pool
+    from cusp_agents.consensus import Aggregator, PoolResult, apool, pool
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
     from cusp_agents.graph import (
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from cusp_agents.store import Run, open_run
 
 __all__ = [
+    "Aggregator",
     "AnswerSets",
     "CuspError",
     "CuspState",
@@ -94,7 +95,7 @@ __all__ = [
 _HOMES = {
     "replies": ("read_choice",),
     "replies.fielded": ("field_scores",),
-    "consensus": ("PoolResult", "apool", "pool"),
+    "consensus": ("Aggregator", "PoolResult", "apool", "pool"),
     "calibration.conformal": ("calibrate_sets",),
     "calibration.fits": ("fit",),
     "calibration.gate": ("Gate",),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cusp_agents.consensus.fitted import Indices, Support
-from cusp_agents.consensus.updating import aligned, answering
+from cusp_agents.consensus.fitted import Indices, Support, answering_rounds
+from cusp_agents.consensus.rounds import align_classes
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Round, Trace
 from cusp_agents.replies.grading import grade
@@ -24,7 +24,7 @@ def _stacked(rows: Sequence[Floats], width: int) -> Floats:
 
 def _opinions(rounds: Sequence[Round], members: Sequence[str]) -> Floats:
     """Each member's own distribution in the direct round, over the classes of all rounds."""
-    matrix = aligned(rounds)[1][0]
+    matrix = align_classes(rounds)[1][0]
     given = {o.agent: o.probabilities or o.mass for o in rounds[0].opinions if o.counted}
     mass = np.array([given.get(name, [0.0] * len(matrix)) for name in members]) @ matrix
     return np.asarray(mass / np.maximum(mass.sum(1, keepdims=True), 1e-300))
@@ -52,7 +52,7 @@ class Examples:
         for trace in traces:
             question = trace.question
             nothing = Round(classes=question.choices, multiple_choice=bool(question.choices))
-            rounds = (trace.plan and answering(trace.rounds, trace.plan)) or [nothing]
+            rounds = (trace.plan and answering_rounds(trace.rounds, trace.plan)) or [nothing]
             support, classes = Support.of(rounds, members)
             supports.append(support)
             opinions.append(_opinions(rounds, members))

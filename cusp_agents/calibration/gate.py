@@ -8,7 +8,6 @@ from pydantic import ConfigDict
 
 from cusp_agents.calibration.gate_fields import together
 from cusp_agents.calibration.team_profile import Lineup, outside
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import InputError, ScenarioError
 from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
@@ -168,7 +167,7 @@ class Gate(Record, VersionedFile):
 
 
 def _as_trace(pooled: PoolResult) -> Trace:
-    answer = pooled_answer(pooled.round, pooled.round.multiple_choice)
+    answer = pooled.round.team_answer
     if answer.value != pooled.answer:
         raise InputError("a gate judges the uniform pool's answer: pool without `weighting`")
     return Trace(question=Question(id=""), rounds=[pooled.round], answer=answer)

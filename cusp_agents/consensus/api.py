@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus.aggregation import Rule, UniformPool, create_aggregator
 from cusp_agents.consensus.objects import object_round
 from cusp_agents.consensus.opinions import Samples, holds_objects, read_objects, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
@@ -16,7 +16,6 @@ from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.remembering import remembering
-from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Health, Opinion, Question, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores
 from cusp_agents.replies.shapes import ANY_OBJECT
@@ -57,7 +56,7 @@ class PoolResult:
         """The headline figures of a round."""
         if (s := round_.scores) is None:
             return cls(None, None, None, None, None, round_)
-        answer = pooled_answer(round_, round_.multiple_choice)
+        answer = round_.team_answer
         signals = s.uncertainty, s.conflict, s.entropy_bits, s.jsd_bits
         return cls(answer.value, *signals, round_, answer.doubt, answer.data)
 
@@ -70,7 +69,7 @@ class PoolResult:
     @property
     def error(self) -> str | None:
         """Why there is no answer."""
-        return pooled_answer(self.round, self.round.multiple_choice).error
+        return self.round.team_answer.error
 
     @property
     def asked(self) -> list[str]:
@@ -91,19 +90,6 @@ class PoolResult:
     def explanation(self) -> str:
         """Why the scores are what they are."""
         return self.round.explanation.text if self.round.explanation else ""
-
-
-def _weighted(round_: Round, options: int | None) -> PoolResult:
-    pooled = pool_counts([opinion.mass for opinion in round_.opinions], options)
-    return PoolResult(
-        answer=round_.classes[int(pooled.weighted_winner)],
-        uncertainty=float(pooled.weighted_uncertainty),
-        conflict=float(pooled.conflict),
-        entropy_bits=float(pooled.weighted_entropy_bits),
-        jsd_bits=float(pooled.jsd_bits),
-        round=round_,
-        doubt=max(0.0, 1 - float(pooled.weighted_pool.max())),
-    )
 
 
 def _among_answers(samples: Mapping[str, Samples]) -> tuple[list[Opinion], list[str]]:
@@ -161,6 +147,7 @@ async def apool(
     choices: Sequence[str] = (),
     judge: Judge | str | None = None,
     question: str = "",
+    aggregator: Rule | None = None,
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
@@ -170,16 +157,13 @@ async def apool(
     """`pool`, for async code."""
     if not isinstance(samples, Mapping):
         raise InputError('samples must map each model to its samples, as in {"a": ["x", "y"]}')
-    if weighting not in ("uniform", "uncertainty"):
-        raise InputError(f"weighting is '{weighting}': use 'uniform' or 'uncertainty'")
     fitted = Fit.load(fit) if fit else None
-    if fitted and weighting != "uniform":
-        raise InputError("a fit has its own weights: leave out weighting")
+    rule = create_aggregator(aggregator or weighting, fitted)
     if fitted and not samples.keys() & set(fitted.members):
         fitted.check(dict.fromkeys(samples, ""))
     if schema is not None or (not choices and holds_objects(samples)):
-        if choices or fitted or weighting != "uniform":
-            raise InputError("objects are pooled by field: leave out choices, fit and weighting")
+        if choices or type(rule) is not UniformPool:
+            raise InputError("objects are pooled by field: leave out choices, fit and aggregator")
         text = ANY_OBJECT if schema is None else schema_text(schema)
         objects = [read_objects(agent, given) for agent, given in samples.items()]
         async with _judging(judge) as memory:
@@ -201,9 +185,7 @@ async def apool(
             policy=policy,
             planned=members,
         )
-    if weighting == "uniform" or round_.scores is None:
-        return PoolResult.of(with_answer(round_, fitted) if fitted else round_)
-    return _weighted(round_, len(choices) if choices and policy.normalize == "options" else None)
+    return PoolResult.of(rule.conclude(round_))
 
 
 def pool(
@@ -212,6 +194,7 @@ def pool(
     choices: Sequence[str] = (),
     judge: Judge | str | None = None,
     question: str = "",
+    aggregator: Rule | None = None,
     weighting: Weighting = "uniform",
     policy: Policy = Policy(),  # noqa: B008 - frozen
     members: Sequence[str] = (),
@@ -227,8 +210,9 @@ def pool(
         judge: What decides that two free-form replies mean the same, or its kind, such as "nli".
             Without one, only plainly equal ones do, such as "0.5" and "1/2".
         question: What the replies answer, for the judge.
-        weighting: "uncertainty" weighs each model by the inverse of its entropy. That changes the
-            answer, `uncertainty` and `entropy_bits`; the conflict stays the uniform pool's.
+        aggregator: The rule that gives the answer and the doubt, but not U or D: an `Aggregator`,
+            its class, or a name as in a scenario. By default it is the one that `weighting` names.
+        weighting: "uniform", or "uncertainty" to weigh each model by the inverse of its entropy.
         policy: See `Policy`.
         members: The whole team. One that `samples` lacks degrades the result.
         fit: A fit or its file, which then gives the answer and the doubt, but not U or D.
@@ -241,6 +225,7 @@ def pool(
             choices=choices,
             judge=judge,
             question=question,
+            aggregator=aggregator,
             weighting=weighting,
             policy=policy,
             members=members,

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cusp_agents.consensus.updating import aligned, likeliest
+from cusp_agents.consensus.rounds import align_classes
 from cusp_agents.metrics.ranking import Flags, Floats
-from cusp_agents.records import Answer, Opinion, Round
+from cusp_agents.plans import Plan
+from cusp_agents.records import Opinion, Round
 from cusp_agents.scenario.fit import Fit
 
 Indices = NDArray[np.intp]
@@ -47,7 +48,7 @@ class Support:
     @classmethod
     def of(cls, rounds: Sequence[Round], members: Sequence[str]) -> tuple["Support", list[str]]:
         """That of one question, whose first round is the direct one, and its classes."""
-        classes, matrices = aligned(rounds)
+        classes, matrices = align_classes(rounds)
         tables = np.zeros((len(rounds), 1, len(members), len(classes) + 1))
         for table, round_, matrix in zip(tables, rounds, matrices, strict=True):
             for opinion in round_.opinions:
@@ -97,14 +98,9 @@ def apply(fit: Fit, support: Support) -> tuple[Floats, Indices]:
     return support.shares(logits), stage
 
 
-def fitted_answer(fit: Fit, rounds: Sequence[Round]) -> Answer:
-    """The answer from the direct round, which comes first, and the later ones that update it."""
-    support, classes = Support.of(rounds, fit.members)
-    (shares,), (stage,) = apply(fit, support)
-    asked = list(fit.stages[stage].weights)
-    if not shares.any():
-        errors = (o.error for o in rounds[0].opinions if o.agent in asked and o.error)
-        cause = [f"the fit's members ({', '.join(asked)}) gave no valid sample", *errors][:2]
-        return Answer(status="failed", error="; ".join(cause), asked=asked)
-    answer = likeliest(classes, shares, rounds[0].multiple_choice)
-    return answer.model_copy(update={"asked": asked})
+def answering_rounds(rounds: Sequence[Round], plan: Plan) -> list[Round]:
+    """Pick the latest direct round, and those after it that ask the question again."""
+    asking = [round_ for round_ in rounds if plan.at(round_.step or 0).asks == "question"]
+    last = len(plan.rounds) - 1
+    direct = (n for n, round_ in enumerate(asking) if min(round_.step or 0, last) == plan.direct)
+    return asking[max(direct, default=len(asking)) :]

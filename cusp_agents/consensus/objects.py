@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any
 
 from cusp_agents import limits
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.clustering import cluster
 from cusp_agents.consensus.rounds import Policy, form_round, score_round
 from cusp_agents.judges.base import Judge
@@ -95,11 +94,12 @@ def _answer(round_: Round) -> Answer:
     """The likeliest value. Whether its item or object is there at all is another field's affair."""
     given = [index for index, text in enumerate(round_.classes) if text != ABSENT]
     if not round_.pool or not (given := [index for index in given if round_.pool[index]]):
-        return pooled_answer(round_.model_copy(update={"winner": None}), False)
+        return round_.model_copy(update={"winner": None}).uniform_answer
     best = round_.winner if round_.winner in given else max(given, key=round_.pool.__getitem__)
     first = next(s for s in _replies(round_.opinions) if s.class_index == best)
     choice = None if best == round_.winner else best
-    return Answer(text=first.text, value=first.claim, choice=choice, probabilities=round_.pool)
+    shares = round_.uniform_answer.probabilities
+    return Answer(text=first.text, value=first.claim, choice=choice, probabilities=shares)
 
 
 @dataclass
@@ -201,7 +201,7 @@ def _assembled(whole: Round, value: Json, shape: ValueShape) -> Answer:
     failures = (f"there is no '{n}' ({each.error})" for n, each in fields.items() if each.error)
     parts = {"text": as_json(value), "fields": fields}
     if whole.winner is None:
-        return pooled_answer(whole, False).model_copy(update=parts)
+        return whole.team_answer.model_copy(update=parts)
     if fault := next(failures, None) or shape.fault_in(value) or (not fields and "it is empty"):
         return Answer(status="unreadable", error=fault).model_copy(update=parts)
     worst = max(fields.values(), key=lambda each: each.doubt or 0.0)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.graph.state import plan_of, trace_of
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import Signal, find_signal
@@ -18,7 +17,7 @@ def _is_high(signal: Signal, state: Any, above: float) -> bool:
     if not trace.rounds:
         return True
     latest = trace.rounds[-1]
-    answer = trace.answer or pooled_answer(latest, latest.multiple_choice)
+    answer = trace.answer or latest.team_answer
     now = trace.model_copy(update={"answer": answer})
     value = signal.value(now) if signal.of_trace else signal.in_round(latest)
     return value is None or value > above or (trace if signal.of_trace else latest).health.degraded

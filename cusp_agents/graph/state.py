@@ -10,7 +10,6 @@ from langgraph.graph.message import add_messages
 from pydantic import BaseModel, ValidationError
 from typing_extensions import TypedDict
 
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.consensus.opinions import said
 from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan
@@ -159,7 +158,7 @@ def trace_of(state: Any) -> Trace:
     fields = fields_of(state)
     question, rounds, answer = question_of(fields), rounds_of(fields), fields.get("answer")
     if "answer" not in fields and rounds:
-        answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)
+        answer = rounds[-1].team_answer
     elif isinstance(answer := said(answer), str | int | float):
         answer = answer_given(str(answer), question.choices)
     else:

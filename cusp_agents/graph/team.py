@@ -12,6 +12,7 @@ from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
 from cusp_agents.backends.images import Image
 from cusp_agents.calibration.gate import Gate
+from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.members import Model, member_table
@@ -99,6 +100,7 @@ class Team:
                 scenario, RunIdentity(self.gate.scenario).kept_defaults(scenario)
             )
         self.scenario, self.plan = scenario, scenario.plan
+        self.rule = create_aggregator(scenario.aggregator)
         self.prompts = RolePrompts(scenario)
         self._specs = scenario.model_specs()
         self._shared: dict[str, Backend] = {}
@@ -119,6 +121,7 @@ class Team:
             **parts,
             "judge": self._given.get("judge", self._judge),
             "graph": self.builder,
+            "aggregator": self.rule,
         }
         return {name: digest for name, part in parts.items() if (digest := source_digest(part))}
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from cusp_agents.consensus.updating import likeliest
+from cusp_agents.consensus.aggregation import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
 from cusp_agents.protocol.filling import Filling
 from cusp_agents.protocol.speaking import Speaker

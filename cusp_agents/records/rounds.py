@@ -2,6 +2,7 @@
 
 import json
 from operator import not_
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import (
@@ -51,6 +52,13 @@ class Opinion(Record):
         return [*map(float, mass)] if self.counted else [0.0] * len(mass)
 
     @property
+    def shares(self) -> list[float]:
+        """Its probability of each class: the model's own if recorded, or else its samples'."""
+        mass = self.probabilities or self.mass
+        total = sum(mass) or 1.0
+        return [weight / total for weight in mass]
+
+    @property
     def contribution(self) -> Contribution:
         """Its valid samples among those drawn."""
         if self.distribution is not None:
@@ -86,7 +94,7 @@ class Explanation(Record):
     dissenters: list[str] = []
 
     def marked(self, health: Health) -> "Explanation":
-        """This explanation, led by what degrades the score that it explains."""
+        """Lead the text with whatever degrades the score that it explains."""
         if self.pattern == "no_score" or self.text.startswith(health.mark):
             return self
         return self.model_copy(update={"text": f"{health.mark} {self.text}"})
@@ -145,7 +153,8 @@ class Round(Record):
     verdicts: int = 0  # how many the judge was asked for, where that was recorded
     failed_verdicts: int = 0
     pooling_seconds: float = 0.0
-    answer: Answer | None = None  # the team's so far, where weights or a fit give it
+    answer: Answer | None = None  # stored where it is not the uniform pool's; see `team_answer`
+    aggregator: str = Field("", exclude_if=not_)  # the rule, if not the uniform pool or a fit
     probe: Answer | None = None
     branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
     fields: dict[str, "Round"] = Field({}, exclude_if=not_)  # of the objects that were sampled
@@ -154,6 +163,45 @@ class Round(Record):
     def statement(self) -> str | None:
         """The representative of the winning class."""
         return None if self.winner is None else self.classes[self.winner]
+
+    @property
+    def team_answer(self) -> Answer:
+        """The team's answer after this round, by whichever rule it was pooled."""
+        return self.answer or self.uniform_answer
+
+    @property
+    def uniform_answer(self) -> Answer:
+        """The winner of this round's uniform pool as an answer, or why there is none."""
+        if (value := self.statement) is None:
+            return self._no_answer()
+        shares: list[float] | None = self.pool
+        if self.is_single_draw:
+            shares = None
+        elif any(opinion.probabilities for opinion in self.opinions):
+            heard = [o.shares for o in self.opinions if o.counted or o.probabilities]
+            shares = [fmean(column) for column in zip(*heard, strict=True)]
+        choice = self.winner if self.multiple_choice else None
+        return Answer(text=value, value=value, choice=choice, probabilities=shares)
+
+    def _no_answer(self) -> Answer:
+        if {s.status for o in self.opinions for s in o.samples} == {"refused"}:
+            return Answer(status="refused", error="every model declined, or saw no image")
+        failed = any(o.main and o.main.status == "failed" for o in self.opinions)
+        causes = [f"{o.agent}: {o.error}" for o in self.opinions if o.error][:1]
+        error = "; ".join(["no model gave a valid sample", *causes])
+        return Answer(status="failed" if failed else "unreadable", error=error)
+
+    @property
+    def is_single_draw(self) -> bool:
+        """Whether the pool is one sample, which agrees with itself and so measures no doubt.
+
+        A fit has learnt how often such a sample is right, so its answer does have a doubt.
+        """
+        counted = [opinion for opinion in self.opinions if opinion.counted]
+        if len(counted) != 1 or (self.answer is not None and self.answer.asked):
+            return False
+        given = counted[0].contribution
+        return given.valid == 1 and not given.exact
 
     @property
     def unjudged(self) -> int:
@@ -172,7 +220,10 @@ class Round(Record):
         faults = [f"no probabilities from {a}" for a in unweighed if not counted[a].exact]
         if self.unjudged:
             faults.append(f"the judge failed, and left {self.unjudged} of the samples unplaced")
+        if self.is_single_draw and not team.faults:
+            faults.append("a single draw cannot show doubt")
+        known = {*team.faults, *faults}
         for name, field in self.fields.items():
-            faults += [f"{name}: {f}" for f in field.health.faults if f not in team.faults]
+            faults += [f"{name}: {fault}" for fault in field.health.faults if fault not in known]
         verdicts = max(self.verdicts, self.failed_verdicts)
         return team.adding(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)

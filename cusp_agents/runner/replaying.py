@@ -7,8 +7,7 @@ from pydantic import JsonValue
 
 from cusp_agents import limits
 from cusp_agents.calibration.seen import fit_of
-from cusp_agents.consensus import Policy
-from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus import Policy, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.judges import Judge, create_judge, prefiltered
@@ -135,10 +134,10 @@ class _Replay:
         rounds: list[Round] = []
         for round_ in old.rounds:
             pooled = await self._round(round_, question.choices, plan)
-            rounds.append(with_answer(pooled, self._fit, rounds, plan))
+            rounds.append(create_aggregator(fit=self._fit, plan=plan).conclude(pooled, rounds))
         new = team_trace(old).model_copy(update={"rounds": rounds, "decision": None})
         if plan.answer_by == "pool" and rounds:
-            answer = pooled_answer(rounds[-1], rounds[-1].multiple_choice)
+            answer = rounds[-1].team_answer
             new = new.model_copy(update={"answer": answer})
         if not self.same_judge:  # the old judge's grades are not this one's
             question = question.model_copy(update={"judged": {}})

@@ -144,7 +144,8 @@ def _anchor_paths(table: Table, folder: Path) -> None:
         table["output_schema"] = _anchored(schema, folder, ".py:" if ":" in schema else "")
     subagents = table.get("subagents")
     specs = subagents.values() if isinstance(subagents, dict) else ()
-    for holder, key in [(table, "graph"), *((spec, "function") for spec in specs)]:
+    code = [(table, "graph"), (table, "aggregator"), *((spec, "function") for spec in specs)]
+    for holder, key in code:
         if isinstance(holder, dict) and key in holder:
             holder[key] = _anchored(holder[key], folder, ".py:")
 

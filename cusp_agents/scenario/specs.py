@@ -71,6 +71,10 @@ class ImagesSpec(Settings):
     timeout: float = Field(10, gt=0)
 
 
+# "uniform", "uncertainty" or "file.py:Class".
+AggregatorSetting = Annotated[str, Field(exclude_if=lambda name: name == "uniform")]
+
+
 class GateSpec(Settings):
     """A fitted gate, and what to do with an answer that it does not accept."""
 
@@ -125,6 +129,7 @@ class Scenario(Settings):
     images: Annotated[ImagesSpec, NotInIdentity] = ImagesSpec()
     gate: GateSpec | None = None
     fit: FitSetting = None
+    aggregator: AggregatorSetting = "uniform"
     output_schema: SchemaSetting = None
     families: dict[str, Family] = {}  # added to the shipped table
 
@@ -169,6 +174,10 @@ class Scenario(Settings):
             raise ValueError(describe(error)) from None
         if plan.needs_orchestrator and self.orchestrator is None and self.graph is None:
             raise ValueError("a trajectory needs an [orchestrator] table")
+        if self.aggregator != "uniform" and (self.fit or self.output_schema):
+            raise ValueError("a fit or a schema pools in its own way: remove it, or the aggregator")
+        if self.aggregator != "uniform" and plan.answer_by != "pool" and self.graph is None:
+            raise ValueError('here an orchestrator answers: an aggregator needs answer_by = "pool"')
         if self._caption_is_read and self.captioner is None:
             raise ValueError('reads = ["caption"] needs a [captioner] table')
         if any(spec.contrast for spec in self.subagents.values()) and all(
@@ -240,6 +249,7 @@ class ScoreSettings(Settings):
     normalize: Literal["classes", "options"] = "classes"
     judge: JudgeSpec = JudgeSpec()
     fit: FitSetting = None
+    aggregator: AggregatorSetting = "uniform"
     output_schema: SchemaSetting = None
 
     @model_validator(mode="after")

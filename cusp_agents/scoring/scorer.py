@@ -4,8 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from pathlib import Path
 
-from cusp_agents.consensus import Policy
-from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus import Policy, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.rounds import cluster_round, with_counts
 from cusp_agents.judges import Judge, create_judge
@@ -52,7 +51,7 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
     """Skips the baselines and the shuffle test, which only a run shows and which cost the most."""
     policy, fit = Policy.of(source.settings), source.settings.fit
     batch: list[tuple[Question, Round]] = []
-    chars = 0
+    chars, aggregator = 0, create_aggregator(source.settings.aggregator, fit)
     for row in source:
         asked = False
         if isinstance(row, Entry) and not row.schema:
@@ -72,7 +71,7 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
                 opinions=opinions,
                 failed_verdicts=failed,
             )
-            batch.append((question, with_answer(round_, fit) if fit else round_))
+            batch.append((question, aggregator.conclude(round_)))
             chars += sum(len(sample.text) for opinion in opinions for sample in opinion.samples)
         full = len(batch) >= _BATCH_ROWS or chars >= _BATCH_CHARS
         if full or asked or isinstance(row, Malformed) or row.schema:
@@ -118,13 +117,13 @@ async def _trace(
             policy=Policy.of(source.settings),
             planned=source.team,
         )
-        round_ = with_answer(round_, source.settings.fit)
+        round_ = create_aggregator(source.settings.aggregator, source.settings.fit).conclude(round_)
         trace = Trace(
             question=question,
             position=entry.position,
             plan=ONE_ROUND.filling(entry.schema),
             rounds=[round_],
-            answer=pooled_answer(round_, bool(question.choices)),
+            answer=round_.team_answer,
         )
         grader = judge if source.settings.judge.grades else None
         trace = await judged(trace, question, grader)

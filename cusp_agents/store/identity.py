@@ -196,7 +196,7 @@ def _flatten(settings: Settings, prefix: str = "") -> Iterator[tuple[str, _Setti
         if isinstance(value, Settings | dict):
             yield from _flatten_value(value, key)
             continue
-        if value and name in ("function", "graph"):
+        if value and name in ("function", "graph", "aggregator"):
             value = Path(value).name  # the file may move, since its code is compared
         default = None if info.is_required() else earlier.get(name, info.get_default())
         is_new_default = name in earlier and name not in settings.model_fields_set

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace
 
 Options = NDArray[np.int64]
@@ -53,7 +52,7 @@ def trace_of(given: Options, item: str = "q", text: str = "Which?") -> Trace:
     round_ = Round(
         classes=[*"ABCD"], multiple_choice=True, planned=[*"abc"], opinions=opinions, **scored
     )
-    answer = pooled_answer(round_, True)
+    answer = round_.team_answer
     answer = Answer(**answer.model_dump() | {"correct": answer.choice == 0})
     question = Question(id=item, text=text, choices=[*"ABCD"], answer=0)
     return Trace(question=question, rounds=[round_], answer=answer)

@@ -2,7 +2,7 @@ import pytest
 
 from cusp_agents.causes import CAUSES, cause_of
 from cusp_agents.causes.terms import named
-from cusp_agents.consensus.answers import pooled_answer, with_answer
+from cusp_agents.consensus import create_aggregator
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Answer, Branch, Change, Counterfactual, Decision, Question, Trace
 from cusp_agents.replies.grading import graded
@@ -42,8 +42,12 @@ def trajectory(*rounds, answer=None, question=QUESTION, caption=CAPTION, **more)
 def pooled(*rounds, plans=None, question=QUESTION):
     plan, made = Plan(rounds=plans or [RoundPlan(asks="question")], answer_by="pool"), []
     for n, each in enumerate(rounds):
-        made.append(with_answer(each.model_copy(update={"index": n, "step": n}), None, made, plan))
-    answer = pooled_answer(made[-1], made[-1].multiple_choice)
+        made.append(
+            create_aggregator(plan=plan).conclude(
+                each.model_copy(update={"index": n, "step": n}), made
+            )
+        )
+    answer = made[-1].team_answer
     return graded(Trace(question=question, plan=plan, rounds=made, answer=answer), question)
 
 

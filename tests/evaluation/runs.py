@@ -3,7 +3,6 @@
 import numpy as np
 
 from cusp_agents.consensus import Policy, score_round
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.records import Answer, Manifest, Opinion, Question, Round, Sample, Trace
 from cusp_agents.replies.grading import grade
 from cusp_agents.replies.grading import graded as graded_trace
@@ -103,7 +102,7 @@ def exact_trace(id, shares, gold=0, **question):
     ]
     round_ = Round(classes=question.choices, opinions=opinions)
     round_ = score_round(round_, Policy(), multiple_choice=True)
-    trace = Trace(question=question, rounds=[round_], answer=pooled_answer(round_, True))
+    trace = Trace(question=question, rounds=[round_], answer=round_.team_answer)
     return graded_trace(trace, question)
 
 

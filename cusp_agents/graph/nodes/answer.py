@@ -1,6 +1,5 @@
 """The node that gives the final answer."""
 
-from cusp_agents.consensus.answers import pooled_answer
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.state import TeamState, Update, trace_of
 from cusp_agents.graph.team import Team
@@ -19,7 +18,7 @@ async def answer_from(team: Team, trace: Trace, role: Role = "answer") -> Answer
     """The team's answer, given the rounds of `trace`."""
     plan, latest = _plans(team, trace)
     if plan.answer_by == "pool":
-        return pooled_answer(trace.rounds[-1], trace.rounds[-1].multiple_choice)
+        return trace.rounds[-1].team_answer
     speaker = team.speaker(Slot(item=trace.question.id, role=role, round=len(trace.rounds) - 1))
     return await conclude(speaker, trace, exact=team.answers_exactly, rotate=latest.rotations)
 

@@ -10,7 +10,7 @@ from langgraph.config import get_stream_writer
 
 from cusp_agents import telemetry
 from cusp_agents.consensus import Policy
-from cusp_agents.consensus.answers import with_answer
+from cusp_agents.consensus.aggregation import Aggregator, Rule, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.opinions import read_objects, read_opinion
 from cusp_agents.consensus.waves import settled, wave_sizes
@@ -60,6 +60,7 @@ class _Cusp:
     choices_key: str
     members: Sequence[str] | None
     fit: Fit | None
+    rule: Aggregator
 
     def _planned(self, state: Mapping[str, Any], plan: RoundPlan) -> Sequence[str]:
         if self.members is not None:
@@ -105,7 +106,8 @@ class _Cusp:
         waves = len(wave_sizes(in_call(self.scenario), plan)) if self.scenario else 1
         if wave + 1 < waves and not settled(round_):
             return {"wave": wave + 1}
-        round_ = with_answer(round_, self.fit, rounds_of(state), plan_of(state))
+        aggregator = create_aggregator(self.rule, self.fit, plan_of(state))
+        round_ = aggregator.conclude(round_, rounds_of(state))
         if self._wants_more_members(state, round_):
             return {"wave": 0}
         logged = round_.model_dump(mode="json")
@@ -119,7 +121,7 @@ class _Cusp:
             "evidence": None,
             "rounds": [logged],
             "statement": round_.answer.value
-            if (self.fit or round_.fields) and round_.answer
+            if (self.fit or round_.fields or round_.aggregator) and round_.answer
             else round_.statement,
             "uncertainty": round_.scores and round_.scores.uncertainty,
             "conflict": round_.scores and round_.scores.conflict,
@@ -134,6 +136,7 @@ def cusp_node(
     policy: Policy | None = None,
     members: Sequence[str] | None = None,
     fit: Fit | str | Path | None = None,
+    aggregator: Rule | None = None,
 ) -> Node:
     """A node that pools `state["evidence"]` into a round. The state must derive from `CuspState`.
 
@@ -149,7 +152,8 @@ def cusp_node(
         fit: A fit or its file, which then gives `statement` and doubt; by default the team's.
     """
     own = judge.scenario.fit if isinstance(judge, Team) else None
-    keys = question_key, choices_key, members, Fit.load(fit) if fit else own
+    rule = create_aggregator(aggregator or (judge.rule if isinstance(judge, Team) else "uniform"))
+    keys = question_key, choices_key, members, Fit.load(fit) if fit else own, rule
     if isinstance(judge, Team):
         scenario = judge.scenario
         return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")
