@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -93,7 +94,7 @@ def breakdown(
         }
         # One group's figure is the same in every resample that has it, which is no certainty.
         alone = {"low": None, "high": None} if drawn.count(chosen) == 1 else {}
-        cells |= {name: estimate(m).model_copy(update=alone) for name, m in measures.items()}
+        cells |= {name: replace(estimate(m), **alone) for name, m in measures.items()}
         rows.append(TableRow(name=label, label=label, cells=cells))
         small += too_small(part.right_if_answered, drawn)
     counts = ["questions", *["independent"] * (drawn.independent < drawn.size)]

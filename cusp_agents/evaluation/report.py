@@ -5,18 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from cusp_agents.errors import InputError
+from cusp_agents.metrics.bootstrap import Estimate as Estimate
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
 
 Form = Literal["score", "share", "difference", "points", "count", "number", "text"]
-
-
-class Estimate(Record):
-    """A figure and its 95% bootstrap interval. `value` is None where the figure is undefined."""
-
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
 
 
 Cell = Estimate | int | float | str | None

@@ -44,6 +44,27 @@ def content_key(question: Question) -> str:
     return fingerprint(question.id) if _is_blank(question) else _content(question)
 
 
+def _agree(ours: object, theirs: object) -> bool:
+    """Tell whether two values are equal, or one of them is not known."""
+    return not ours or not theirs or ours == theirs
+
+
+def could_be_same(ours: Question, theirs: Question) -> bool:
+    """Tell whether two questions agree in all that both of them hold.
+
+    This compares as `content_key` does, but passes over a text, options or pictures that one of
+    the two lacks. Ids and golds are not compared.
+    """
+    worded = bool(ours.text.strip() and theirs.text.strip())
+    return (
+        _agree(_plain(ours.text), _plain(theirs.text))
+        and (not worded or _plain(ours.hint) == _plain(theirs.hint))
+        and _agree(sorted(map(_plain, ours.choices)), sorted(map(_plain, theirs.choices)))
+        and _agree(ours.images, theirs.images)
+        and _agree(ours.image_names, theirs.image_names)
+    )
+
+
 def _said(opinion: Opinion, round_: Round) -> object:
     if opinion.distribution is None:
         return [sample.claim or sample.text for sample in opinion.samples]

@@ -105,8 +105,8 @@ def test_copies_of_a_question_narrow_no_interval(store, known_by):
     once, often = report_of(store, traces), report_of(store, copies, "copies")
     assert (often.questions, often.independent) == (125, 25)
     for column in ("accuracy", "auroc"):
-        expected = once["summary"]["team", column].model_dump()
-        assert often["summary"]["team", column].model_dump() == pytest.approx(expected)
+        expected = once["summary"]["team", column].__dict__
+        assert often["summary"]["team", column].__dict__ == pytest.approx(expected)
     assert often["best_member"]["accuracy", "verdict"] == "too few to tell"
 
 
