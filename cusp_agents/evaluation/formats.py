@@ -124,7 +124,9 @@ def as_csv(findings: Findings) -> str:
         for row in table.rows:
             for column, cell in row.cells.items():
                 whole = isinstance(cell, Estimate)
-                figures = [cell.value, cell.low, cell.high] if isinstance(cell, Estimate) else [cell]
+                figures = (
+                    [cell.value, cell.low, cell.high] if isinstance(cell, Estimate) else [cell]
+                )
                 line = [table.name, row.name, column, *figures, *[None] * (0 if whole else 2)]
                 writer.writerow(spreadsheet_cell(v) if isinstance(v, str) else v for v in line)
     return text.getvalue()

@@ -1,5 +1,13 @@
 """See `metrics.bootstrap`."""
 
-from cusp_agents.metrics.bootstrap import RESAMPLES, Measure, Resamples, average, estimate, only, rank
+from cusp_agents.metrics.bootstrap import (
+    RESAMPLES,
+    Measure,
+    Resamples,
+    average,
+    estimate,
+    only,
+    rank,
+)
 
 __all__ = ["RESAMPLES", "Measure", "Resamples", "average", "estimate", "only", "rank"]

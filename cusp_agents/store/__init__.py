@@ -4,6 +4,7 @@ from cusp_agents.store.labels import Label, add_labels
 from cusp_agents.store.layout import FORMAT_VERSION
 from cusp_agents.store.reader import Run, as_run, open_run
 from cusp_agents.store.summary import RoundSummary, Summary
+from cusp_agents.store.table import RunTable
 from cusp_agents.store.writer import RunWriter
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Label",
     "RoundSummary",
     "Run",
+    "RunTable",
     "RunWriter",
     "Summary",
     "add_labels",

@@ -245,7 +245,7 @@ class Row:
 
 
 def _rows_of(whole: Trace, run: Run, by_field: bool, extras: Extras) -> Iterator[Row]:
-    marks = Marks.of(whole, shown=bool(run.manifest.scenario))
+    marks = Marks.of(whole, shown=run.manifest.asked_team)
     static = run.manifest.kind == "static"
     fields = field_traces(whole) if by_field else {}
     for number, trace in enumerate(fields.values() or [whole]):
