@@ -11,7 +11,7 @@ from benchmarks.measuring import spread
 from cusp_agents import Team, ask
 from cusp_agents.backends.embedded import bfloat
 from cusp_agents.datasets import load_dataset
-from cusp_agents.runner.trial import Shape, try_models
+from cusp_agents.runner.preflight import Shape, try_models
 
 
 def compare(path: str, limit: int) -> None:

@@ -24,8 +24,7 @@ from cusp_agents.graph.nodes.answer import answer_from
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Trace
 from cusp_agents.runner import Observer
-from cusp_agents.runner.recording import Recorder
-from cusp_agents.runner.solving import LocalSolver
+from cusp_agents.runner.jobs import RunJob
 from cusp_agents.signals import recommended, signal_values
 from cusp_agents.store.identity import RunIdentity
 
@@ -37,8 +36,8 @@ Line = dict[str, object]
 
 
 async def _trace(team: Team, data: OneQuestion, name: str) -> Trace:
-    recorder = Recorder(team, LocalSolver(team), Observer(), retry_failed=True)
-    return (await recorder.record(data, Path("runs", name))).trace(data.item.question.id)
+    job = RunJob(team, data, Path("runs", name), retry_failed=True)
+    return (await job.finish(Observer())).trace(data.item.question.id)
 
 
 def _signals(trace: Trace) -> Line:

@@ -92,10 +92,10 @@ def run_command(
     from cusp_agents.graph import Team
     from cusp_agents.runner.budgets import Budget
     from cusp_agents.runner.jobs import RunJob, folder_of
-    from cusp_agents.runner.sweeping import prepared_arms
+    from cusp_agents.runner.sweeps import prepare_arms
 
     if grid:
-        arms = prepared_arms(source, grid, overrides, data, limit, out)
+        arms = prepare_arms(source, grid, overrides, data, limit, out)
     else:
         arms = [(Team(chosen), dataset, folder_of(chosen.name, out))]
     budget = Budget(max_cost, seconds)
@@ -132,13 +132,13 @@ def _sweep(jobs: "list[RunJob]", watch: bool, as_json: bool) -> None:
 
 def _estimate(jobs: "list[RunJob]", trial: int | None, as_json: bool) -> None:
     from cusp_agents.cli.progress import Display
-    from cusp_agents.runner.estimating import estimated
+    from cusp_agents.runner.estimates import estimate_job
     from cusp_agents.support.sync import run_sync
 
     found = []
     for job in jobs:
         with Display() as display:
-            found.append(run_sync(estimated(job, trial, display)))
+            found.append(run_sync(estimate_job(job, trial, display)))
         print_estimate(found[-1], as_json)
     if len(found) > 1 and not as_json:
         print_sum(found)

@@ -13,7 +13,7 @@ from cusp_agents.errors import CuspError, DataError
 from cusp_agents.support.text import counted
 
 if TYPE_CHECKING:
-    from cusp_agents.runner.estimating import RunEstimate
+    from cusp_agents.runner.estimates import RunEstimate
     from cusp_agents.store import Run
     from cusp_agents.store.bills import Amounts, Bill
 

@@ -6,16 +6,32 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cusp_agents.graph.manifests import manifest_of
 from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.state import Update, trace_of
 from cusp_agents.graph.team import Team
 from cusp_agents.graph.turns import GraphTurn
-from cusp_agents.records import Answer, DataInfo, Event, Trace
-from cusp_agents.store.appending import RunAppender
+from cusp_agents.records import Answer, DataInfo, Event, Manifest, Trace
 from cusp_agents.store.journal import Journal, current_journal
 from cusp_agents.store.labels import Label, add_labels
+from cusp_agents.store.recorder import SharedRecorder
+
+LIVE = DataInfo(source="a deployed graph", format="live", fingerprint="live")
+
+
+def manifest_of(team: Team, data: DataInfo) -> Manifest:
+    """Describe a new run of `team`, but for its models."""
+    return Manifest(
+        made_by="record" if data is LIVE else "run",
+        name=team.scenario.name,
+        kind="static" if team.plan.is_static and not team.scenario.graph else "trajectory",
+        agents=list(team.scenario.subagents),
+        scenario=team.scenario.model_dump(mode="json"),
+        prompts=team.prompts.hashes,
+        gate=team.gate.digest if team.gate else "",
+        code=team.code,
+        data=data,
+    )
 
 
 class Ledger:
@@ -23,19 +39,22 @@ class Ledger:
 
     def __init__(self, team: Team, folder: str | Path | None = None) -> None:
         self._team = team
-        self._run = RunAppender(folder, manifest_of(team, DataInfo())) if folder else None
+        self._recorder: SharedRecorder | None = None
+        if folder:
+            manifest, allowed = manifest_of(team, LIVE), team.scenario.allow_changes
+            self._recorder = SharedRecorder(folder, manifest, allow_changes=allowed)
 
     def around(self, name: str, node: Any) -> Any:
-        """The graph's node `name`, with its calls on the account."""
+        """Wrap the graph's node `name`, so that its calls are counted and recorded."""
         if not isinstance(node, Node):
             return node
 
         async def step(state: Mapping[str, Any]) -> Update:
             if name == "intake":
-                return self._begun(state, await node.step(state))
+                return self._begin_turn(state, await node.step(state))
             if not state.get("cusp_turn"):
                 return await node.step(state)
-            update = await self._counted(node, state)
+            update = await self._count_calls(node, state)
             if name == "gate" and (update.get("decision") or {}).get("action") == "ask":
                 await self.keep({**state, **update})  # to be seen while it waits
             if name == "ask":
@@ -44,27 +63,27 @@ class Ledger:
 
         return Node(step, name)
 
-    def _begun(self, state: Mapping[str, Any], update: Update) -> Update:
-        if self._run is None or update.get("cusp_turn") or current_journal():
+    def _begin_turn(self, state: Mapping[str, Any], update: Update) -> Update:
+        if self._recorder is None or update.get("cusp_turn") or current_journal():
             return update
         turn = GraphTurn.begun(self._team.scenario, state.get("id"), in_chat=False)
         return update | {"cusp_turn": turn.model_dump(mode="json")}
 
-    async def _counted(self, node: Node, state: Mapping[str, Any]) -> Update:
+    async def _count_calls(self, node: Node, state: Mapping[str, Any]) -> Update:
         events: list[Event] = []
         journal = Journal(state["cusp_turn"]["id"], sink=events.append)
         with journal.opened():
             update = await node.step(state)
         if not (events and isinstance(update, dict)):
             return update
-        if self._run is not None:
-            await asyncio.to_thread(self._run.add_events, events)
+        if self._recorder is not None:
+            await asyncio.to_thread(self._recorder.record_events, events)
         usage = {role: used.model_dump() for role, used in journal.usage(self._team.prices).items()}
         return update | {"cusp_turn": {"spent": [usage]}}
 
     async def keep(self, state: Mapping[str, Any]) -> None:
         """Add the state's trace to the run, in place of an earlier one of this turn."""
-        if self._run is None:
+        if self._recorder is None:
             return
         trace, turn = trace_of(state), GraphTurn.model_validate(state["cusp_turn"])
         images = await images_of(self._team, trace.question)
@@ -81,11 +100,11 @@ class Ledger:
                 "seconds": time.time() - turn.started,
             }
         )
-        await asyncio.to_thread(self._run.add, kept, images)
+        await asyncio.to_thread(self._recorder.record, kept, images)
 
     async def label(self, id: str, answer: Answer) -> None:
         """Store a person's answer as the gold of a question that the team was unsure of."""
-        if self._run is not None:
+        if self._recorder is not None:
             gold = answer.value if answer.choice is None else answer.choice
             label = Label(id=id, answer=gold, source="interrupt")
-            await asyncio.to_thread(add_labels, self._run.path, [label])
+            await asyncio.to_thread(add_labels, self._recorder.path, [label])

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, Field, PrivateAttr
 
 from cusp_agents.errors import BackendError, InputError
 from cusp_agents.graph import Team
-from cusp_agents.graph.manifests import manifest_of
+from cusp_agents.graph.ledger import manifest_of
 from cusp_agents.langchain.consulting import Consultant, Members, team_of
 from cusp_agents.langchain.forms import Form
 from cusp_agents.records import DataInfo

@@ -61,6 +61,7 @@ class Manifest(Record):
     code: dict[str, str] = {}  # by table, a hash of the user's own code in it
     data: DataInfo = DataInfo()
     notes: list[str] = []  # shown with every report of the run
+    allowed_changes: list[str] = Field([], exclude_if=not_)  # those notes that are of a change
     unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
     mended: list[int] = Field([], exclude_if=not_)  # offsets of damaged traces that were redone
 

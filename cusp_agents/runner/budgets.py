@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cusp_agents.errors import BudgetSpent, InputError
-from cusp_agents.records import Event, ModelInfo, Trace
-from cusp_agents.runner.solving import Sink, Solver, Work
-from cusp_agents.runner.trial import Shape
+from cusp_agents.records import Event, Trace
+from cusp_agents.runner.solving import Sink, Solve, Work
 from cusp_agents.scenario import Scenario
 from cusp_agents.store.bills import Amounts, Bill, Prices
 from cusp_agents.store.reader import holds_a_run, open_run
@@ -33,7 +32,7 @@ class Budget:
         self.spent[folder] = Bill.of(events, scenario.prices).spent.cost or 0.0
 
     def refusal(self, coming: float) -> str | None:
-        """Why work that will cost so much may not begin; None if it may."""
+        """Say why work that will cost so much may not begin; None if it may."""
         spent = sum(self.spent.values())
         if self.cost is not None and (spent >= self.cost or spent + coming > self.cost * 1.000001):
             return (
@@ -45,51 +44,48 @@ class Budget:
         return None
 
 
-class BudgetedSolver:
+class BudgetKeeper:
     """Begins a question only if the budget has room for it, and for those in flight.
 
     A question is expected to cost the mean of those that cost anything. Until there is such
     a one, they go one at a time.
     """
 
-    def __init__(self, solver: Solver, budget: Budget, folder: Path, prices: Prices) -> None:
-        self.capacity = solver.capacity
-        self._solver, self._budget, self._folder, self._prices = solver, budget, folder, prices
+    def __init__(self, solve: Solve, budget: Budget, folder: Path, prices: Prices) -> None:
+        self._solve, self._budget, self._folder, self._prices = solve, budget, folder, prices
         self._paid = budget.spent.setdefault(folder, 0.0)
-        self._paying = len(open_run(folder)) if self._paid else 0
-        self._flying: list[Amounts] = []
-        self._landed = asyncio.Event()
+        self._paid_questions = len(open_run(folder)) if self._paid else 0
+        self._in_flight: list[Amounts] = []
+        self._one_finished = asyncio.Event()
 
-    async def check(self, *, images: bool) -> list[ModelInfo]:
-        if refusal := self._budget.refusal(self._mean):  # before a trial request is paid for
+    def check_room(self) -> None:
+        """Raise `BudgetSpent` if there is no room for another question."""
+        if refusal := self._budget.refusal(self._mean):
             raise BudgetSpent(refusal)
-        return await self._solver.check(images=images)
-
-    async def rehearse(self, shape: Shape) -> list[str]:
-        return await self._solver.rehearse(shape)
-
-    async def aclose(self) -> None:
-        await self._solver.aclose()
 
     @property
     def _mean(self) -> float:
-        return self._paid / self._paying if self._paying else 0.0
+        return self._paid / self._paid_questions if self._paid_questions else 0.0
 
     async def _admit(self) -> None:
         while True:
-            owed = sum(max(0.0, self._mean - (each.cost or 0.0)) for each in self._flying)
+            owed = sum(max(0.0, self._mean - (each.cost or 0.0)) for each in self._in_flight)
             refusal = self._budget.refusal(owed + self._mean)
-            if refusal and not self._flying:
+            if refusal and not self._in_flight:
                 raise BudgetSpent(refusal)
-            blind = self._budget.cost is not None and self._flying and not self._paying
+            blind = self._budget.cost is not None and self._in_flight and not self._paid_questions
             if not (refusal or blind):
                 return
-            self._landed.clear()
-            await self._landed.wait()
+            self._one_finished.clear()
+            await self._one_finished.wait()
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
+        """Wait for room in the budget, then solve the question and count what it spends."""
+        if self._budget.cost is None and self._budget.seconds is None:
+            return await self._solve(work, sink)
         await self._admit()
-        self._flying.append(own := Amounts())
+        own = Amounts()
+        self._in_flight.append(own)
 
         def counted(event: Event) -> None:
             if not event.reused:
@@ -100,9 +96,9 @@ class BudgetedSolver:
                 sink(event)
 
         try:
-            return await self._solver.solve(work, counted)
+            return await self._solve(work, counted)
         finally:
-            self._flying = [each for each in self._flying if each is not own]
+            self._in_flight = [each for each in self._in_flight if each is not own]
             self._paid += own.cost or 0.0
-            self._paying += bool(own.cost)
-            self._landed.set()
+            self._paid_questions += bool(own.cost)
+            self._one_finished.set()

@@ -3,17 +3,20 @@
 import asyncio
 import math
 import os
-from dataclasses import replace
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
 from typing import Any
 
+from cusp_agents import errors
 from cusp_agents.errors import InputError, MissingExtra, ServerDown
 from cusp_agents.graph import Team
-from cusp_agents.records import ModelInfo, Trace
+from cusp_agents.graph.team import Builder
+from cusp_agents.records import Event, ModelInfo, Trace
+from cusp_agents.runner.preflight import Shape
 from cusp_agents.runner.ray_shelf import RayShelf
-from cusp_agents.runner.solving import Sink, Work
-from cusp_agents.runner.trial import Shape
-from cusp_agents.runner.worker import Failure, Worker
+from cusp_agents.runner.solving import LocalSolver, Sink, Work
 from cusp_agents.scenario import Scenario, load_scenario
+from cusp_agents.store.cache import Shelf
 from cusp_agents.support.text import one_line
 
 ATTEMPTS = 8  # lost workers, with no progress between them, after which the run stops
@@ -30,8 +33,8 @@ def _import_ray() -> Any:
     return ray
 
 
-def shared_out(team: Team, workers: int, neighbours: int) -> Scenario:
-    """A worker's scenario, with its part of each server's concurrency.
+def worker_scenario(team: Team, workers: int, neighbours: int) -> Scenario:
+    """Return a worker's scenario, with its part of each server's concurrency.
 
     A server on loopback is shared by the `neighbours` on one machine, and any other by all.
     """
@@ -43,6 +46,88 @@ def shared_out(team: Team, workers: int, neighbours: int) -> Scenario:
             each = team.backends[table].concurrency // len(urls)
             parts[f"{table}.concurrency"] = max(1, each // (neighbours if local else workers))
     return load_scenario(team.scenario, parts)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One of our errors as plain data: its causes, such as openai's errors, cannot be pickled."""
+
+    kind: str
+    message: str
+
+    @classmethod
+    def of(cls, error: errors.CuspError) -> "Failure":
+        kind = errors.InputError if isinstance(error, errors.MissingExtra) else type(error)
+        return cls(kind.__name__, str(error))
+
+    def error(self) -> errors.CuspError:
+        """Rebuild the error, to be raised on the driver."""
+        kind: type[errors.CuspError] = getattr(errors, self.kind, errors.CuspError)
+        return kind(f"on a Ray worker: {self.message}")
+
+
+class Worker:
+    """A Ray actor with a team of its own. It stores nothing: each call goes to the driver."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        prompts: dict[str, str],
+        neighbours: int,
+        graph: Builder | None = None,
+        shelf: Shelf | None = None,
+    ) -> None:
+        # Ray gives an actor that reserves no CPU a single thread.
+        os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // neighbours))
+        self._scenario = scenario
+        self._prompts = prompts
+        self._graph = graph
+        self._shelf = shelf
+        self._made: LocalSolver | None = None
+
+    def _solver(self) -> LocalSolver:
+        if self._made is None:
+            team = Team(self._scenario, graph=self._graph)
+            if team.prompts.hashes != self._prompts:
+                raise errors.ScenarioError(
+                    "the prompts differ: install one version on all machines"
+                )
+            self._made = LocalSolver(team, shelf=self._shelf)
+        return self._made
+
+    async def check(self, images: bool) -> list[ModelInfo] | Failure:
+        """Check this worker's models."""
+        try:
+            return await self._solver().check(images=images)
+        except errors.CuspError as error:
+            return Failure.of(error)
+
+    async def preflight(self, shape: Shape) -> list[str] | Failure:
+        """Send each of its models one trial request."""
+        try:
+            return await self._solver().preflight(shape)
+        except errors.CuspError as error:
+            return Failure.of(error)
+
+    async def solve(self, work: Work) -> AsyncIterator[Event | Trace | Failure]:
+        """Yield each call of the question, and then its trace."""
+        arrived: asyncio.Queue[Event | None] = asyncio.Queue()
+
+        async def outcome() -> Trace | Failure:
+            try:
+                return await self._solver().solve(work, arrived.put_nowait)
+            except errors.CuspError as error:
+                return Failure.of(error)
+            finally:
+                arrived.put_nowait(None)
+
+        task = asyncio.create_task(outcome())
+        try:
+            while event := await arrived.get():
+                yield event
+            yield await task
+        finally:
+            task.cancel()
 
 
 class RaySolver:
@@ -68,7 +153,7 @@ class RaySolver:
             max_concurrency=team.scenario.in_flight + 1,
             scheduling_strategy="SPREAD",
         )
-        given = shared_out(team, count, neighbours), team.prompts.hashes, neighbours
+        given = worker_scenario(team, count, neighbours), team.prompts.hashes, neighbours
         self._shelf = RayShelf(ray, team.scenario.cache) if team.scenario.cache else None
         self._actors = [actor.remote(*given, team.given_builder, self._shelf) for _ in range(count)]
         self._loads = [0] * count
@@ -93,8 +178,8 @@ class RaySolver:
         found = await self._on_all([actor.check.remote(images) for actor in self._actors])
         return list({info.model_dump_json(): info for info in found}.values())
 
-    async def rehearse(self, shape: Shape) -> list[str]:
-        return await self._on_all([actor.rehearse.remote(shape) for actor in self._actors])
+    async def preflight(self, shape: Shape) -> list[str]:
+        return await self._on_all([actor.preflight.remote(shape) for actor in self._actors])
 
     async def _on_all(self, calls: list[Any]) -> list[Any]:
         try:

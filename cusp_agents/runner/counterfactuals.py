@@ -13,16 +13,16 @@ from cusp_agents.graph.team import Overrides, TeamSource
 from cusp_agents.judges.grading import judged
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Answer, Change, Counterfactual, Trace
+from cusp_agents.runner.api import as_team
+from cusp_agents.runner.jobs import with_run_defaults
 from cusp_agents.runner.observer import Observer
-from cusp_agents.runner.resuming import as_it_began, refuse_other_weights
-from cusp_agents.runner.running import as_team
 from cusp_agents.runner.solving import LocalSolver, Work, untraced
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
 from cusp_agents.store.cache import Cache
 from cusp_agents.store.counterfactuals import StoredCounterfactual, add_counterfactual
-from cusp_agents.store.identity import RunIdentity
+from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.journal import Journal
 from cusp_agents.store.migrations import stored_settings
 from cusp_agents.support.secrecy import withheld_option
@@ -35,7 +35,7 @@ def _next_change(trace: Trace | None) -> Change | None:
 
 
 def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
-    """The team that made `run`, without its gate."""
+    """Rebuild the team that made `run`, without its gate."""
     manifest = run.manifest
     if not manifest.is_original:
         raise RunError(f"{run.path} has no team of its own to ask: name a run of `cusp run`")
@@ -46,7 +46,7 @@ def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
             raise RunError(f"{run.path} was made with code of its own: name its --scenario")
         if name := withheld_option(manifest.scenario):
             raise RunError(f"{run.path} does not hold {name}: name its --scenario")
-    team = as_it_began(as_team(source or then, overrides, None), run.path, Observer())
+    team = with_run_defaults(as_team(source or then, overrides, None), run.path, Observer())
     team = team.changed({"gate": None} if team.gate else {})
     now = RunIdentity.of(team.scenario, team.prompts.hashes)
     if changed := RunIdentity.of(then, manifest.prompts).compare(now).setup:
@@ -55,7 +55,7 @@ def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
 
 
 def _changed_team(team: Team, trace: Trace, change: Change) -> Team:
-    """The same models, without the captioner or with nothing but the question to answer."""
+    """Copy the team, without the captioner or with nothing but the question to answer."""
     other, plan = copy(team), trace.plan or team.plan
     if change.kind == "no_captioner":
         other.backends = {table: b for table, b in team.backends.items() if table != "captioner"}
@@ -72,7 +72,7 @@ def _changed_team(team: Team, trace: Trace, change: Change) -> Team:
 
 
 def _changed_trace(trace: Trace, change: Change) -> Trace:
-    """What the orchestrator is told, without the caption or with another class handed back."""
+    """Copy the trace, without the caption or with another class handed back."""
     if change.class_index is None:
         return trace.model_copy(update={"caption": None})
     rounds = [
@@ -92,7 +92,7 @@ class _Asker:
         self._shelf = Cache(team.scenario.cache) if team.scenario.cache else None
         self.stored = 0
 
-    async def _answered_again(self, trace: Trace, change: Change, work: Work) -> Answer | None:
+    async def _answer_again(self, trace: Trace, change: Change, work: Work) -> Answer | None:
         team, own = self._team, team_trace(trace)
         with Journal(trace.question.id, work.past).opened(), untraced():
             if not own.answer or (await answer_from(team, own)).value != own.answer.value:
@@ -102,10 +102,10 @@ class _Asker:
             alone = Trace(question=trace.question, answer=answer)
             return (await judged(alone, trace.question, grader)).answer
 
-    async def _asked(self, trace: Trace, change: Change, work: Work) -> Counterfactual:
+    async def _ask(self, trace: Trace, change: Change, work: Work) -> Counterfactual:
         instructions, error = [], None
         if change.kind in ("no_caption", "class"):
-            answer = await self._answered_again(trace, change, work)
+            answer = await self._answer_again(trace, change, work)
         elif None in (images := [*map(self._run.image, trace.question.images)]):
             answer, error = None, "its image is missing from the run"
         else:
@@ -126,7 +126,7 @@ class _Asker:
                 continue
             work = Work(trace.question, past=self._run.events(summary.id))
             while change := _next_change(trace):
-                found = await self._asked(trace, change, work)
+                found = await self._ask(trace, change, work)
                 if found.answer.status == "failed":  # which another try may mend
                     self._observer.note(f"question {summary.id} failed: {found.answer.error}")
                     break
@@ -152,7 +152,7 @@ async def aask_counterfactuals(
     limit: int | None = None,
     observer: Observer | None = None,
 ) -> int:
-    """`ask_counterfactuals`, for async code."""
+    """Do what `ask_counterfactuals` does, in async code."""
     run, observer = as_run(run), observer or Observer()
     pending = [summary for summary in run.summaries() if _next_change(run.read(summary))][:limit]
     if not pending:
@@ -160,8 +160,10 @@ async def aask_counterfactuals(
     asker = _Asker(run, team := _team_of(run, scenario, overrides), observer)
     try:
         models = await team.check(images=False)
-        for note in refuse_other_weights(run, models, team.scenario.allow_changes):
-            observer.note(note)
+        for change in RunIdentity.of_run(run.manifest).compare(RunIdentity(models=models)).drift:
+            if not team.scenario.allow_changes:
+                raise RunError(f"since {run.path} was made, {change}: undo that, or {OVERRIDE}")
+            observer.note(f"Since the run was made, {change}")
         observer.started(len(pending), 0)
         queue = iter(pending)
         await gather(*(asker.work(queue) for _ in pending[: team.scenario.in_flight]))

@@ -27,6 +27,7 @@ from cusp_agents.store import Run, RunWriter, as_run, open_run
 from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.journal import Journal
 from cusp_agents.store.migrations import stored_settings
+from cusp_agents.store.reader import holds_a_run
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest
@@ -172,7 +173,7 @@ async def areplay(
     changes = _Replay(source, models, samples, overrides or {})
     try:
         with RunWriter(out) as writer:
-            found = writer.existing
+            found = open_run(out) if holds_a_run(out) else None
             if found is not None and storable(found.manifest.replay) != storable(changes.changes):
                 raise RunError(f"{out} holds another run: choose a new folder with --out")
             writer.write_manifest(changes.manifest())

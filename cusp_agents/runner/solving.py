@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +21,8 @@ from cusp_agents.judges.grading import judged
 from cusp_agents.records import Event, ModelInfo, Question, Trace
 from cusp_agents.replies.grading import graded
 from cusp_agents.runner.makers import sharing_of
-from cusp_agents.runner.trial import Shape, try_models
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.preflight import Shape, try_models
 from cusp_agents.store.cache import Cache, Shelf
 from cusp_agents.store.journal import Journal
 from cusp_agents.store.sharing import Sharing
@@ -41,6 +42,9 @@ class Work:
     anew: tuple[str, ...] = ()  # tables whose earlier replies are void, in a cache too
 
 
+Solve = Callable[[Work, Sink | None], Awaitable[Trace]]
+
+
 class Solver(Protocol):
     """Where questions are worked on: in this process, or on Ray."""
 
@@ -51,18 +55,18 @@ class Solver(Protocol):
     async def check(self, *, images: bool) -> list[ModelInfo]:
         """Check the models before any work."""
 
-    async def rehearse(self, shape: Shape) -> list[str]:
+    async def preflight(self, shape: Shape) -> list[str]:
         """Send each model one trial request, and give the warnings."""
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
-        """The question's trace. Each call goes to `sink` as it arrives."""
+        """Return the question's trace. Each call goes to `sink` as it arrives."""
 
     async def aclose(self) -> None:
         """Release whatever is held."""
 
 
 def untraced() -> AbstractContextManager[Any]:
-    """LangSmith's own variables, set for some other program, must not upload a run's prompts."""
+    """Keep LangSmith's variables, set for some other program, from uploading a run's prompts."""
     opted_in = os.environ.get("CUSP_LANGSMITH", "").lower() in ("1", "true")
     return nullcontext() if opted_in else tracing_context(enabled=False)
 
@@ -77,7 +81,7 @@ class LocalSolver:
     def __init__(
         self,
         team: Team,
-        advanced: Callable[[Trace], None] | None = None,
+        observer: Observer | None = None,
         shelf: Shelf | None = None,
         *,
         outages: bool = False,
@@ -85,7 +89,9 @@ class LocalSolver:
         self.capacity = team.scenario.in_flight
         self._team = team
         self._graph = graph_of(team)
-        self._advanced = advanced
+        # Partial traces are costly, so they are made only for an observer that looks at them.
+        watching = observer is not None and type(observer).advanced is not Observer.advanced
+        self._advanced = observer.advanced if observer and watching else None
         self._outages = outages
         self._shelf = shelf or (Cache(team.scenario.cache) if team.scenario.cache else None)
         self._sharing: Sharing | None = None
@@ -101,13 +107,13 @@ class LocalSolver:
     async def check(self, *, images: bool) -> list[ModelInfo]:
         return await self._team.check(images=images, outages=self._outages)
 
-    async def rehearse(self, shape: Shape) -> list[str]:
+    async def preflight(self, shape: Shape) -> list[str]:
         with untraced():
             return await try_models(self._team, shape, await self._shared())
 
     @contextmanager
     def _references(self, images: tuple[Image, ...]) -> Iterator[list[str]]:
-        """What stands for the images in state. A user's graph is promised paths."""
+        """Give what stands for the images in state. A user's graph is promised paths."""
         if self._team.scenario.graph is None:
             yield [image.sha256 for image in images]
             return

@@ -10,8 +10,7 @@ from cusp_agents.errors import RunError
 from cusp_agents.protocol.speaking import seed_of
 from cusp_agents.records import Call, Draw, Event, Judging, ModelInfo
 from cusp_agents.runner.makers import function_maker, judge_maker, maker_of
-from cusp_agents.runner.resuming import WENT_ON
-from cusp_agents.runner.trial import Shape, trial_key
+from cusp_agents.runner.preflight import Shape, trial_key
 from cusp_agents.scenario import ModelSpec, Scenario
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.cache import Cache, CacheEntry
@@ -110,7 +109,7 @@ def take_in(run: Run | str | Path, cache: Cache) -> Taken:
     manifest = run.manifest
     if not manifest.is_original:
         raise RunError(f"{run.path} was not made by `cusp run`: add the run that it came from")
-    if mixed := [note for note in manifest.notes if note.startswith(f"{WENT_ON} after")]:
+    if mixed := manifest.allowed_changes:
         raise RunError(
             f"{run.path} has draws from before and after a change ({mixed[0]}): leave it out"
         )

@@ -10,8 +10,9 @@ from cusp_agents.records import DataInfo, Manifest, Trace
 from cusp_agents.records.manifest import COMPARISON_RULES
 from cusp_agents.scoring.rows import Entry, Malformed
 from cusp_agents.scoring.samples import SamplesFile
-from cusp_agents.store import RunWriter, Summary
+from cusp_agents.store import RunWriter, Summary, open_run
 from cusp_agents.store.journal import Journal
+from cusp_agents.store.reader import holds_a_run
 from cusp_agents.support.secrecy import storable
 
 # How a judge is reached changes none of its verdicts.
@@ -26,6 +27,7 @@ class ScoredRun:
 
     def __init__(self, writer: RunWriter, source: SamplesFile) -> None:
         self._writer = writer
+        self._existing = open_run(writer.path) if holds_a_run(writer.path) else None
         self._source = source
         self._questions = 0
         self._malformed = 0
@@ -40,10 +42,10 @@ class ScoredRun:
             data=DataInfo(source=source.name, format="samples", fingerprint=source.fingerprint()),
         )
         self._summaries: Iterator[Summary] = iter(())
-        if writer.existing is not None:
-            self._refuse_another_run(writer.existing.manifest)
-            self._manifest = writer.existing.manifest
-            self._summaries = writer.existing.scan()
+        if self._existing is not None:
+            self._refuse_another_run(self._existing.manifest)
+            self._manifest = self._existing.manifest
+            self._summaries = self._existing.scan()
         self._next = next(self._summaries, None)
 
     def _refuse_another_run(self, found: Manifest) -> None:
@@ -72,7 +74,7 @@ class ScoredRun:
         self._questions = entry.position + 1
         while self._next is not None and self._next.position < entry.position:
             self._next = next(self._summaries, None)
-        existing, summary = self._writer.existing, self._next
+        existing, summary = self._existing, self._next
         if existing is None or summary is None or summary.id != entry.question.id:
             return None
         return existing.read(summary)
@@ -80,7 +82,7 @@ class ScoredRun:
     def journal(self, item: str) -> Journal:
         """Where the judge's verdicts on a question are kept as they arrive."""
         self._begin()
-        existing = self._writer.existing
+        existing = self._existing
         return Journal(item, existing.events(item) if existing else (), self._writer.add_event)
 
     def add(self, trace: Trace) -> None:
@@ -111,7 +113,7 @@ class ScoredRun:
         agents = list(dict.fromkeys([*known.agents, *self._source.agents]))
         notes = list(dict.fromkeys([*known.notes, *notes]))
         manifest = known.model_copy(update={"agents": agents, "data": data, "notes": notes})
-        if manifest != known or not self._writer.existing:
+        if manifest != known or not self._existing:
             self._writer.write_manifest(manifest)
         self._manifest, self._agents = manifest, max(1, len(agents))
 

@@ -7,8 +7,7 @@ from filelock import FileLock
 
 from cusp_agents.errors import StorageError
 from cusp_agents.records import Counterfactual, Record, Trace
-from cusp_agents.store.files import append_line
-from cusp_agents.store.layout import Layout
+from cusp_agents.store.files import Layout, append_line
 
 
 class StoredCounterfactual(Record):

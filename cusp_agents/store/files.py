@@ -1,11 +1,69 @@
-"""Writing files so that a crash at any moment loses nothing that was written before."""
+"""The files of a run folder, written so that a crash loses nothing that was written before."""
 
+import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
-from cusp_agents.errors import StorageError
+from cusp_agents.errors import RunError, StorageError
+from cusp_agents.records import Record
+
+FORMAT_VERSION = 1
+
+Line = TypeVar("Line", bound=Record)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The paths of one run. No text from a data set becomes part of a path."""
+
+    root: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "run.json"
+
+    @property
+    def traces(self) -> Path:
+        return self.root / "traces.jsonl"
+
+    @property
+    def index(self) -> Path:
+        return self.root / "index.jsonl"
+
+    @property
+    def labels(self) -> Path:
+        return self.root / "labels.jsonl"
+
+    @property
+    def counterfactuals(self) -> Path:
+        return self.root / "counterfactuals.jsonl"
+
+    @property
+    def labels_lock(self) -> Path:
+        return self.root / ".labels.lock"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / ".lock"
+
+    @property
+    def calls(self) -> Path:
+        return self.root / "calls"
+
+    def events(self, item: str) -> Path:
+        name = sha256(item.encode()).hexdigest()[:32]
+        return self.calls / name[:2] / f"{name}.jsonl"
+
+    def image(self, digest: str) -> Path:
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise RunError(f"{digest[:80]!r} is not the hash of an image")
+        return self.root / "images" / digest[:2] / f"{digest}.png"
 
 
 @contextmanager
@@ -54,7 +112,7 @@ def flush_to_disk(path: Path) -> None:
 
 
 def complete_lines(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
-    """Each finished line from byte `start`, with its offset. A missing file has none."""
+    """Yield each finished line from byte `start`, with its offset. A missing file has none."""
     try:
         file = path.open("rb")
     except FileNotFoundError:
@@ -66,3 +124,23 @@ def complete_lines(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
                 return
             yield offset, line
             offset += len(line)
+
+
+def stored_lines(
+    path: Path, kind: type[Line], report: Callable[[str], None], remedy: str
+) -> Iterator[Line]:
+    """Yield the lines of a file whose lines state their version. Report and skip a damaged one."""
+    known = kind.model_fields["version"].default
+    for offset, line in complete_lines(path):
+        try:
+            values = json.loads(line)
+            if (version := values["version"]) <= known:
+                yield kind.model_validate(values, extra="ignore")
+        except (ValueError, KeyError, TypeError, RecursionError):
+            report(f"{path.name} has a damaged line at byte {offset}: {remedy}")
+            continue
+        if version > known:
+            raise RunError(
+                f"{path} has {path.stem} of version {version}, and this release reads up to "
+                f"{known}: upgrade cusp-agents"
+            )

@@ -7,8 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cusp_agents.errors import InputError, StorageError
-from cusp_agents.store.files import append_line
-from cusp_agents.store.layout import Layout
+from cusp_agents.store.files import Layout, append_line
 from cusp_agents.store.reader import Run, as_run
 from cusp_agents.store.relabelling import Label, LabelSource
 

@@ -88,21 +88,22 @@ def stored_settings(kind: type[SettingsT], table: object) -> SettingsT:
 
 
 def read_manifest(values: object) -> Manifest:
-    """Read `run.json`. Where it does not name the command that made the run, work that out."""
+    """Read `run.json`, and work out the fields that it was stored without."""
     manifest = Manifest.model_validate(values)
     if manifest.made_by is not None:
         return manifest
+    allowed = [note for note in manifest.notes if note.startswith("The run went on")]
+    return manifest.model_copy(update={"made_by": _made_by(manifest), "allowed_changes": allowed})
+
+
+def _made_by(manifest: Manifest) -> str | None:
     if manifest.replay:
-        made_by = "replay"
-    elif manifest.data.format == "live":
-        made_by = "record"
-    elif manifest.scenario:
-        made_by = "run"
-    elif manifest.scoring:
-        made_by = "score"
-    else:
-        return manifest
-    return manifest.model_copy(update={"made_by": made_by})
+        return "replay"
+    if manifest.data.format == "live":
+        return "record"
+    if manifest.scenario:
+        return "run"
+    return "score" if manifest.scoring else None
 
 
 def described_plan(manifest: Manifest) -> Plan:

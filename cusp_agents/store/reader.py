@@ -16,10 +16,8 @@ from cusp_agents.records import Event, Manifest, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.store import migrations
 from cusp_agents.store.counterfactuals import StoredCounterfactual, with_counterfactuals
-from cusp_agents.store.files import complete_lines
-from cusp_agents.store.layout import FORMAT_VERSION, Layout
+from cusp_agents.store.files import FORMAT_VERSION, Layout, complete_lines, stored_lines
 from cusp_agents.store.relabelling import Label, relabelled, stored_labels
-from cusp_agents.store.side_files import stored_lines
 from cusp_agents.store.summary import Summary, summarize
 from cusp_agents.support import display
 from cusp_agents.support.validation import suggest
@@ -64,6 +62,9 @@ class Run:
 
     def __len__(self) -> int:
         return len(self._summaries)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._summaries
 
     def __iter__(self) -> Iterator[Trace]:
         return self.traces()

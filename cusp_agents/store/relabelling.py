@@ -8,7 +8,7 @@ from pydantic import ConfigDict, JsonValue
 
 from cusp_agents.records import Question, Record, Trace
 from cusp_agents.replies.grading import graded
-from cusp_agents.store.side_files import stored_lines
+from cusp_agents.store.files import stored_lines
 
 LABELS_VERSION = 1
 

@@ -6,7 +6,7 @@ import pytest
 from cusp_agents import Plan, RoundPlan, Team, build_graph, run
 from cusp_agents.errors import InputError, ModelMissing
 from cusp_agents.runner import Observer
-from cusp_agents.runner.cluster import _import_ray, shared_out
+from cusp_agents.runner.cluster import _import_ray, worker_scenario
 from cusp_agents.scenario import Scenario
 from tests.teams import scenario_table, scripted_team, stored_draws, timeless, write_questions
 
@@ -70,7 +70,7 @@ def test_a_servers_concurrency_is_divided_among_those_who_share_it():
         Scenario.model_validate(scenario_table({"concurrency": 8})),
         overrides={"captioner.url": "http://gpu-box:11434"},
     )
-    scenario = shared_out(team, workers=4, neighbours=2)
+    scenario = worker_scenario(team, workers=4, neighbours=2)
     assert (scenario.captioner.concurrency, scenario.orchestrator.concurrency) == (2, 4)
 
 

@@ -10,21 +10,21 @@ from cusp_agents.errors import RunError
 from cusp_agents.records import Manifest, Question, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.store import open_run
-from cusp_agents.store.appending import RunAppender
+from cusp_agents.store.recorder import SharedRecorder
 from cusp_agents.viewer.source import ShownRun
 from tests.servers.programs import REPOSITORY
 
-MANIFEST = Manifest(scenario=Scenario(kind="static").model_dump(mode="json"))
+MANIFEST = Manifest(made_by="record", scenario=Scenario(kind="static").model_dump(mode="json"))
 WORKERS = """
 import multiprocessing, os, sys
 from cusp_agents.records import Manifest, Question, Trace
-from cusp_agents.store.appending import RunAppender
+from cusp_agents.store.recorder import SharedRecorder
 
 def work():
-    run = RunAppender(sys.argv[1], Manifest.model_validate_json(sys.argv[2]))
+    run = SharedRecorder(sys.argv[1], Manifest.model_validate_json(sys.argv[2]))
     for number in range(334):
         id = f"{os.getpid()}-{number}"
-        run.add(Trace(question=Question(id=id, text=id * 1500)))
+        run.record(Trace(question=Question(id=id, text=id * 1500)))
         os.write(1, f"{id}\\n".encode())
 
 for _ in range(4):
@@ -51,17 +51,17 @@ def test_four_processes_append_while_one_is_killed_and_nothing_acknowledged_is_l
 
 @pytest.mark.parametrize("torn", ["traces.jsonl", "index.jsonl"])
 def test_a_line_that_a_death_left_unfinished_harms_nothing_and_the_viewer_follows(tmp_path, torn):
-    RunAppender(tmp_path, MANIFEST).add(Trace(question=Question(id="first")))
+    SharedRecorder(tmp_path, MANIFEST).record(Trace(question=Question(id="first")))
     before = (shown := ShownRun(tmp_path)).listing()
     with (tmp_path / torn).open("ab") as file:
         file.write(b'{"question": {"id": "lo')
-    RunAppender(tmp_path, MANIFEST).add(Trace(question=Question(id="second")))
+    SharedRecorder(tmp_path, MANIFEST).record(Trace(question=Question(id="second")))
     after = shown.listing(before.epoch, before.cursor)
     assert ([row.id for row in after.rows], after.shortfalls) == (["second"], [])
 
 
 def test_a_study_and_a_folder_of_other_files_are_refused(store, tmp_path):
     trace = Trace(question=Question(id="1"))
-    for folder, said in (store([trace]), "the run of a data set"), (tmp_path, "holds other files"):
+    for folder, said in (store([trace]), "holds another run"), (tmp_path, "holds other files"):
         with pytest.raises(RunError, match=said):
-            RunAppender(folder, MANIFEST).add(trace)
+            SharedRecorder(folder, MANIFEST).record(trace)

@@ -38,7 +38,7 @@ def test_a_run_and_its_page_hold_no_option_that_may_be_secret(cusp, server, tmp_
 
 def test_a_gate_with_plain_options_works_and_is_written_without_them(tmp_path):
     scenario = load_scenario("paper", {"orchestrator.options.tenant": SECRETS[1]})
-    fitted = {"signal": "x", "threshold": 1, "risk": 0.1, "delta": 0.1}
+    fitted = {"format_version": 1, "signal": "x", "threshold": 1, "risk": 0.1, "delta": 0.1}
     fitted |= {"error_map": {"intercept": 0, "weights": {}}}
     path = tmp_path / "gate.json"
     path.write_text(json.dumps(fitted | {"scenario": gate_identity(scenario, {})}))

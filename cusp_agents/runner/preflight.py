@@ -1,22 +1,31 @@
-"""Trying each role with one tiny request of a run's real shape, read as the run would read it."""
+"""Checks before a run. Each role gets one tiny request, which is read as the run would read it."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import astuple, dataclass
+from typing import Literal
 
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from cusp_agents.backends.images import prepare_image
-from cusp_agents.datasets import Dataset
-from cusp_agents.errors import NothingUsable
+from cusp_agents.datasets import Dataset, load_dataset
+from cusp_agents.datasets.preview import first_question
+from cusp_agents.errors import (
+    AccessDenied,
+    CuspError,
+    ModelMissing,
+    NothingUsable,
+    NoVision,
+    ServerDown,
+)
 from cusp_agents.graph import Team
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol import orchestrating
 from cusp_agents.protocol.eliciting import Task, elicited, sampled, weighed
 from cusp_agents.protocol.speaking import ATTEMPTS
-from cusp_agents.records import Answer, Opinion, Question, Role, Sample, Slot, Trace
+from cusp_agents.records import Answer, Opinion, Question, Record, Role, Sample, Slot, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.store.cache import CacheEntry
 from cusp_agents.store.sharing import Sharing, key_of
@@ -151,3 +160,54 @@ async def try_models(team: Team, shape: Shape, sharing: Sharing | None = None) -
     """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
     named = [t for t, spec in team.scenario.model_specs().items() if spec.backend != "python"]
     return [found for table in named if (found := await _warning(team, table, shape, sharing))]
+
+
+Status = Literal["ok", "no server", "no model", "no vision", "no access", "failed"]
+
+_STATUSES: dict[type[CuspError], Status] = {
+    ServerDown: "no server",
+    ModelMissing: "no model",
+    NoVision: "no vision",
+    AccessDenied: "no access",
+}
+
+
+class Check(Record):
+    """What was found of one part of a scenario. A failure's `detail` ends with its remedy."""
+
+    part: str
+    status: Status = "ok"
+    detail: str = ""
+    warnings: list[str] = []
+
+
+async def _check_model(team: Team, table: str, shape: Shape) -> Check:
+    try:
+        info = await team.describe(table, images=shape.images)
+        fault = await try_role(team, table, shape)
+    except CuspError as error:
+        return Check(part=table, status=_STATUSES.get(type(error), "failed"), detail=str(error))
+    if fault:
+        return Check(part=table, status="failed", detail=fault.cause)
+    server = " ".join(filter(None, [info.backend, info.server_version]))
+    return Check(part=table, detail=f"{info.model} ({server})", warnings=info.warnings)
+
+
+def _check_data(team: Team) -> tuple[Check, Shape]:
+    try:
+        dataset = load_dataset(team.scenario.data)
+        first = first_question(dataset)
+    except CuspError as error:
+        return Check(part="data", status="failed", detail=str(error)), Shape()
+    detail = f"{dataset.info.total:,} questions ({dataset.info.format}){first}"
+    return Check(part="data", detail=detail, warnings=dataset.notes), Shape.of(dataset)
+
+
+async def check_team(team: Team) -> list[Check]:
+    """Check each of the team's models, and its data if it names any."""
+    data, shape = _check_data(team) if team.scenario.data.path else (None, Shape())
+    try:
+        checks = [await _check_model(team, table, shape) for table in team.tables()]
+    finally:
+        await team.aclose()
+    return [*checks, data] if data else checks

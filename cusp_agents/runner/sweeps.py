@@ -9,7 +9,7 @@ from cusp_agents.errors import InputError, RunError
 from cusp_agents.graph import Team
 from cusp_agents.graph.team import Overrides, TeamSource
 from cusp_agents.runner.budgets import Budget
-from cusp_agents.runner.jobs import RunJob, folder_of, refuse_below_one
+from cusp_agents.runner.jobs import RunJob, check_counts, folder_of
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import DataSpec, load_scenario
 from cusp_agents.scenario.sweeps import Grid, arms_of, grid_of
@@ -24,7 +24,7 @@ def _team(source: TeamSource, overrides: Mapping[str, object]) -> Team:
     )
 
 
-def prepared_arms(
+def prepare_arms(
     source: TeamSource,
     grid: Grid,
     overrides: Mapping[str, object],
@@ -32,7 +32,7 @@ def prepared_arms(
     limit: int | None,
     out: str | Path | None,
 ) -> list[tuple[Team, Dataset, Path]]:
-    """Each run's team, questions and folder. All are checked before any run begins."""
+    """Return each run's team, questions and folder. All are checked before any run begins."""
     if not grid:
         raise InputError('a sweep needs a list of values for some key, as in {"samples": [5, 10]}')
     if data is not None and "data.path" in grid:
@@ -73,10 +73,10 @@ def sweep(
             cache, they share one in there.
         max_cost: For all the runs together, as is `max_seconds`. The rest are as for `run`.
     """
-    refuse_below_one(limit, workers)
+    check_counts(limit, workers)
     given, budget = dict(overrides or {}), Budget(max_cost, max_seconds)
     source = scenario.scenario if isinstance(scenario, Team) else scenario
-    arms = prepared_arms(
+    arms = prepare_arms(
         scenario, {**grid_of(source, given), **(grid or {})}, given, data, limit, out
     )
     jobs = [RunJob(*arm, budget, retry_failed, ray, workers) for arm in arms]

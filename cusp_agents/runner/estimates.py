@@ -14,13 +14,11 @@ from cusp_agents.datasets import Dataset, Item
 from cusp_agents.datasets.loading import Data, dataset_of
 from cusp_agents.errors import InputError
 from cusp_agents.graph.team import Builder, Overrides, TeamSource
-from cusp_agents.records import Event, ModelInfo, Record, Trace
-from cusp_agents.runner.jobs import RunJob, folder_of, refuse_below_one
+from cusp_agents.records import Event, Record, Trace
+from cusp_agents.runner.api import as_team
+from cusp_agents.runner.jobs import DatasetPass, Queue, RunJob, check_counts, folder_of
 from cusp_agents.runner.observer import Observer
-from cusp_agents.runner.recording import Recorder
-from cusp_agents.runner.running import as_team
 from cusp_agents.runner.solving import Sink, Solver, Work
-from cusp_agents.runner.trial import Shape
 from cusp_agents.store.bills import Bill
 from cusp_agents.support.sync import run_sync
 
@@ -58,6 +56,11 @@ class RunEstimate(Record):
     notes: list[str] = []
 
 
+def _size(item: Item) -> tuple[int, int]:
+    question = item.question
+    return len(item.images), sum(map(len, [question.text, question.hint, *question.choices]))
+
+
 class _Spread:
     """Chooses questions at even steps from the smallest to the largest, by images and then text."""
 
@@ -65,16 +68,8 @@ class _Spread:
         self.remaining = self.chosen = 0
         self._dataset, self._count = dataset, count
 
-    def __call__(self, pending: Iterator[tuple[int, Item]]) -> Iterator[tuple[int, Item]]:
-        sizes = (
-            (
-                len(i.images),
-                len("".join([i.question.text, i.question.hint, *i.question.choices])),
-                p,
-            )
-            for p, i in pending
-            if not i.error
-        )
+    def __call__(self, pending: Queue) -> Queue:
+        sizes = ((*_size(item), position) for position, item in pending if not item.error)
         ranked = np.sort(np.fromiter(sizes, dtype="i8,i8,i8"))["f2"]
         self.chosen = count = min(self._count, len(ranked))
         self.remaining = len(ranked) - count
@@ -97,15 +92,6 @@ class _Timed:
         self.tried: list[_Tried] = []
         self._solver, self._begun, self._warm = solver, False, asyncio.Event()
 
-    async def check(self, *, images: bool) -> list[ModelInfo]:
-        return await self._solver.check(images=images)
-
-    async def rehearse(self, shape: Shape) -> list[str]:
-        return await self._solver.rehearse(shape)
-
-    async def aclose(self) -> None:
-        await self._solver.aclose()
-
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         if self._begun:
             await self._warm.wait()
@@ -122,7 +108,7 @@ class _Timed:
         return trace
 
     def paces(self) -> list[float]:
-        """Each question's share of the time from the end of the first to the end of the last.
+        """Return each question's share of the time from the first one's end to the last one's.
 
         The slots that stand idle as a trial ends count half: a longer run would fill them, and
         gain all of their time on a server with room, but none on one that is busy.
@@ -153,7 +139,7 @@ class _Quiet(Observer):
 
 
 def _forecast(spent: float, each: Sequence[float], remaining: int) -> Forecast:
-    """The interval is Student's, for the sum over `remaining` questions like those tried."""
+    """Forecast the sum over `remaining` questions like those tried, with Student's interval."""
     from scipy.special import stdtrit
 
     to_come = remaining * fmean(each) if each else 0.0
@@ -167,9 +153,8 @@ def _forecast(spent: float, each: Sequence[float], remaining: int) -> Forecast:
 
 
 def _notes(job: RunJob, timed: _Timed, spent: Bill) -> Iterator[str]:
-    models = {spec.model for spec in job.team.scenario.model_specs().values()}
-    if free := sorted(models - set(job.team.prices)):
-        yield f"No input_price or output_price is set for {', '.join(free)}"
+    if job.unpriced:
+        yield f"No input_price or output_price is set for {', '.join(job.unpriced)}"
     if spent.spent.draws and not (spent.spent.input_tokens or spent.spent.output_tokens):
         yield "No model said how many tokens it used"
     if 0 < len(timed.tried) <= timed.capacity:
@@ -179,17 +164,18 @@ def _notes(job: RunJob, timed: _Timed, spent: Bill) -> Iterator[str]:
         )
 
 
-async def estimated(job: RunJob, trial: int | None, observer: Observer) -> RunEstimate:
+async def estimate_job(job: RunJob, trial: int | None, observer: Observer) -> RunEstimate:
     """Try `trial` of the questions that the run lacks, and scale them up to the rest."""
     if trial is not None and trial < 1:
         raise InputError("a trial needs at least 1 question")
-    async with job.started(observer) as (team, solver):
+    async with job.start(observer) as (job, solver):
         at_once = min(solver.capacity, _MOST_AT_ONCE)
         spread = _Spread(job.dataset, trial or 1 + at_once * math.ceil(_FEW / at_once))
-        recorder = Recorder(
-            team, timed := _Timed(solver), _Quiet(observer, spread), job.retry_failed
+        timed = _Timed(solver)
+        stored = await DatasetPass(job, solver, _Quiet(observer, spread), timed.solve).record(
+            spread
         )
-        stored = await recorder.record(job.dataset, job.folder, spread)
+    team = job.team
     bill = Bill.of(stored.all_events(), team.prices)
     each = [asdict(Bill.of(tried.events, team.prices).spent) for tried in timed.tried]
     amounts = {
@@ -229,11 +215,8 @@ def estimate(
     Args:
         trial: How many questions to try; by default 6, or more where more are in flight at once.
     """
-    refuse_below_one(limit, workers)
+    check_counts(limit, workers)
     team = as_team(scenario, overrides, graph)
-    dataset, folder = (
-        dataset_of(data, team.scenario.data, limit),
-        folder_of(team.scenario.name, out),
-    )
-    job = RunJob(team, dataset, folder, ray=ray, workers=workers)
-    return run_sync(estimated(job, trial, observer or Observer()))
+    dataset = dataset_of(data, team.scenario.data, limit)
+    job = RunJob(team, dataset, folder_of(team.scenario.name, out), ray=ray, workers=workers)
+    return run_sync(estimate_job(job, trial, observer or Observer()))

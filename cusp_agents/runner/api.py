@@ -1,0 +1,197 @@
+"""`run`, `ask` and `doctor`, with their async forms."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cusp_agents.backends.images import ImageSource, prepare_image
+from cusp_agents.datasets import Dataset, Item
+from cusp_agents.datasets.base import OneQuestion
+from cusp_agents.datasets.loading import Data, dataset_of
+from cusp_agents.errors import InputError
+from cusp_agents.graph import Team
+from cusp_agents.graph.nodes.intake import checked_question
+from cusp_agents.graph.team import Builder, Overrides, TeamSource
+from cusp_agents.records import DataInfo, Trace
+from cusp_agents.runner.budgets import Budget
+from cusp_agents.runner.jobs import RunJob, check_counts, folder_of
+from cusp_agents.runner.observer import Observer
+from cusp_agents.runner.preflight import Check, check_team
+from cusp_agents.runner.solving import LocalSolver, Work
+from cusp_agents.scenario.schemas import Schema
+from cusp_agents.store import Run
+from cusp_agents.support.sync import run_sync
+
+Images = ImageSource | list[ImageSource] | None
+
+
+def as_team(source: TeamSource, overrides: Overrides = None, graph: Builder | None = None) -> Team:
+    """Return `source` if it is a team, and otherwise the team of that scenario."""
+    if not isinstance(source, Team):
+        return Team(source, overrides=overrides, graph=graph)
+    if overrides or graph:
+        raise InputError("a Team is made with its overrides and its graph: pass them to Team(...)")
+    return source
+
+
+async def arun(
+    scenario: TeamSource,
+    *,
+    data: Data | Dataset | None = None,
+    limit: int | None = None,
+    out: str | Path | None = None,
+    overrides: Overrides = None,
+    retry_failed: bool = False,
+    ray: str | None = None,
+    workers: int | None = None,
+    observer: Observer | None = None,
+    graph: Builder | None = None,
+    max_cost: float | None = None,
+    max_seconds: float | None = None,
+) -> Run:
+    """Do what `run` does, in async code."""
+    check_counts(limit, workers)
+    team, budget = as_team(scenario, overrides, graph), Budget(max_cost, max_seconds)
+    dataset = dataset_of(data, team.scenario.data, limit)
+    folder = folder_of(team.scenario.name, out)
+    job = RunJob(team, dataset, folder, budget, retry_failed, ray, workers)
+    return await job.finish(observer or Observer())
+
+
+def run(
+    scenario: TeamSource,
+    *,
+    data: Data | Dataset | None = None,
+    limit: int | None = None,
+    out: str | Path | None = None,
+    overrides: Overrides = None,
+    retry_failed: bool = False,
+    ray: str | None = None,
+    workers: int | None = None,
+    observer: Observer | None = None,
+    graph: Builder | None = None,
+    max_cost: float | None = None,
+    max_seconds: float | None = None,
+) -> Run:
+    """Run a data set, and return the stored run. The same call again resumes it.
+
+    Args:
+        scenario: A shipped scenario's name, a TOML file, a `Scenario` or a `Team`.
+        data: In place of the scenario's `data.path`: a path, a list of dicts, a data frame,
+            a Hugging Face data set, or what `load_dataset` gave.
+        limit: Only the first so many questions. Raising it later extends the run.
+        out: The run's folder; by default runs/ and the scenario's name.
+        overrides: Settings to change, by dotted key.
+        retry_failed: Ask again for the calls that failed.
+        ray: A Ray cluster's address, or "local", to spread the questions over.
+        workers: How many Ray workers; by default one for each GPU, or else for each machine.
+        observer: Told of the progress.
+        graph: A function from the team to a compiled graph, in place of the built one.
+        max_cost: Raise `BudgetSpent` before the run, with what it has spent already, costs more.
+        max_seconds: Raise it in place of beginning a question later than this.
+    """
+    return run_sync(
+        arun(
+            scenario,
+            data=data,
+            limit=limit,
+            out=out,
+            overrides=overrides,
+            retry_failed=retry_failed,
+            ray=ray,
+            workers=workers,
+            observer=observer,
+            graph=graph,
+            max_cost=max_cost,
+            max_seconds=max_seconds,
+        )
+    )
+
+
+async def aask(
+    question: str,
+    image: Images = None,
+    *,
+    choices: Sequence[str] = (),
+    hint: str = "",
+    scenario: TeamSource = "demo",
+    overrides: Overrides = None,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+    graph: Builder | None = None,
+    schema: Schema | None = None,
+) -> Trace:
+    """Do what `ask` does, in async code."""
+    team, observer = as_team(scenario, overrides, graph), observer or Observer()
+    team = team if schema is None else team.changed({"output_schema": schema})
+    sources = image if isinstance(image, list) else [] if image is None else [image]
+    checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image
+    images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
+    asked = checked_question(question, choices, hint, [each.sha256 for each in images])
+    if out is not None:
+        item = Item(asked, tuple(each.data for each in images))  # a stream reads only once
+        data = OneQuestion(item, DataInfo(fingerprint=asked.id, total=1))
+        job = RunJob(team, data, Path(out), retry_failed=True, outages=True)
+        return (await job.finish(observer)).trace(asked.id)
+    solver = LocalSolver(team, observer, outages=True)
+    try:
+        models = await solver.check(images=bool(images))
+        warnings = [warning for model in models for warning in model.warnings]
+        for warning in warnings + team.gate_changes(models):
+            observer.note(warning)
+        observer.started(1, 0)
+        trace = await solver.solve(Work(asked, images), None)
+        observer.finished(trace)
+        return trace
+    finally:
+        await solver.aclose()
+
+
+def ask(
+    question: str,
+    image: Images = None,
+    *,
+    choices: Sequence[str] = (),
+    hint: str = "",
+    scenario: TeamSource = "demo",
+    overrides: Overrides = None,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+    graph: Builder | None = None,
+    schema: Schema | None = None,
+) -> Trace:
+    """Put one question to a team. If a subagent's provider is down, the trace's health says so.
+
+    Args:
+        image: A path, a data URI, bytes, a binary file or a Pillow image, or a list of them.
+        choices: The options, for a multiple-choice question.
+        scenario: A shipped scenario's name, a TOML file, a `Scenario` or a `Team`.
+        overrides: Settings to change, by dotted key.
+        out: A folder in which to keep the question as a run. Without one, nothing is stored.
+        observer: Told of the progress.
+        graph: A function from the team to a compiled graph, in place of the built one.
+        schema: A pydantic model or a JSON schema, for a structured answer.
+    """
+    return run_sync(
+        aask(
+            question,
+            image,
+            choices=choices,
+            hint=hint,
+            scenario=scenario,
+            overrides=overrides,
+            out=out,
+            observer=observer,
+            graph=graph,
+            schema=schema,
+        )
+    )
+
+
+async def adoctor(scenario: TeamSource = "demo", *, overrides: Overrides = None) -> list[Check]:
+    """Do what `doctor` does, in async code."""
+    return await check_team(as_team(scenario, overrides))
+
+
+def doctor(scenario: TeamSource = "demo", *, overrides: Overrides = None) -> list[Check]:
+    """Check a scenario's data, and try each model on one request. Embedded ones are loaded."""
+    return run_sync(adoctor(scenario, overrides=overrides))
