@@ -1,27 +1,27 @@
 """Sorting statements into classes of one meaning.
 
-The paper's rule takes one sample at a time: it joins the first class with any equivalent member.
-Here one *class* is filled at a time: each member, in order, is compared with all later samples
-that are still free. That asks the very same pairs and gives the same classes, for any judge, but
-the pairs come in batches.
+By default, rules join what is plainly the same, and a judge is asked about the rest: in one call
+if it can group, and otherwise pair by pair. No class takes two statements that plainly differ.
 
-That is the "literal" rule. Under "values", statements that are plainly equal are grouped first,
-the judge sees one of each group, and no class takes two that plainly differ.
+The paper's rule, "literal", takes one sample at a time: it joins the first class with any
+equivalent member. Here one *class* is filled at a time: each member, in order, is compared with
+all later samples that are still free. That asks the very same pairs and gives the same classes,
+for any judge, but the pairs come in batches.
 """
 
 import heapq
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
+from itertools import combinations, product
 
-from cusp_agents.consensus.equals import first_equals
-from cusp_agents.judges.base import Judge, Pair
-from cusp_agents.judges.exact import ExactJudge
-from cusp_agents.records import ClassRule
-from cusp_agents.replies.short_answers import gist
-from cusp_agents.replies.values import same, value_of
+from cusp_agents.consensus.equals import group_same
+from cusp_agents.judges.base import ExactJudge, GroupingJudge, Judge, Pair, can_group
+from cusp_agents.records import ClassRule, Comparing
+from cusp_agents.replies.comparison import Match, compare
 
 Differ = Callable[[str, str], bool]
 
@@ -41,8 +41,9 @@ _SPELLED = {
 _COMPOUND = re.compile(r"\b(?:\w+ty[- ]\w|hundred|thousand|million|billion|dozen|half|point)")
 
 
+@lru_cache(maxsize=4096)
 def stated_numbers(text: str) -> frozenset[Decimal]:
-    """The numbers in `text`: in digits, or spelled out up to twelve."""
+    """Find the numbers in `text`: in digits, or spelled out up to twelve."""
     found = {Decimal(n.replace(",", "").replace("−", "-")) for n in _NUMBER.findall(text)}
     lower = text.lower()
     if not _COMPOUND.search(lower):  # the "two" of "two hundred" is not 2
@@ -57,6 +58,8 @@ class Clusters:
     Attributes:
         labels: Each statement's class. None if a failed verdict left its class unknown.
         joined_by: The member that each was found equivalent to; None for a representative.
+        verdicts: How many rulings the judge was asked for. A grouping counts as one.
+        judge_error: Why the judge could not be asked to group them.
     """
 
     labels: list[int | None]
@@ -64,6 +67,7 @@ class Clusters:
     representatives: list[str] = field(default_factory=list)
     failed_verdicts: int = 0
     verdicts: int = 0
+    judge_error: str | None = None
 
 
 class _Equivalence:
@@ -96,55 +100,90 @@ class _Equivalence:
         }
 
 
-def _cluster_exactly(statements: Sequence[str]) -> Clusters:
-    classes = {text: label for label, text in enumerate(dict.fromkeys(statements))}
-    return Clusters([classes[text] for text in statements], [None] * len(statements), [*classes])
-
-
 async def cluster(
     statements: Sequence[str],
     judge: Judge | None = None,
     context: str = "",
     *,
-    representatives_only: bool = False,
+    comparing: Comparing = "together",
     rule: ClassRule = "values",
 ) -> Clusters:
-    """Classes by comparing with every member, as the paper does, or with representatives alone.
+    """Sort `statements`, which answer `context`, into classes.
 
-    A statement that joins no class, and for which a verdict failed, founds none: it is left out.
-    If every verdict failed, all are.
+    Where pairs are judged, a statement that joins no class, and for which a verdict failed, founds
+    none: it is left out. If every verdict failed, all are. A failed grouping joins nothing.
+
+    Args:
+        comparing: Have the judge group all statements "together", if it can, or compare each with
+            a class's "members" or with the "representatives" alone.
+        rule: "literal" is the paper's rule, which always compares pairs.
     """
-    judge = None if isinstance(judge, ExactJudge) else judge
-    if rule == "values" and len(set(statements)) > 1:
-        return await _cluster_values(statements, judge, context, representatives_only)
-    if judge is None:
+    if isinstance(judge, ExactJudge):
+        judge = None
+    if len(set(statements)) <= 1 or (rule == "literal" and judge is None):
         return _cluster_exactly(statements)
-    numbers = {text: stated_numbers(text) for text in statements}
+    representatives_only = comparing == "representatives"
+    if rule == "literal" and judge is not None:
+        equivalent = _Equivalence(judge, context, _numbers_differ)
+        return await _fill(statements, equivalent, representatives_only, lambda a, b: False)
 
-    def differ(a: str, b: str) -> bool:
-        return bool(numbers[a] and numbers[b]) and numbers[a] != numbers[b]
-
-    equivalent = _Equivalence(judge, context, differ)
-    return await _fill(statements, equivalent, representatives_only, lambda a, b: False)
-
-
-async def _cluster_values(
-    statements: Sequence[str], judge: Judge | None, context: str, representatives_only: bool
-) -> Clusters:
-    values = {text: value_of(gist(text, context)) for text in dict.fromkeys(statements)}
-    first = first_equals(values)
-    firsts = [first[text] for text in statements]
+    first_equal = group_same(dict.fromkeys(statements), context)
+    firsts = [first_equal[text] for text in statements]
     if judge is None:
         return _cluster_exactly(firsts)
-    groups: dict[str, list[str]] = {text: [] for text in firsts}
-    for text in values:
-        groups[first[text]].append(text)
+    differ = _plain_difference(first_equal, context)
+    if comparing == "together" and can_group(judge):
+        return await _cluster_together(firsts, judge, context, differ)
+    return await _fill(firsts, _Equivalence(judge, context, differ), representatives_only, differ)
+
+
+def _cluster_exactly(statements: Sequence[str]) -> Clusters:
+    classes = {text: label for label, text in enumerate(dict.fromkeys(statements))}
+    return Clusters([classes[text] for text in statements], [None] * len(statements), [*classes])
+
+
+def _numbers_differ(a: str, b: str) -> bool:
+    ours, theirs = stated_numbers(a), stated_numbers(b)
+    return bool(ours and theirs) and ours != theirs
+
+
+def _plain_difference(first_equal: dict[str, str], context: str) -> Differ:
+    """A test of whether two statements, or any that the rules joined to them, plainly differ."""
+    spellings = defaultdict(list)
+    for text, first in first_equal.items():
+        spellings[first].append(text)
 
     @cache
     def differ(a: str, b: str) -> bool:
-        return any(same(values[x], values[y]) is False for x in groups[a] for y in groups[b])
+        pairs = product(spellings[a], spellings[b])
+        return any(compare(x, y, context) is Match.DIFFERENT for x, y in pairs)
 
-    return await _fill(firsts, _Equivalence(judge, context, differ), representatives_only, differ)
+    return differ
+
+
+async def _cluster_together(
+    statements: Sequence[str], judge: GroupingJudge, context: str, differ: Differ
+) -> Clusters:
+    """Ask the judge once, about the statements that could be the same as some other."""
+    counts = Counter(statements)
+    undecided = [a for a in counts if any(b != a and not differ(a, b) for b in counts)]
+    if not undecided:
+        return _cluster_exactly(statements)
+    grouping = await judge.group(undecided, context)
+    heads: dict[str, str] = {}
+    for group in grouping.groups:
+        # A group with two different values shows that the judge misread it, so none of it counts.
+        if not any(differ(a, b) for a, b in combinations(group, 2)):
+            heads |= dict.fromkeys(group, max(group, key=counts.__getitem__))
+    placed = [heads.get(text, text) for text in statements]
+    found = _cluster_exactly(placed)
+    found.joined_by = [
+        None if head == text else head for text, head in zip(statements, placed, strict=True)
+    ]
+    found.verdicts = 1
+    found.failed_verdicts = int(grouping.status != "ok")
+    found.judge_error = grouping.error if grouping.status == "failed" else None
+    return found
 
 
 async def _fill(

@@ -10,8 +10,8 @@ from cusp_agents.replies.grading import assess, graded
 _GOLDS = 10  # the judge is asked about the first so many
 
 
-async def with_judged(question: Question, answers: Iterable[str], judge: Judge) -> Question:
-    """`question` with the judge's grade of each unsettled answer: whether it entails a gold.
+async def settle_grades(question: Question, answers: Iterable[str], judge: Judge) -> Question:
+    """Add to `question` the judge's grade of each unsettled answer: whether it entails a gold.
 
     An answer for which a verdict failed stays unsettled, unless another verdict accepts it.
     """
@@ -36,8 +36,8 @@ def _pairs(answer: str, question: Question) -> Iterator[Pair]:
             yield f"{opening} {answer}.", f"{opening} {gold}."
 
 
-async def judged(trace: Trace, question: Question, judge: Judge | None) -> Trace:
-    """`graded`, with `judge`, if there is one, for what the rules leave open.
+async def grade_with_judge(trace: Trace, question: Question, judge: Judge | None) -> Trace:
+    """Grade `trace`, and ask `judge`, if there is one, about what the rules leave open.
 
     Where the pool gives the answer, its classes and each member's own reply are answers too.
     """
@@ -47,5 +47,5 @@ async def judged(trace: Trace, question: Question, judge: Judge | None) -> Trace
         texts = [answer.value for answer in answers if answer]
         for round_ in [last for last in trace.rounds[-1:] if set(texts) & set(last.classes)]:
             texts += [*round_.classes, *(o.main.claim for o in round_.opinions if o.main)]
-        question = await with_judged(question, filter(None, texts), judge)
+        question = await settle_grades(question, filter(None, texts), judge)
     return graded(trace, question)
