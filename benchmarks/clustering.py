@@ -21,9 +21,8 @@ from benchmarks.measuring import share, timed
 from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.waves import settled, wave_sizes
-from cusp_agents.judges import create_judge
-from cusp_agents.judges.nli import DEFAULT_MODEL, as_sentence
-from cusp_agents.judges.remembering import Remembering
+from cusp_agents.judges import create_judge, wrap_judge
+from cusp_agents.judges.local import DEFAULT_MODEL, as_sentence
 from cusp_agents.records import Round
 
 ROUNDS = 30
@@ -47,7 +46,7 @@ async def replayed(old: Round, scenario: Scenario) -> tuple[Round, float]:
     """The round under `scenario`, from the same draws, and the seconds that it took."""
     judge = create_judge(scenario.judge)
     await judge.entails([("It is red.", "It is so red.")])
-    memory, started = Remembering(judge), time.perf_counter()
+    memory, started = wrap_judge(judge), time.perf_counter()
     for size in wave_sizes(scenario, scenario.plan.at(0)):
         drawn = [o.model_copy(update={"samples": o.samples[:size]}) for o in old.opinions]
         new = await form_round(drawn, judge=memory, policy=Policy.of(scenario))

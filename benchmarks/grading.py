@@ -17,9 +17,8 @@ from typing import Any
 
 from benchmarks.measuring import share
 from cusp_agents.consensus.opinions import read_option, read_short_answer
-from cusp_agents.judges import Judge, create_judge
-from cusp_agents.judges.grading import with_judged
-from cusp_agents.judges.remembering import remembering
+from cusp_agents.judges import Judge, create_judge, wrap_judge
+from cusp_agents.judges.grading import settle_grades
 from cusp_agents.records import Question
 from cusp_agents.replies.grading import grade
 from cusp_agents.replies.words import words_of
@@ -74,7 +73,7 @@ async def report(name: str, pairs: list[Labelled], judge: Judge | None, verbose:
     for pair in pairs:
         question, answer = pair.question, pair.answer
         if judge and answer:
-            question = await with_judged(question, [answer], judge)
+            question = await settle_grades(question, [answer], judge)
         grades.append((pair.accepted, right := grade(question, choice=None, value=answer)))
         if verbose and right != pair.accepted:
             golds = [question.answer, *question.accepted]
@@ -125,7 +124,7 @@ def main() -> None:
     unseen = [pair for pair in people if half_of(pair.question.id) == half == "held-out"]
     summarize("NQ301, exact match", [(pair.accepted, exact_match(pair)) for pair in people])
     for kind in dict.fromkeys([None, arguments.judge]):
-        judge = remembering(create_judge(kind)) if kind else None
+        judge = wrap_judge(create_judge(kind)) if kind else None
         asyncio.run(report(f"NQ301, {kind or 'rules'}", people, judge, verbose))
         if unseen:
             asyncio.run(report("  its rows never seen", unseen, judge, False))

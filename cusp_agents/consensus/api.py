@@ -13,9 +13,8 @@ from cusp_agents.consensus.objects import object_round
 from cusp_agents.consensus.opinions import Samples, holds_objects, read_objects, read_opinion, said
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
-from cusp_agents.judges import Judge, create_judge
+from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
-from cusp_agents.judges.remembering import remembering
 from cusp_agents.records import Health, Opinion, Question, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores
 from cusp_agents.replies.shapes import ANY_OBJECT
@@ -112,7 +111,7 @@ def _among_answers(samples: Mapping[str, Samples]) -> tuple[list[Opinion], list[
 async def _judging(judge: Judge | str | None) -> AsyncIterator[Judge | None]:
     chosen = create_judge(judge) if isinstance(judge, str) else judge
     try:
-        yield remembering(chosen)
+        yield wrap_judge(chosen)
     finally:
         await close_judge(chosen)
 

@@ -1,7 +1,10 @@
 """Saying in words why a round scored as it did, and who dissents from the team's answer."""
 
+from itertools import combinations
+
 from cusp_agents.consensus.equals import first_equals
 from cusp_agents.records import Explanation, Opinion, Round, Scores
+from cusp_agents.replies.comparison import Match, compare
 from cusp_agents.replies.values import value_of
 from cusp_agents.support.text import listed
 
@@ -46,6 +49,18 @@ def _contradict(scores: Scores, counted: list[Opinion]) -> bool:
     return untested and scores.jsd_bits >= scores.entropy_bits / 2
 
 
+def _only_wordings_differ(round_: Round, counted: list[Opinion], winner: int) -> bool:
+    """Whether nothing, neither a rule nor a judge, has found the members' answers different."""
+    if round_.fields:
+        patterns = {each.explanation.pattern for each in round_.fields.values() if each.explanation}
+        return "wording" in patterns and "conflict" not in patterns
+    if round_.multiple_choice or round_.verdicts > round_.failed_verdicts:
+        return False
+    favourites = {opinion.mass.index(max(opinion.mass)) for opinion in counted} | {winner}
+    pairs = combinations((round_.classes[index] for index in favourites), 2)
+    return all(compare(a, b) is not Match.DIFFERENT for a, b in pairs)
+
+
 def _pattern(round_: Round) -> Explanation:
     scores, winner = round_.scores, round_.winner
     if scores is None or winner is None:
@@ -63,6 +78,9 @@ def _pattern(round_: Round) -> Explanation:
         dissent = f"{listed(dissenters)} {'dissents' if len(dissenters) == 1 else 'dissent'}."
     is_split = any(opinion.mass[winner] < max(opinion.mass) for opinion in counted)
     if is_split and _contradict(scores, counted):
+        if _only_wordings_differ(round_, counted, winner):
+            text = "The wordings differ, and no judge has said whether they mean the same"
+            return Explanation(pattern="wording", text=f"{text}: {dissent}", dissenters=dissenters)
         text = f"The subagents contradict each other: {dissent}{_against_floor(scores)}"
         return Explanation(pattern="conflict", text=text, dissenters=dissenters)
     only = f"Only {counted[0].agent} is counted" if len(counted) == 1 else None

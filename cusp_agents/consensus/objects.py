@@ -132,7 +132,9 @@ class _Pooling:
             first[text] = as_json(group[0])
         prose = [group[0] for group in groups if self.judge and is_prose(group[0])]
         context = f"{self.context} ({name})".lstrip()
-        found = await cluster(prose, self.judge, context, rule=self.policy.classes)
+        found = await cluster(
+            prose, self.judge, context, comparing=self.policy.compare, rule=self.policy.classes
+        )
         joined = {
             as_json(text): None if label is None else as_json(found.representatives[label])
             for text, label in zip(prose, found.labels, strict=True)
@@ -155,6 +157,7 @@ class _Pooling:
             instruction=name,
             verdicts=found.verdicts,
             failed_verdicts=found.failed_verdicts,
+            judge_error=found.judge_error,
         )
         return round_.model_copy(update={"answer": _answer(round_)})
 

@@ -13,7 +13,7 @@ from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.pooling import Pooled, conflict_floor, pool_counts
-from cusp_agents.records import ClassRule, Opinion, Round, Sample, Scores
+from cusp_agents.records import ClassRule, Comparing, Opinion, Round, Sample, Scores
 from cusp_agents.replies.values import value_of
 from cusp_agents.scenario import Scenario, ScoreSettings
 
@@ -25,13 +25,14 @@ class Policy:
     Attributes:
         min_valid: A subagent with fewer valid samples is not counted, unless all of its are valid.
         normalize: For multiple choice, divide by the log of J or of the number of options.
-        compare: Compare a sample with every member of a class, or with its representative alone.
+        compare: Have the judge group all samples at once, if it can, or compare a sample with every
+            member of a class, or with its representative alone.
         classes: Compare free-form samples as values, or by the paper's literal rule.
     """
 
     min_valid: int = 1
     normalize: Literal["classes", "options"] = "classes"
-    compare: Literal["members", "representatives"] = "members"
+    compare: Comparing = "together"
     classes: ClassRule = "values"
 
     @classmethod
@@ -76,7 +77,7 @@ async def cluster_round(
         [samples[row][column].claim or "" for row, column in places],
         judge,
         context,
-        representatives_only=policy.compare == "representatives",
+        comparing=policy.compare,
         rule=policy.classes,
     )
     for (row, column), label, member in zip(places, found.labels, found.joined_by, strict=True):
@@ -93,6 +94,7 @@ async def cluster_round(
         ],
         verdicts=found.verdicts,
         failed_verdicts=found.failed_verdicts,
+        judge_error=found.judge_error,
     )
 
 

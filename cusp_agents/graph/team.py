@@ -17,10 +17,8 @@ from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.graph.context import in_call
 from cusp_agents.graph.members import Model, member_table
 from cusp_agents.graph.members import Subagent as Subagent
-from cusp_agents.judges import Judge, create_judge, prefiltered
-from cusp_agents.judges.base import close_judge
+from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
-from cusp_agents.judges.remembering import remembering
 from cusp_agents.plans import Plan
 from cusp_agents.protocol.speaking import Speaker
 from cusp_agents.protocol.templates import RolePrompts
@@ -77,9 +75,9 @@ class Team:
             given[table] = model
             provider = model.partition(":")[0] if isinstance(model, str) else "python"
             changes |= {f"{table}.backend": provider, f"{table}.model": name_of(model)}
-        self._given = {table: part for table, part in given.items() if not isinstance(part, str)}
+        self._given_parts = {key: part for key, part in given.items() if not isinstance(part, str)}
         self._given_judge, self.given_builder = judge, graph
-        self.portable = not self._given and judge is None  # another process can rebuild it
+        self.portable = not self._given_parts and judge is None  # another process can rebuild it
         self._assemble(load_scenario(base, changes | ({"graph": name_of(graph)} if graph else {})))
         telemetry.enable_if_asked()
 
@@ -104,12 +102,18 @@ class Team:
         self.prompts = RolePrompts(scenario)
         self._specs = scenario.model_specs()
         self._shared: dict[str, Backend] = {}
+        self._given = self._with_judging_member(self._given_parts)
         self.backends = self._connect_all()
         self._judge = self._given_judge or self._create_judge()
-        self.judge = remembering(self._judge)
+        self.judge = wrap_judge(self._judge, survive_outage=True)
         if self.gate is not None:
             self.gate.check(scenario, self.prompts.hashes)
             self.gate_changes()
+
+    def _with_judging_member(self, given: dict[str, Any]) -> dict[str, Any]:
+        """`given`, with the judge too if it is a member that was given as a Python object."""
+        member = f"subagents.{self.scenario.judge.member}"
+        return {"judge": given[member], **given} if member in given else given
 
     @property
     def code(self) -> dict[str, str]:
@@ -229,7 +233,7 @@ class Team:
         if spec.kind == "llm":
             backend, run_on = self.backends["judge"], self.scenario.run_on == "read"
             judge = LlmJudge(spec, backend, self.prompts.of("judge"), run_on=run_on)
-            return prefiltered(judge, spec)
+            return with_prefilter(judge, spec)
         return create_judge(spec)
 
     @property
@@ -243,8 +247,11 @@ class Team:
         return self._given
 
     def tables(self) -> list[str]:
-        """The names of all that `describe` can check."""
-        return list(dict.fromkeys([*self.backends, *["judge"] * hasattr(self._judge, "describe")]))
+        """The names of all that `describe` can check. A judge that is a member is checked as one."""
+        tables = [table for table in self.backends if table != "judge"]
+        if hasattr(self._judge, "describe") and not self.scenario.judge.member:
+            tables.append("judge")
+        return tables
 
     async def describe(self, table: str, *, images: bool = True) -> ModelInfo:
         """Check one model and say what it is, or raise `BackendUnavailable`."""
@@ -261,7 +268,7 @@ class Team:
     async def check(self, *, images: bool = True, outages: bool = False) -> list[ModelInfo]:
         """Check every model before any work. `images` says whether the questions have any.
 
-        With `outages`, a subagent whose server is down is passed over, unless all are.
+        With `outages`, a judge or subagent whose server is down is passed over, unless all are.
         """
         found: list[ModelInfo] = []
         standing = {f"subagents.{name}" for name in self.scenario.subagents}
@@ -270,6 +277,8 @@ class Team:
                 if (info := await self.describe(table, images=images)) not in found:
                     found.append(info)
             except ServerDown:
+                if outages and table == "judge":
+                    continue
                 if not (outages and standing > {table}):
                     raise
                 standing.remove(table)

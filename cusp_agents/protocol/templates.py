@@ -23,7 +23,7 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
             "seen": unknown or any(each.sees for each in plan.rounds),
             "read": any(spec.reads for spec in scenario.subagents.values()),
         },
-        "judge": {"judge": True},
+        "judge": {"judge": True, "group": scenario.judge.groups_at_once},
         "gate": {"static": True},
     }
     return [name for name, is_used in used[table.partition(".")[0]].items() if is_used]

@@ -5,12 +5,23 @@ Stored runs must open in every later release, so a field is only ever added, wit
 
 from cusp_agents.health import Health
 from cusp_agents.records.base import Record
-from cusp_agents.records.calls import Call, Draw, DrawStatus, Event, Judging, Role, Slot, Verdict
+from cusp_agents.records.calls import (
+    Call,
+    Draw,
+    DrawStatus,
+    Event,
+    Grouping,
+    Judging,
+    Role,
+    Slot,
+    Verdict,
+)
 from cusp_agents.records.manifest import DataInfo, Manifest, ModelInfo, StoredSettings
 from cusp_agents.records.rounds import (
     Answer,
     Branch,
     ClassRule,
+    Comparing,
     Explanation,
     GradedBy,
     Opinion,
@@ -28,6 +39,7 @@ __all__ = [
     "Call",
     "Change",
     "ClassRule",
+    "Comparing",
     "Counterfactual",
     "DataInfo",
     "Decision",
@@ -36,6 +48,7 @@ __all__ = [
     "Event",
     "Explanation",
     "GradedBy",
+    "Grouping",
     "Health",
     "Judging",
     "Manifest",

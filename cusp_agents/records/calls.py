@@ -1,7 +1,8 @@
 """What was asked of models and judges, and what came back: the lines of `calls/`."""
 
+from collections.abc import Iterable
 from operator import not_
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import (
     Field,
@@ -66,16 +67,33 @@ class Verdict(Record):
     entails: bool | None
     score: float | None = None
     error: str | None = None
+    reused: bool = Field(False, exclude=True)  # it came from the cache; its `Judging` stores that
+
+
+class Grouping(Record):
+    """Answers in groups of one meaning. Unless `status` is "ok", each is alone in its group."""
+
+    groups: list[list[str]]
+    status: Literal["ok", "unreadable", "failed"] = "ok"
+    error: str | None = None
+
+    @classmethod
+    def apart(
+        cls, answers: Iterable[str], status: Literal["unreadable", "failed"], error: str
+    ) -> Self:
+        """Return the grouping that joins nothing, because the judge gave none."""
+        return cls(groups=[[answer] for answer in answers], status=status, error=error)
 
 
 class Judging(Record):
-    """Verdicts that arrived together."""
+    """Verdicts that arrived together, or one grouping."""
 
     type: Literal["judging"] = "judging"
     slot: Slot
     judge: str
     context: str = ""
-    verdicts: list[Verdict]
+    verdicts: list[Verdict] = []
+    grouping: Grouping | None = Field(None, exclude_if=not_)
     seconds: float = 0.0
     reused: bool = False  # they came from the cache
 

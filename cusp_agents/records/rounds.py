@@ -16,8 +16,9 @@ from cusp_agents.records.calls import DrawStatus
 
 SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
 ClassRule = Literal["values", "literal"]
+Comparing = Literal["together", "members", "representatives"]
 GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
-Pattern = Literal["agree", "unsure", "conflict", "saturated", "no_score"]
+Pattern = Literal["agree", "unsure", "conflict", "wording", "saturated", "no_score"]
 
 
 class Sample(Record):
@@ -152,6 +153,7 @@ class Round(Record):
     handed_back: list[str] = []  # what the orchestrator was told
     verdicts: int = 0  # how many the judge was asked for, where that was recorded
     failed_verdicts: int = 0
+    judge_error: str | None = Field(None, exclude_if=not_)  # why it could not group the answers
     pooling_seconds: float = 0.0
     answer: Answer | None = None  # stored where it is not the uniform pool's; see `team_answer`
     aggregator: str = Field("", exclude_if=not_)  # the rule, if not the uniform pool or a fit
@@ -223,6 +225,8 @@ class Round(Record):
         if self.is_single_draw and not team.faults:
             faults.append("a single draw cannot show doubt")
         known = {*team.faults, *faults}
+        if self.judge_error:
+            faults.append("the judge failed, so wordings of one answer may be apart")
         for name, field in self.fields.items():
             faults += [f"{name}: {fault}" for fault in field.health.faults if fault not in known]
         verdicts = max(self.verdicts, self.failed_verdicts)

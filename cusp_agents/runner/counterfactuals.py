@@ -10,7 +10,7 @@ from cusp_agents.errors import RunError, ScenarioError
 from cusp_agents.graph import Team, build_graph
 from cusp_agents.graph.nodes.answer import answer_from
 from cusp_agents.graph.team import Overrides, TeamSource
-from cusp_agents.judges.grading import judged
+from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Answer, Change, Counterfactual, Trace
 from cusp_agents.runner.api import as_team
@@ -100,7 +100,7 @@ class _Asker:
             answer = await answer_from(team, _changed_trace(own, change))
             grader = team.judge if team.scenario.judge.grades else None
             alone = Trace(question=trace.question, answer=answer)
-            return (await judged(alone, trace.question, grader)).answer
+            return (await grade_with_judge(alone, trace.question, grader)).answer
 
     async def _ask(self, trace: Trace, change: Change, work: Work) -> Counterfactual:
         instructions, error = [], None

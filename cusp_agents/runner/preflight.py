@@ -158,7 +158,8 @@ async def _warning(team: Team, table: str, shape: Shape, sharing: Sharing | None
 
 async def try_models(team: Team, shape: Shape, sharing: Sharing | None = None) -> list[str]:
     """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
-    named = [t for t, spec in team.scenario.model_specs().items() if spec.backend != "python"]
+    specs = team.scenario.model_specs()
+    named = [t for t in team.tables() if t in specs and specs[t].backend != "python"]
     return [found for table in named if (found := await _warning(team, table, shape, sharing))]
 
 

@@ -10,11 +10,10 @@ from cusp_agents.calibration.seen import fit_of
 from cusp_agents.consensus import Policy, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.errors import InputError, RunError
-from cusp_agents.judges import Judge, create_judge, prefiltered
+from cusp_agents.judges import Judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.base import close_judge
-from cusp_agents.judges.grading import judged
+from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.judges.llm import LlmJudge
-from cusp_agents.judges.remembering import remembering
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.records.manifest import COMPARISON_RULES
@@ -77,7 +76,7 @@ class _Replay:
             RunIdentity.of(self.settings.judge)
         )
         self.judge = self._judge(manifest)
-        self._memory = remembering(self.judge)
+        self._memory = wrap_judge(self.judge)
         self.changes: dict[str, JsonValue] = {
             "of": f"{manifest.name} {manifest.created}",
             "models": list(self.models),
@@ -94,7 +93,7 @@ class _Replay:
             digest for name, digest in manifest.prompts.items() if name.endswith("judge.jinja")
         ]
         self.same_judge &= not known or prompts.hashes["judge.jinja"] in known
-        return prefiltered(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
+        return with_prefilter(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
 
     def manifest(self) -> Manifest:
         before = self.source.manifest
@@ -142,7 +141,9 @@ class _Replay:
             new = new.model_copy(update={"answer": answer})
         if not self.same_judge:  # the old judge's grades are not this one's
             question = question.model_copy(update={"judged": {}})
-        return await judged(new, question, self._memory if self.settings.judge.grades else None)
+        return await grade_with_judge(
+            new, question, self._memory if self.settings.judge.grades else None
+        )
 
 
 async def _copy(replay: _Replay, old: Trace, writer: RunWriter, target: Run) -> Trace:

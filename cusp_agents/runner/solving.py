@@ -17,7 +17,7 @@ from cusp_agents.calibration.gate_fields import released
 from cusp_agents.errors import ScenarioError
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
-from cusp_agents.judges.grading import judged
+from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.records import Event, ModelInfo, Question, Trace
 from cusp_agents.replies.grading import graded
 from cusp_agents.runner.makers import sharing_of
@@ -153,7 +153,7 @@ class LocalSolver:
             journal.images = dict(zip(images, work.images, strict=True))
             trace = await self._invoke(question, images)
             grader = self._team.judge if self._team.scenario.judge.grades else None
-            trace = await judged(trace, question, grader)
+            trace = await grade_with_judge(trace, question, grader)
         return trace.model_copy(
             update={
                 "position": work.position,

@@ -13,7 +13,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
-from cusp_agents.records import ClassRule
+from cusp_agents.records import ClassRule, Comparing
 from cusp_agents.replies.families import Family, family_of
 from cusp_agents.support.secrecy import remember_options
 from cusp_agents.support.validation import NotInIdentity, Settings
@@ -183,21 +183,27 @@ class SubagentSpec(ModelSpec):
 
 
 class JudgeSpec(ModelSpec):
-    """What decides whether two statements mean the same."""
+    """What decides whether two statements mean the same, where rules cannot tell."""
 
-    kind: str = "exact"  # exact, llm, nli or a plug-in's name
+    kind: str = "exact"  # or llm, nli or a plug-in's name; left out, it is chosen for the team
+    member: str | None = None  # the subagent whose model is the llm judge
     temperature: Temperature = 0.1
     max_tokens: Tokens = 32
     profile: Profile | None = None
     threshold: float | None = Field(None, gt=0, lt=1)  # of an NLI model's entailment probability
-    compare: Literal["members", "representatives"] = "members"
+    compare: Comparing = "together"
     classes: ClassRule = "values"  # "literal" is the paper's rule
     grades: bool = False  # grade the free-form answers that rules cannot settle
     prefilter: float | None = Field(None, ge=-1, le=1)  # less similar pairs skip the judge
     prefilter_model: str = "sentence-transformers/all-MiniLM-L6-v2"
 
+    @property
+    def groups_at_once(self) -> bool:
+        """Whether an llm judge is shown all of a round's answers together, and not in pairs."""
+        return self.compare == "together" and self.classes == "values" and self.prefilter is None
+
     @model_validator(mode="after")
     def _can_grade(self) -> Self:
-        if self.grades and self.kind == "exact":
+        if self.grades and self.kind == "exact" and "kind" in self.model_fields_set:
             raise ValueError('the exact judge cannot grade: set its kind to "nli" or "llm"')
         return self

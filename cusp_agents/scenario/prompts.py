@@ -1,6 +1,8 @@
 """Prompt templates. Text from users and models is only ever a value, never part of a template."""
 
+import json
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -60,6 +62,7 @@ class Prompts:
             lstrip_blocks=True,
         )
         self._environment.globals |= {"letters": LETTERS, "exact": False, "again": False}
+        self._environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
         for name in sources:
             try:
                 self._environment.get_template(name)

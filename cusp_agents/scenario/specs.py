@@ -4,12 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from cusp_agents import limits
 from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
 from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
+from cusp_agents.scenario.judge_choice import choose_judge
 from cusp_agents.scenario.model_specs import (
     JudgeSpec,
     ModelSpec,
@@ -124,7 +132,7 @@ class Scenario(Settings):
     captioner: RoleSpec | None = None
     orchestrator: OrchestratorSpec | None = None
     subagents: dict[str, SubagentSpec] = Field({}, max_length=limits.SUBAGENTS)
-    judge: JudgeSpec = JudgeSpec()
+    judge: JudgeSpec = Field(JudgeSpec(), validate_default=True)
     data: DataSpec = DataSpec()
     images: Annotated[ImagesSpec, NotInIdentity] = ImagesSpec()
     gate: GateSpec | None = None
@@ -156,6 +164,12 @@ class Scenario(Settings):
     @classmethod
     def _named(cls, value: object) -> object:
         return named(value) if isinstance(value, list) else value
+
+    @field_validator("judge")
+    @classmethod
+    def _choose_judge(cls, judge: JudgeSpec, info: ValidationInfo) -> JudgeSpec:
+        earlier = info.data  # it lacks a key that was itself refused
+        return choose_judge(judge, earlier.get("subagents", {}), earlier.get("profile", "capable"))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -256,6 +270,8 @@ class ScoreSettings(Settings):
     def _model_has_a_use(self) -> Self:
         if self.judge.model and self.judge.kind == "exact":
             raise ValueError("the exact judge takes no model: add --judge nli or --judge llm")
+        if self.judge.grades and self.judge.kind == "exact":
+            raise ValueError("grading needs a judge: add --judge nli or --judge llm")
         if self.judge.kind == "llm" and not self.judge.model:
             raise ValueError("the llm judge needs a model: name it with --judge-model")
         return self

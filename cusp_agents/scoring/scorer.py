@@ -7,10 +7,9 @@ from pathlib import Path
 from cusp_agents.consensus import Policy, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.rounds import cluster_round, with_counts
-from cusp_agents.judges import Judge, create_judge
+from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
-from cusp_agents.judges.grading import judged, with_judged
-from cusp_agents.judges.remembering import remembering
+from cusp_agents.judges.grading import grade_with_judge, settle_grades
 from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Question, Round, Trace
 from cusp_agents.scenario.loading import with_overrides
@@ -36,7 +35,7 @@ async def score_samples(source: SamplesFile, out: str | Path | None = None) -> R
         table = with_overrides(source.settings.model_dump(exclude_unset=True), kept)
         source.settings = source.settings.model_validate(table)
     chosen = create_judge(source.settings.judge)
-    memory = remembering(chosen)
+    memory = wrap_judge(chosen)
     judge = memory and memory.in_round(0)
     try:
         stream = _headlines(source, judge) if out is None else _recorded(source, judge, out)
@@ -62,7 +61,7 @@ async def _headlines(source: SamplesFile, judge: Judge | None) -> Results:
                 classes, opinions, asked = placed.classes, placed.opinions, judge is not None
                 failed = placed.failed_verdicts
                 if judge and source.settings.judge.grades:
-                    question = await with_judged(question, classes, judge)
+                    question = await settle_grades(question, classes, judge)
             opinions = [with_counts(opinion, len(classes), policy) for opinion in opinions]
             round_ = Round(
                 multiple_choice=bool(question.choices),
@@ -126,5 +125,5 @@ async def _trace(
             answer=round_.team_answer,
         )
         grader = judge if source.settings.judge.grades else None
-        trace = await judged(trace, question, grader)
+        trace = await grade_with_judge(trace, question, grader)
     return trace.model_copy(update={"usage": journal.usage({})}) if journal else trace

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from cusp_agents.backends.images import Image
-from cusp_agents.records import Call, Draw, Event, Slot, Usage, Verdict
+from cusp_agents.records import Call, Draw, Event, Grouping, Slot, Usage, Verdict
 from cusp_agents.store.bills import Prices as Prices
 from cusp_agents.store.bills import cost_of
 from cusp_agents.store.sharing import Sharing
@@ -47,6 +47,7 @@ class Journal:
         self._sink = sink
         self._draws: dict[tuple[str, int], tuple[Slot, str, Draw]] = {}
         self._verdicts: dict[tuple[str, str, str, str], Verdict] = {}
+        self._groupings: dict[tuple[str, str], list[Grouping]] = defaultdict(list)
         self._judge_seconds = 0.0
         for event in past:
             self._take(event)
@@ -68,12 +69,18 @@ class Journal:
                 self._draws[event.key, number] = (event.slot, event.model, draw)
             return
         self._judge_seconds += event.seconds
+        if event.grouping:
+            self._groupings[event.judge, event.context].append(event.grouping)
         for verdict in event.verdicts:
             pair = (verdict.premise, verdict.hypothesis)
             self._verdicts[event.judge, event.context, *pair] = verdict
 
     def _forget_failures(self) -> None:
-        if self.sharing and any(verdict.entails is None for verdict in self._verdicts.values()):
+        unread = any(verdict.entails is None for verdict in self._verdicts.values())
+        for groupings in self._groupings.values():
+            unread |= any(each.status != "ok" for each in groupings)
+            groupings[:] = [each for each in groupings if each.status == "ok"]
+        if self.sharing and unread:
             # The cache may hold the very reply that could not be read.
             self.sharing = replace(self.sharing, anew={*self.sharing.anew, "judge"})
         self._verdicts = {k: v for k, v in self._verdicts.items() if v.entails is not None}
@@ -99,6 +106,10 @@ class Journal:
     def verdict(self, judge: str, context: str, pair: tuple[str, str]) -> Verdict | None:
         """The stored verdict on a pair."""
         return self._verdicts.get((judge, context, *pair))
+
+    def groupings(self, judge: str, context: str) -> list[Grouping]:
+        """The stored groupings of answers to `context`."""
+        return self._groupings.get((judge, context), [])
 
     def usage(self, prices: Prices) -> dict[str, Usage]:
         """What each role has spent on the question."""

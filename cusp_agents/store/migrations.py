@@ -31,7 +31,7 @@ EARLIER_DEFAULTS: Tables = {
     Scenario: {"profile": "small", "run_on": "discard"},
     RoleSpec: {"max_tokens": 128},
     SubagentSpec: {"max_tokens": 96},
-    JudgeSpec: {"profile": "small", "classes": "literal"},
+    JudgeSpec: {"profile": "small", "classes": "literal", "kind": "exact", "compare": "members"},
 }
 RENAMED: Tables = {}
 REMOVED: Tables = {}

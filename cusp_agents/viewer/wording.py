@@ -11,6 +11,7 @@ PATTERNS = {
     "agree": "agree",
     "unsure": "each unsure",
     "conflict": "conflict",
+    "wording": "wordings differ",
     "saturated": "saturated",
     "no_score": "no score",
 }

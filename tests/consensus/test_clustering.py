@@ -35,9 +35,8 @@ def as_written(statements, entails, representatives_only):
 def test_the_classes_are_the_literal_rules_for_any_judge(statements, chance, representatives_only):
     yes = {(a, b) for a in TEXTS for b in TEXTS if chance.random() < 0.6}
     judge = ScriptedJudge(lambda a, b: (a, b) in yes)
-    found = asyncio.run(
-        cluster(statements, judge, representatives_only=representatives_only, rule="literal")
-    )
+    comparing = "representatives" if representatives_only else "members"
+    found = asyncio.run(cluster(statements, judge, comparing=comparing, rule="literal"))
     assert found.labels == as_written(statements, lambda *pair: pair in yes, representatives_only)
     assert len(set(judge.asked)) == len(judge.asked)
     assert all(a != b for a, b in judge.asked)

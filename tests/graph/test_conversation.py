@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 
 from cusp_agents import ask, build_graph, open_run, replay, trace_of
 from cusp_agents.errors import ImageError, InputError, RunError
-from cusp_agents.judges.exact import ExactJudge
+from cusp_agents.judges.base import ExactJudge
 from tests.langchain.models import QUESTION, asking, colours_seen, encoded, gated, png, team_saying
 from tests.teams import scripted_team
 

@@ -1,10 +1,9 @@
 import pytest
 
 from cusp_agents import pool
-from cusp_agents.judges import create_judge, prefiltered
+from cusp_agents.judges import create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
-from cusp_agents.judges.nli import DEFAULT_MODEL
-from cusp_agents.judges.remembering import Remembering
+from cusp_agents.judges.local import DEFAULT_MODEL
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 
@@ -29,7 +28,7 @@ async def test_the_llm_judge_validates_its_reply_and_sends_no_image(reply, entai
 
 async def test_no_pair_is_asked_twice_and_a_judge_that_raises_gives_failed_verdicts():
     inner = ScriptedJudge(lambda a, b: 1 / len(a) > 0)
-    judge = Remembering(inner)
+    judge = wrap_judge(inner)
     await judge.entails([("x", "y"), ("x", "y")])
     await judge.in_round(1).entails([("x", "y")])
     assert inner.asked == [("x", "y")]
@@ -49,7 +48,7 @@ def test_the_nli_judge_groups_by_meaning():
 @pytest.mark.models
 async def test_the_prefilter_spares_the_judge_distant_pairs():
     inner, near = ScriptedJudge(lambda a, b: True), ("The car is red", "It is a red car")
-    judge = prefiltered(inner, JudgeSpec(prefilter=0.6))
+    judge = with_prefilter(inner, JudgeSpec(prefilter=0.6))
     verdicts = await judge.entails([("The car is red", "Fish swim"), near])
     assert ([verdict.entails for verdict in verdicts], inner.asked) == ([False, True], [near])
 

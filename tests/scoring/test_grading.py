@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cusp_agents import evaluate, open_run
-from cusp_agents.judges.grading import with_judged
+from cusp_agents.judges.grading import settle_grades
 from cusp_agents.records import Question, Verdict
 
 
@@ -39,7 +39,7 @@ async def test_a_failed_verdict_grades_nothing():
         async def entails(self, pairs, context=""):
             return [Verdict(premise=a, hypothesis=b, entails=None) for a, b in pairs]
 
-    assert (await with_judged(Question(id="q", answer="sofa"), ["couch"], Down())).judged == {}
+    assert (await settle_grades(Question(id="q", answer="sofa"), ["couch"], Down())).judged == {}
 
 
 def test_a_run_stored_without_the_rule_goes_on_under_the_literal_one(cusp, tmp_path):

@@ -4,8 +4,7 @@ import pytest
 
 from cusp_agents.calibration.gate import Gate, gate_identity
 from cusp_agents.errors import ScenarioError
-from cusp_agents.judges import create_judge
-from cusp_agents.judges.remembering import Remembering
+from cusp_agents.judges import create_judge, wrap_judge
 from cusp_agents.records import Manifest, Verdict
 from cusp_agents.scenario import JudgeSpec, load_scenario
 from cusp_agents.testing import ScriptedJudge
@@ -68,7 +67,7 @@ async def test_a_judges_exception_is_scrubbed(monkeypatch, leak):
     def judge(premise, hypothesis):
         raise RuntimeError(f"failed with {leak.format(secret)}")
 
-    (verdict,) = await Remembering(ScriptedJudge(judge)).entails([("a", "b")])
+    (verdict,) = await wrap_judge(ScriptedJudge(judge)).entails([("a", "b")])
     assert ("failed with" in verdict.error, secret in verdict.error) == (True, False)
 
 

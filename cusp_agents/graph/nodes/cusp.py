@@ -28,8 +28,7 @@ from cusp_agents.graph.state import (
     rounds_of,
 )
 from cusp_agents.graph.team import Team
-from cusp_agents.judges import Judge, create_judge
-from cusp_agents.judges.remembering import Remembering, remembering
+from cusp_agents.judges import JournalledJudge, Judge, create_judge, wrap_judge
 from cusp_agents.plans import RoundPlan
 from cusp_agents.records import Opinion, Round
 from cusp_agents.scenario import JudgeSpec, Scenario
@@ -53,7 +52,7 @@ def _handed_back(round_: Round, plan: RoundPlan) -> list[str]:
 
 @dataclass(frozen=True)
 class _Cusp:
-    judge: Remembering | None
+    judge: JournalledJudge | None
     policy: Policy
     scenario: Scenario | None
     question_key: str
@@ -159,6 +158,7 @@ def cusp_node(
         return Node(_Cusp(judge.judge, policy or Policy.of(scenario), scenario, *keys), "cusp")
     if isinstance(judge, JudgeSpec):
         policy = policy or Policy(compare=judge.compare, classes=judge.classes)
-    memory = remembering(create_judge(judge) if isinstance(judge, str | JudgeSpec) else judge)
+    chosen = create_judge(judge) if isinstance(judge, str | JudgeSpec) else judge
+    memory = wrap_judge(chosen, survive_outage=True)
     telemetry.enable_if_asked()
     return Node(_Cusp(memory, policy or Policy(), None, *keys), "cusp")

@@ -25,7 +25,7 @@ function verdictText(verdict) {
 }
 
 function joins(round, events) {
-  const judgings = events.filter((event) => event.type === "judging");
+  const judgings = events.filter((event) => event.type === "judging" && !event.grouping);
   const own = (event) => event.slot.round === round.index;
   const verdicts = new Map(); // a pair may have been judged in an earlier round
   for (const event of [...judgings.filter((each) => !own(each)), ...judgings.filter(own)]) {
@@ -39,6 +39,13 @@ function joins(round, events) {
   if (!judgings.length || !(asked.length || rows.length)) return null;
   const table = rows.length ? grid(["Statement", "Joined by", "Entails it", "Is entailed"], rows) : h("p.empty", "Only equal statements were joined.");
   return card("Verdicts that joined a class", `${counted(asked.length, "verdict")} in all, by ${judgings.at(-1).judge}`, table);
+}
+
+function groupings(round, events) {
+  const own = events.filter((event) => event.grouping && event.slot.round === round.index);
+  if (!own.length) return null;
+  const rows = own.flatMap(({ grouping }) => grouping.error ? [[`Nothing was joined: ${grouping.error}`]] : grouping.groups.map((group) => [group.join("  =  ")]));
+  return card("The judge's groups", `by ${own.at(-1).judge}`, grid(["Answers of one meaning"], rows));
 }
 
 function promptList(round, events, roles) {
@@ -66,7 +73,7 @@ export async function roundDetails(run, page, index) {
     "div.details.prose",
     [failure, ...problems].filter(Boolean).map(problem),
     card(`Draws of R${round.index}`, null, h("div.columns", drawLists(round, page.rounds[index].names))),
-    joins(round, events),
+    joins(round, events), groupings(round, events),
     prompts.length > 0 && card("Prompts, time and tokens", null, h("div.columns", prompts)),
   );
 }

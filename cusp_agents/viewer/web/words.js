@@ -5,6 +5,7 @@ export const PATTERNS = {
   agree: ["●", "agree"],
   unsure: ["◐", "each unsure"],
   conflict: ["◆", "conflict"],
+  wording: ["◇", "wordings differ"],
   saturated: ["▒", "saturated"],
   no_score: ["○", "no score"],
 };

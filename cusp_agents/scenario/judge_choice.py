@@ -1,0 +1,64 @@
+"""Choosing a team's judge, where its scenario names none."""
+
+import math
+from collections.abc import Mapping
+
+from cusp_agents.scenario.model_specs import JudgeSpec, Profile, SubagentSpec
+from cusp_agents.support.validation import suggest
+
+
+def choose_judge(
+    judge: JudgeSpec, subagents: Mapping[str, SubagentSpec], profile: Profile
+) -> JudgeSpec:
+    """Fill in what `judge` leaves open, for a team of these `subagents`.
+
+    The judge is the cheapest capable chat model among them. Without one, a team with embedded
+    models gets the local judge, and any other none. What is filled in does not count as set, so
+    the choice is made again whenever the team changes.
+    """
+    if "kind" in judge.model_fields_set and judge.kind != "llm":
+        return judge
+    if judge.model and judge.member not in subagents:
+        return _filled(judge, kind="llm")
+    if member := judge.member or _cheapest(subagents, profile):
+        return _member_as_judge(judge, member, subagents)
+    if judge.kind != "llm" and any(each.backend == "embedded" for each in subagents.values()):
+        return _filled(judge, kind="nli")
+    if judge.grades and judge.kind == "exact":
+        raise ValueError('no member can grade: set the judge\'s kind to "nli", or name a model')
+    return judge
+
+
+def _cheapest(subagents: Mapping[str, SubagentSpec], profile: Profile) -> str | None:
+    capable = [
+        name
+        for name, spec in subagents.items()
+        if spec.model and spec.backend != "embedded" and (spec.profile or profile) == "capable"
+    ]
+    return min(capable, key=lambda name: _price(subagents[name]), default=None)
+
+
+def _price(spec: SubagentSpec) -> float:
+    """Dollars for a million tokens each way. Ollama is free, and an unknown price comes last."""
+    if spec.input_price is None and spec.output_price is None:
+        return 0.0 if spec.backend == "ollama" else math.inf
+    return (spec.input_price or 0.0) + (spec.output_price or 0.0)
+
+
+def _member_as_judge(
+    judge: JudgeSpec, name: str, subagents: Mapping[str, SubagentSpec]
+) -> JudgeSpec:
+    models = [other for other, spec in subagents.items() if spec.model]
+    if name not in models:
+        raise ValueError(f"the member '{name}' is no model of the team; {suggest(name, models)}")
+    member = subagents[name]
+    role = {
+        key: getattr(member, key)
+        for key in ("max_tokens", "profile")
+        if key not in judge.model_fields_set
+    }
+    return _filled(judge, kind="llm", member=name, **dict(member.connection()), **role)
+
+
+def _filled(judge: JudgeSpec, **values: object) -> JudgeSpec:
+    return JudgeSpec.model_construct(judge.model_fields_set, **{**dict(judge), **values})
