@@ -247,7 +247,7 @@ class Team:
         return self._given
 
     def tables(self) -> list[str]:
-        """The names of all that `describe` can check. A judge that is a member is checked as one."""
+        """The names of all that `describe` can check. A member that judges is checked once."""
         tables = [table for table in self.backends if table != "judge"]
         if hasattr(self._judge, "describe") and not self.scenario.judge.member:
             tables.append("judge")

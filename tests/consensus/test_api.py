@@ -36,7 +36,8 @@ def test_weighting_follows_the_surest_model():
     [
         ({"a": "x" * 10, "b": "x" * 9 + "y"}, "agree", "agree"),
         ({"a": "xy" * 5, "b": "xy" * 5}, "unsure", "Each subagent is unsure"),
-        ({"a": "x" * 10, "b": "x" * 10, "c": "y" * 10}, "conflict", "c dissents. D is above"),
+        ({"a": "1" * 10, "b": "1" * 10, "c": "2" * 10}, "conflict", "c dissents. D is above"),
+        ({"a": "x" * 10, "b": "x" * 10, "c": "y" * 10}, "wording", "The wordings differ"),
         ({"a": "xxx", "b": "yyz"}, "unsure", "Too few samples to tell conflict from chance"),
         ({"a": "abcde", "b": "fghij"}, "saturated", "10 samples fall into 10 classes"),
     ],
