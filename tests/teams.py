@@ -52,6 +52,8 @@ def scripted_team(models=None, subagents=None, judge=None, **settings):
     """A team whose backends are in its `scripts`, by table."""
     scenario = Scenario.model_validate(scenario_table(**settings))
     scripts = {t: ScriptedBackend(seeded, model=s.model) for t, s in scenario.model_specs().items()}
+    if scenario.judge.member:
+        del scripts["judge"]
     scripts |= models or {}
     judge = judge or ScriptedJudge(same_colour)
     team = Team(scenario, models=scripts, subagents=subagents, judge=judge)

@@ -55,10 +55,13 @@ def command(
     from cusp_agents.protocol.templates import RolePrompts
     from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import ask
+    from cusp_agents.scenario import load_scenario
     from cusp_agents.signals import find_signal, team_trace
+    from cusp_agents.store.identity import RunIdentity
     from cusp_agents.viewer.wording import unanswered
 
     if answer_sets := sets and AnswerSets.load(sets):
+        chosen = load_scenario(chosen, RunIdentity(answer_sets.settings).kept_defaults(chosen))
         answer_sets.check(gate_identity(chosen, RolePrompts(chosen).hashes))
     with Display() if as_json else Watching(console()) as display:
         trace = ask(
