@@ -1,45 +1,56 @@
-"""The main figures for each value of a question's field, such as its subject."""
+"""A run's questions in parts: by the value of a field, such as the subject, or by cause."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 from pydantic import JsonValue
 
+from cusp_agents.causes import CAUSES, Cause, cause_of
 from cusp_agents.errors import InputError
-from cusp_agents.evaluation.detection import Answerer, measure_columns
-from cusp_agents.evaluation.items import Items
-from cusp_agents.evaluation.report import Cell, Column, Table, TableRow
-from cusp_agents.evaluation.resampling import Resamples, estimate, only
+from cusp_agents.evaluation.report import (
+    Column,
+    Table,
+    TableRow,
+    measure_columns,
+    named_columns,
+    nonzero_columns,
+)
 from cusp_agents.evaluation.verdicts import too_small
+from cusp_agents.metrics.answers import GradedAnswers
+from cusp_agents.metrics.bootstrap import Measure, Resamples, only
 from cusp_agents.metrics.ranking import Flags
 from cusp_agents.signals import SIGNALS
+from cusp_agents.store import RunTable
+from cusp_agents.store.members import BestMember
 from cusp_agents.support.validation import suggest
 
+WITH_CAUSE = {"cause": cause_of}  # the `extras` of a table that is split by cause
 MOST_VALUES = 60  # the rarer ones share a row
 _MOST_NUMBERS = 20  # more distinct numbers are cut into bands
 _BANDS = 5
+_MOST_NAMED = 3
 
 
 def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def values_of(runs: Sequence[Items], field: str) -> list[JsonValue]:
-    """Each question's value, from the first run that has one. Case and spacing are forgiven."""
-    known = sorted({name for items in runs for item in items for name in item.fields})
+def values_of(tables: Sequence[RunTable], field: str) -> list[JsonValue]:
+    """Take each question's value from the first table that has one. Case and spacing are free."""
+    fields = [[row.question.metadata for row in table.rows] for table in tables]
+    known = sorted({name for each in fields for metadata in each for name in metadata})
     close = [field] if field in known else [n for n in known if _plain(n) == _plain(field)]
-    if not close and _plain(field) == "cause":  # the first run's
-        return [item.cause.kind if item.cause else None for item in runs[0]]
+    if not close and _plain(field) == "cause":
+        return [cause.kind if cause else None for cause in tables[0].extra("cause")]
     if not close:
         remedy = suggest(field, known) if known else "they have none: add some with `cusp label`"
         raise InputError(f"no question has a field '{field}'; {remedy}")
     return [
-        next((item.fields[close[0]] for item in same if close[0] in item.fields), None)
-        for same in zip(*runs, strict=True)
+        next((metadata[close[0]] for metadata in same if close[0] in metadata), None)
+        for same in zip(*fields, strict=True)
     ]
 
 
@@ -51,7 +62,7 @@ def _number(text: str) -> float:
 
 
 def parts_by(values: Sequence[JsonValue]) -> list[tuple[str, Flags]]:
-    """The questions of each value, under its label."""
+    """Split the questions by their values, and label each part."""
     texts = [v if isinstance(v, str) or v is None else json.dumps(v) for v in values]
     counts, held = Counter(filter(None, texts)), np.array(texts, object)
     numbers = {text: _number(text) for text in counts}
@@ -71,50 +82,103 @@ def parts_by(values: Sequence[JsonValue]) -> list[tuple[str, Flags]]:
     return [(label, chosen) for label, chosen in [*parts, ("(none)", ~given)] if chosen.any()]
 
 
-def breakdown(
-    items: Items,
+def measure_part(
+    answers: GradedAnswers, chosen: Flags, drawn: Resamples, risk: float
+) -> tuple[dict[str, Measure], dict[str, int]]:
+    """Measure the answers to the chosen questions, and count them."""
+    part = answers.on(chosen)
+    measures = part.measures(drawn, risk) | {"score": drawn.mean(only(answers.scores, chosen))}
+    counts = {"questions": int(chosen.sum()), "failed": int((chosen & ~answers.answered).sum())}
+    return measures, counts | part.counts()
+
+
+def breakdown_table(
+    table: RunTable,
     field: str,
     values: Sequence[JsonValue],
-    signal: str,
-    member: Answerer | None,
+    best: BestMember | None,
     drawn: Resamples,
     risk: float,
 ) -> Table:
-    """A row for each of the questions' `values` of `field`."""
-    team, rows, small = Answerer.of(items, signal), [], 0
+    """Give the main figures for each of the questions' `values` of `field`."""
+    team, rows, small = table.team(table.recommended), [], 0
     for label, chosen in parts_by(values):
-        part = team.on(chosen)
-        measures = part.measures(drawn, risk) | {"score": drawn.mean(only(team.scores, chosen))}
-        if member:
-            measures["gain"] = drawn.mean(part.right - member.right)
-        cells: dict[str, Cell] = {
-            "questions": int(chosen.sum()),
-            "independent": drawn.count(chosen),
-            "failed": int((chosen & ~team.answered).sum()),
-        }
-        # One group's figure is the same in every resample that has it, which is no certainty.
-        alone = {"low": None, "high": None} if drawn.count(chosen) == 1 else {}
-        cells |= {name: replace(estimate(m), **alone) for name, m in measures.items()}
-        rows.append(TableRow(name=label, label=label, cells=cells))
-        small += too_small(part.right_if_answered, drawn)
-    counts = ["questions", *["independent"] * (drawn.independent < drawn.size)]
-    counts += ["failed"] * (not items.answered.all())
-    columns = [Column(name=name, label=name.capitalize(), form="count") for name in counts]
-    name = SIGNALS[signal].label
-    if items.labelled:
-        accuracy, *detection = measure_columns(risk)
-        gain = Column(name="gain", label="Gain over best member", form="points")
-        columns += [accuracy, *[gain] * bool(member), *detection]
+        measures, counts = measure_part(team, chosen, drawn, risk)
+        if best:
+            measures["gain"] = drawn.mean(only(team.right - best.answers.right, chosen))
+        counts["independent"] = drawn.count(chosen)
+        if counts["independent"] == 1:
+            # One group's figure is the same in every resample that has it, which is no certainty.
+            measures = {name: measure[:1] for name, measure in measures.items()}
+        rows.append(TableRow.of(label, label, measures, **counts))
+        small += too_small(team.on(chosen).right_if_answered, drawn)
+    signal, columns, notes = SIGNALS[table.recommended].label, named_columns("questions"), []
+    if drawn.independent < drawn.size:
+        columns += named_columns("independent")
+    columns += nonzero_columns(rows, "unsettled", "failed")
+    if table.labelled.any():
+        figures = measure_columns(risk)
+        if best:
+            figures.insert(1, Column(name="gain", label="Gain over best member", form="points"))
+        if small:
+            notes.append(
+                f"{small:,} of {len(rows):,} rows have too few right or wrong answers for their "
+                "intervals."
+            )
     else:
-        columns.append(Column(name="score", label=f"Mean {name}"))
-    note = (
-        f"{small:,} of {len(rows):,} rows have too few right or wrong answers for their intervals."
-    )
+        figures = [Column(name="score", label=f"Mean {signal}")]
     return Table(
         name=f"by_{field}",
-        title=f"By {field}, going by {name}",
+        title=f"By {field}, going by {signal}",
         heading=field,
-        columns=columns,
+        columns=[*columns, *figures],
         rows=rows,
-        notes=[note] * bool(small and items.labelled),
+        notes=notes,
     )
+
+
+def _most_named(causes: list[Cause]) -> str:
+    counts = Counter(name for cause in causes for name in cause.members)
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_NAMED))
+
+
+def cause_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
+    """Count the answers that are not right by their cause, the commonest first, if any is."""
+    causes: list[Cause] = [cause for cause in table.extra("cause") if cause]
+    if not causes:
+        return
+    kinds = np.array([cause.kind if cause else "" for cause in table.extra("cause")])
+    team, rows = table.team(table.recommended), []
+    for kind, count in Counter(cause.kind for cause in causes).most_common():
+        own = kinds == kind
+        unsettled = int((own & table.unsettled).sum())
+        measures = {
+            "share": drawn.mean(only(own.astype(np.float64), kinds != "")),
+            "auroc": drawn.auroc(team.on(own | (team.right == 1)).ranking()),
+        }
+        row = TableRow.of(
+            kind,
+            f"{CAUSES[kind].label} ({kind})",
+            measures,
+            wrong=count - unsettled,
+            unsettled=unsettled,
+            members=_most_named([cause for cause in causes if cause.kind == kind]),
+            advice=CAUSES[kind].advice,
+        )
+        rows.append(row)
+    columns = [
+        *named_columns("wrong"),
+        *nonzero_columns(rows, "unsettled"),
+        Column(name="share", label="Share", form="share"),
+        Column(name="auroc", label=f"AUROC of {SIGNALS[table.recommended].label}"),
+        Column(name="members", label="Named most", form="text"),
+        Column(name="advice", label="What to try", form="text"),
+    ]
+    notes = [
+        "Each AUROC sets that cause's answers against the right ones. "
+        "`cusp show RUN --cause KIND` lists them."
+    ]
+    if unasked := sum(bool(cause.unasked) for cause in causes):
+        notes.append(f"`cusp counterfactuals RUN` asks the models about {unasked:,} of these.")
+    title = "Why answers are wrong"
+    yield Table(name="causes", title=title, heading="Cause", columns=columns, rows=rows, notes=notes)

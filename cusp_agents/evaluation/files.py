@@ -36,7 +36,7 @@ def _draw(axes: "Axes", line: Line, index: int, *, marked: bool) -> None:
 
 
 def plot_png(plot: Plot) -> bytes:
-    """The picture of a plot."""
+    """Draw a plot as a PNG."""
     from matplotlib.figure import Figure
 
     figure = Figure((5.2 * len(plot.panels), 4), dpi=130, layout="constrained")
@@ -70,7 +70,7 @@ def _is_in_a_report(path: Path) -> bool:
 
 
 def save(findings: Findings, folder: str | Path, *, plots: bool = True) -> list[Path]:
-    """Write report.json, .csv, .md and .tex, and a picture for each plot. Gives their paths."""
+    """Write report.json, .csv, .md and .tex, and a picture of each plot, and return the paths."""
     contents = {f"report.{_SUFFIXES[n]}": write(findings).encode() for n, write in FORMATS.items()}
     contents |= {f"{plot.name}.png": plot_png(plot) for plot in findings.plots if plots}
     for name in contents:  # an earlier report.json vouches for the files beside it

@@ -4,8 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from dataclasses import astuple
 
-from cusp_agents.evaluation.report import Cell, Comparison, Estimate, Findings, Form, Table
+from cusp_agents.evaluation.report import Cell, Comparison, Findings, Form, Table
+from cusp_agents.metrics.bootstrap import Estimate
 from cusp_agents.support.text import one_line, printable, spreadsheet_cell
 
 _PATTERNS = {
@@ -34,7 +36,7 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
 
 
 def cell_parts(cell: Cell, form: Form) -> tuple[str, str]:
-    """A cell's figure, and its interval if it has one."""
+    """Write a cell's figure, and its interval if it has one."""
     if cell is None or isinstance(cell, str):
         return printable(one_line(cell or "")), ""
     pattern = _PATTERNS.get("count" if isinstance(cell, int) and form == "score" else form, "g")
@@ -47,12 +49,12 @@ def cell_parts(cell: Cell, form: Form) -> tuple[str, str]:
 
 
 def written(cell: Cell, form: Form) -> str:
-    """A cell's figure and interval as one text."""
+    """Write a cell's figure and interval as one text."""
     return " ".join(filter(None, cell_parts(cell, form)))
 
 
 def basis(findings: Findings) -> str:
-    """What the figures rest on."""
+    """Say what the figures rest on."""
     independent = findings.independent or findings.questions
     return (
         f"{findings.questions:,} questions, {independent:,} independent, {findings.labelled:,} "
@@ -62,7 +64,7 @@ def basis(findings: Findings) -> str:
 
 
 def tables_of(findings: Findings) -> list[Table]:
-    """Every table, with a comparison's flipped questions as the last."""
+    """List every table, with a comparison's flipped questions as the last."""
     flips = [findings.flip_table()] if isinstance(findings, Comparison) else []
     return [*findings.tables, *flips]
 
@@ -86,7 +88,7 @@ def _markdown_text(text: str) -> str:
 
 
 def as_markdown(findings: Findings) -> str:
-    """A page with every table."""
+    """Write a page with every table."""
     headlines = "\n".join(f"- {_markdown_text(line)}" for line in findings.headlines)
     blocks = [f"# {_markdown_text(findings.title)}", headlines, basis(findings)]
     blocks += ["\n".join(f"- {_markdown_text(note)}" for note in findings.notes)]
@@ -103,7 +105,7 @@ def _latex_text(text: str) -> str:
 
 
 def as_latex(findings: Findings) -> str:
-    """A `table` environment for each table. They need the booktabs package."""
+    """Write a `table` environment for each table. They need the booktabs package."""
     opening = [*findings.headlines, basis(findings), *findings.notes]
     lines = [f"% {printable(one_line(line))}" for line in opening]
     for table in tables_of(findings):
@@ -116,24 +118,21 @@ def as_latex(findings: Findings) -> str:
 
 
 def as_csv(findings: Findings) -> str:
-    """A line for each cell of each table, unrounded."""
+    """Write a line for each cell of each table, unrounded."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["table", "row", "column", "value", "low", "high"])
     for table in tables_of(findings):
         for row in table.rows:
             for column, cell in row.cells.items():
-                whole = isinstance(cell, Estimate)
-                figures = (
-                    [cell.value, cell.low, cell.high] if isinstance(cell, Estimate) else [cell]
-                )
-                line = [table.name, row.name, column, *figures, *[None] * (0 if whole else 2)]
+                figures = astuple(cell) if isinstance(cell, Estimate) else (cell, None, None)
+                line = [table.name, row.name, column, *figures]
                 writer.writerow(spreadsheet_cell(v) if isinstance(v, str) else v for v in line)
     return text.getvalue()
 
 
 def as_json(findings: Findings) -> str:
-    """One line of JSON, with the data of the plots."""
+    """Write one line of JSON, with the data of the plots."""
     return findings.model_dump_json(ensure_ascii=True) + "\n"
 
 

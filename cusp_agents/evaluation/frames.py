@@ -1,76 +1,91 @@
-"""`Run.to_pandas`: a run as a data frame, by question, round or sample."""
+"""A run as plain rows: a pandas frame by question, round or sample, and the CSV export."""
 
+import csv
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
-from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError, MissingExtra
-from cusp_agents.evaluation.items import is_answer
-from cusp_agents.evaluation.labelling import gold_text
-from cusp_agents.evaluation.systems import is_asking
-from cusp_agents.records import Opinion, Round, Sample, Trace
-from cusp_agents.replies.grading import grade
-from cusp_agents.signals import SIGNALS, signal_values, team_trace
+from cusp_agents.evaluation.breakdown import WITH_CAUSE
+from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace
+from cusp_agents.replies.grading import assess
+from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run
+from cusp_agents.store.rows import RoundRow, Row, is_answer, is_unsettled, read_rows
+from cusp_agents.support.text import spreadsheet_cell
 
 if TYPE_CHECKING:
     import pandas
 
 Cells = dict[str, object]
 
-_FLAGS = ("correct", "probe_correct", "counted", "answered", "selected", "degraded")
-_WHOLE = ("round", "sample", "class_index", "models", "classes", "draws")
-_TOKENS = ("input_tokens", "output_tokens")
-_REAL = ("cost", "seconds", "weight")
+_AMOUNTS = ("draws", "input_tokens", "output_tokens")
+_COLUMN_TYPES = {
+    "boolean": ("correct", "unsettled", "probe_correct", "counted", "answered", "selected", "degraded"),
+    "Int64": ("round", "sample", "class_index", "models", "classes", *_AMOUNTS),
+    "float64": ("cost", "seconds", "weight"),
+}
+_CSV_FIRST = (
+    *("id", "round", "question", "expected", "answer", "correct", "instruction", "statement"),
+    *Scores.model_fields,
+    *("pattern", "dissenters", "failed_draws", "probe", "probe_correct", "action", "error"),
+)
+_CSV_LAST = ("degraded", "faults", "cause", "team_answer", "team_correct", "unsettled")
+CSV_START = ",".join(_CSV_FIRST)
 
 
-def _question_rows(trace: Trace) -> Iterator[Cells]:
-    question, own, roles = trace.question, team_trace(trace), trace.usage.values()
+def _value(answer: Answer | None) -> str | None:
+    return answer.value if answer else None
+
+
+def _grade_cells(row: Row) -> Cells:
+    unsettled = None if row.right is None else is_unsettled(row.answer)
+    return {"correct": row.right, "unsettled": unsettled}
+
+
+def _question_cells(row: Row) -> Cells:
+    question, cause, roles = row.question, row.extras["cause"], row.usage.values()
     costs = [role.cost for role in roles if role.cost is not None]
-    yield {
+    return {
         "question": question.text,
         "choices": question.choices,
-        "gold": gold_text(question),
+        "gold": question.gold_text,
         "selected": question.selected,
-        "answer": own.answer and own.answer.value,
-        "answered": is_answer(own.answer),
-        "correct": own.correct,
-        "cause": (cause := cause_of(trace)) and cause.kind,
+        "answer": _value(row.answer),
+        "answered": is_answer(row.answer),
+        **_grade_cells(row),
+        "cause": cause and cause.kind,
         "cause_role": cause and cause.role,
         "cause_sentence": cause and cause.sentence,
-        "degraded": trace.health.degraded,
-        **signal_values(own),
-        "rounds": len(trace.rounds),
-        "action": trace.decision and trace.decision.action,
-        "gate_answer": trace.answer.value if trace.decision and trace.answer else None,
-        "error": trace.error,
-        **{name: sum(getattr(role, name) for role in roles) for name in ("draws", *_TOKENS)},
+        "degraded": row.degraded,
+        **{name: row.signals["mean"].get(name) for name in SIGNALS},
+        "rounds": len(row.rounds),
+        "action": row.action,
+        "gate_answer": _value(row.released) if row.action else None,
+        "error": row.error,
+        **{name: sum(getattr(role, name) for role in roles) for name in _AMOUNTS},
         "cost": sum(costs) if costs else None,
-        "seconds": trace.seconds,
+        "seconds": row.seconds,
     }
 
 
-def _round_rows(trace: Trace) -> Iterator[Cells]:
-    for round_ in trace.rounds:
-        scores, explanation, probe = round_.scores, round_.explanation, round_.probe
-        yield {
-            "round": round_.index,
-            "instruction": round_.instruction,
-            "statement": round_.statement,
-            **{name: s.in_round(round_) for name, s in SIGNALS.items() if not s.of_trace},
-            "degraded": round_.health.degraded,
-            "models": scores and scores.models,
-            "classes": scores and scores.classes,
-            "pattern": explanation and explanation.pattern,
-            "dissenters": explanation.dissenters if explanation else [],
-            "probe": probe and probe.value,
-            "probe_correct": probe and probe.correct,
-            "correct": team_trace(trace).correct,
-        }
+def _round_cells(round_: RoundRow) -> Cells:
+    return {
+        "round": round_.index,
+        "instruction": round_.instruction,
+        "statement": round_.statement,
+        **{name: round_.signals.get(name) for name, each in SIGNALS.items() if not each.of_trace},
+        "degraded": round_.degraded,
+        "models": round_.scores and round_.scores.models,
+        "classes": round_.scores and round_.scores.classes,
+        "pattern": round_.explanation and round_.explanation.pattern,
+        "dissenters": round_.dissenters,
+        "probe": _value(round_.probe),
+        "probe_correct": round_.probe and round_.probe.correct,
+    }
 
 
-def _said(opinion: Opinion, round_: Round) -> Iterator[tuple[str, int | None, Sample, float]]:
-    """Each reply's kind, its number, itself, and its weight in the opinion."""
+def _replies(opinion: Opinion, round_: Round) -> Iterator[tuple[str, int | None, Sample, float]]:
+    """Give each reply's kind, its number, itself, and its weight in the opinion."""
     if opinion.main:
         yield "main", 0, opinion.main, 0.0
     valid = sum(opinion.counts)
@@ -82,49 +97,91 @@ def _said(opinion: Opinion, round_: Round) -> Iterator[tuple[str, int | None, Sa
         yield "exact", None, Sample(claim=text, class_index=index), share
 
 
-def _sample_rows(trace: Trace) -> Iterator[Cells]:
+def _sample_cells(trace: Trace) -> Iterator[Cells]:
     for round_ in trace.rounds:
-        asking = is_asking(trace, round_)
+        answers = round_.multiple_choice or RoundRow.of(trace, round_).outright
         for opinion in round_.opinions:
-            for kind, number, sample, weight in _said(opinion, round_):
-                choice = sample.class_index if round_.multiple_choice else None
-                correct = (
-                    grade(trace.question, choice=choice, value=sample.claim) if asking else None
-                )
+            for kind, number, sample, weight in _replies(opinion, round_):
+                correct, graded_by = None, None
+                if answers:
+                    choice = sample.class_index if round_.multiple_choice else None
+                    correct, graded_by = assess(trace.question, choice=choice, value=sample.claim)
                 yield {
                     "round": round_.index,
                     "agent": opinion.agent,
                     "kind": kind,
                     "sample": number,
-                    **sample.model_dump(
-                        include={"status", "text", "claim", "class_index", "error"}
-                    ),
+                    **sample.model_dump(include={"status", "text", "claim", "class_index", "error"}),
                     "weight": weight,
                     "counted": opinion.counted,
                     "correct": correct,
+                    "unsettled": None if correct is None else graded_by == "unsettled",
                 }
 
 
-_ROWS = {"question": _question_rows, "round": _round_rows, "sample": _sample_rows}
+def _frame_rows(run: Run, by: str) -> Iterator[tuple[Question, Cells]]:
+    if by == "sample":  # the one view that needs the texts, which a table's rows drop
+        yield from ((trace.question, cells) for trace in run for cells in _sample_cells(trace))
+    elif by == "round":
+        for row in read_rows(run):
+            yield from ((row.question, _round_cells(r) | _grade_cells(row)) for r in row.rounds)
+    else:
+        yield from ((r.question, _question_cells(r)) for r in read_rows(run, extras=WITH_CAUSE))
 
 
 def frame(run: Run, by: str) -> "pandas.DataFrame":
-    """The frame that `Run.to_pandas` describes."""
-    if by not in _ROWS:
+    """Make the frame that `Run.to_pandas` describes."""
+    if by not in ("question", "round", "sample"):
         raise InputError(f"a frame is by question, round or sample, not by {by!r}")
     try:
         import pandas
     except ImportError:
         raise MissingExtra("pandas", "Run.to_pandas") from None
     rows = []
-    for trace in run:
-        question = trace.question
-        for cells in _ROWS[by](trace):
-            row = {"id": question.id, "group": question.group, **cells}
-            fields = {k: v for k, v in question.metadata.items() if k != "group"}
-            rows.append(row | {f"field_{k}" if k in row else k: v for k, v in fields.items()})
+    for question, cells in _frame_rows(run, by):
+        row = {"id": question.id, "group": question.group, **cells}
+        fields = {name: value for name, value in question.metadata.items() if name != "group"}
+        rows.append(row | {f"field_{k}" if k in row else k: v for k, v in fields.items()})
     if not rows:
         return pandas.DataFrame(columns=["id", "group"])
-    kinds = dict.fromkeys(_FLAGS, "boolean") | dict.fromkeys([*_WHOLE, *_TOKENS], "Int64")
-    kinds |= dict.fromkeys([*_REAL, *SIGNALS], "float64")
-    return pandas.DataFrame(rows).astype({name: kinds[name] for name in cells if name in kinds})
+    types = {name: kind for kind, names in _COLUMN_TYPES.items() for name in names}
+    types |= dict.fromkeys(SIGNALS, "float64")
+    return pandas.DataFrame(rows).astype({name: types[name] for name in cells if name in types})
+
+
+def _csv_rows(row: Row) -> Iterator[Cells]:
+    """Give a line for each round. Its `answer` is what the user was given, after any gate."""
+    own = _question_cells(row)
+    shared = {name: own[name] for name in ("question", "action", "error", "degraded", "cause")}
+    shared |= {name: own[name] for name, signal in SIGNALS.items() if signal.of_trace}
+    shared |= {
+        "id": row.id,
+        "expected": own["gold"],
+        "answer": _value(row.released),
+        "correct": row.released_right,
+        "faults": "; ".join(row.faults),
+        "team_answer": own["answer"],
+        "team_correct": own["correct"],
+        "unsettled": own["unsettled"],
+    }
+    if not row.rounds:  # a question that failed before its first round is still counted
+        yield shared
+    for round_ in row.rounds:
+        cells = _round_cells(round_) | (round_.scores.model_dump() if round_.scores else {})
+        cells |= {"dissenters": "; ".join(round_.dissenters), "failed_draws": round_.failed_draws}
+        yield cells | shared
+
+
+def _csv_cell(cell: object) -> object:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return spreadsheet_cell(cell) if isinstance(cell, str) else cell
+
+
+def write_csv(run: Run, file: TextIO) -> None:
+    """Write a line for each question and round, to a file that was opened with `newline=""`."""
+    writer = csv.DictWriter(file, list(dict.fromkeys([*_CSV_FIRST, *SIGNALS, *_CSV_LAST])))
+    writer.writeheader()
+    for row in read_rows(run, extras=WITH_CAUSE):
+        for cells in _csv_rows(row):
+            writer.writerow({name: _csv_cell(cell) for name, cell in cells.items()})

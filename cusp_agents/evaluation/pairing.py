@@ -1,100 +1,61 @@
-"""Finding the questions that runs share, by their content. An id alone proves nothing."""
+"""The questions that runs share, found by their content. An id alone proves nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from cusp_agents.calibration.seen import seen_by_fit
-from cusp_agents.errors import InputError
-from cusp_agents.evaluation.items import Items, Outcome
-from cusp_agents.evaluation.labelling import gold_text
-from cusp_agents.evaluation.reading import Progress, read, silent
-from cusp_agents.evaluation.resampling import Resamples
-from cusp_agents.records import Trace
-from cusp_agents.signals import team_trace
-from cusp_agents.store import Run
-from cusp_agents.store.independence import content_key
+from cusp_agents.errors import InputError, RunError
+from cusp_agents.evaluation.breakdown import WITH_CAUSE
+from cusp_agents.metrics.bootstrap import Resamples
+from cusp_agents.records import Question
+from cusp_agents.store import Run, RunTable
+from cusp_agents.store.independence import content_key, could_be_same, is_blank
+from cusp_agents.store.table import Progress, no_progress
 
 
-def _agree(ours: object, theirs: object) -> bool:
-    """Whether two runs say the same of a part of a question, if both know it."""
-    return not (ours and theirs) or ours == theirs
+def read_table(run: Run, progress: Progress, *, by_field: bool = False) -> RunTable:
+    """Read a run for an evaluation, which needs at least one question."""
+    table = RunTable.read(run, by_field=by_field, extras=WITH_CAUSE, progress=progress)
+    if not len(table):
+        raise RunError(f"{run.path} has no finished question yet: let it run, or resume it")
+    return table
 
 
-@dataclass(frozen=True, slots=True)
-class Posed:
-    """One question of one run: what it is known by, and what became of it."""
-
-    id: str
-    text: str  # its start
-    wording: str  # a hash of the text, the hint and the options; empty without a text
-    options: tuple[str, ...]
-    images: tuple[str, ...]
-    image_names: tuple[str, ...]
-    gold: str | None
-    answer: str | None
-    outcome: Outcome
-
-    @classmethod
-    def of(cls, trace: Trace, *, pictures: bool) -> "Posed":
-        question, answer = trace.question, team_trace(trace).answer
-        worded = question.model_copy(update={"images": [], "image_names": []})
-        return cls(
-            id=question.id,
-            text=question.text[:200],
-            wording=content_key(worded) if question.text.strip() else "",
-            options=tuple(sorted(question.choices)),
-            images=tuple(question.images) if pictures else (),
-            image_names=tuple(question.image_names),
-            gold=gold_text(question),
-            answer=answer.value if answer else None,
-            outcome=Outcome.of(trace),
-        )
-
-    @property
-    def content(self) -> tuple[object, ...]:
-        """All that was asked; empty if there is neither a text nor a picture to go by."""
-        known = self.wording, self.images, self.image_names
-        return (*known, () if self.wording else self.options) if any(known) else ()
-
-    def could_be(self, other: "Posed") -> bool:
-        """Whether nothing that both runs know of the question tells the two apart."""
-        worded = self.wording and other.wording
-        return (
-            _agree(self.wording, other.wording)
-            and (bool(worded) or _agree(self.options, other.options))
-            and _agree(self.images, other.images)
-            and _agree(self.image_names, other.image_names)
-        )
-
-    def has_gold_of(self, other: "Posed") -> bool:
-        return _agree(*((each.gold or "").casefold() for each in (self, other)))
+def _by_content(questions: list[Question]) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for place, question in enumerate(questions):
+        if not is_blank(question):
+            places[content_key(question)].append(place)
+    return places
 
 
-def _by_content(questions: list[Posed]) -> dict[object, list[int]]:
-    found: dict[object, list[int]] = defaultdict(list)
-    for index, question in enumerate(questions):
-        if question.content:
-            found[question.content].append(index)
-    return found
+def _match(ours: list[Question], theirs: list[Question]) -> tuple[dict[int, int], set[str]]:
+    """Pair the questions' places, and find the ids that stand for different questions.
 
-
-def _matches(ours: list[Posed], theirs: list[Posed]) -> dict[int, int]:
-    """Pairs of places: those that keep their id, then those that only content shows to be one."""
-    places = {question.id: index for index, question in enumerate(theirs)}
-    pairs = {
-        index: places[question.id]
-        for index, question in enumerate(ours)
-        if question.id in places and question.could_be(theirs[places[question.id]])
-    }
+    Those that keep their id are paired first, then those that only content shows to be one.
+    """
+    places = {question.id: place for place, question in enumerate(theirs)}
+    pairs, clashes = {}, set()
+    for place, question in enumerate(ours):
+        if question.id not in places:
+            continue
+        if could_be_same(question, theirs[places[question.id]]):
+            pairs[place] = places[question.id]
+        else:
+            clashes.add(question.id)
     taken, others = set(pairs.values()), _by_content(theirs)
-    for content, alike in _by_content(ours).items():
-        there, first = others.get(content, []), ours[alike[0]]
+    for content, here in _by_content(ours).items():
+        there, first = others.get(content, []), ours[here[0]]
         # One text on several rows may be about pictures that the runs did not see.
-        if first.images or first.image_names or len(alike) == len(there) == 1:
-            free = (index for index in there if index not in taken)
-            pairs.update(zip([index for index in alike if index not in pairs], free, strict=False))
-    return pairs
+        if first.images or first.image_names or len(here) == len(there) == 1:
+            unpaired = [place for place in here if place not in pairs]
+            free = [place for place in there if place not in taken]
+            pairs.update(zip(unpaired, free, strict=False))
+    return pairs, clashes
+
+
+def _golds_agree(same: Sequence[Question]) -> bool:
+    return len({gold.casefold() for question in same if (gold := question.gold_text)}) < 2
 
 
 def _image_side(run: Run) -> object:
@@ -102,61 +63,53 @@ def _image_side(run: Run) -> object:
     return data.get("max_image_side") if isinstance(data, dict) else None
 
 
-def _read(run: Run, pictures: bool, progress: Progress) -> tuple[list[Posed], list[str]]:
-    asked: list[Posed] = []
-    return asked, read(run, lambda t: asked.append(Posed.of(t, pictures=pictures)), progress)
-
-
 class Paired:
     """The questions that all of `runs` have, in the order of the first one's ids.
 
     Attributes:
-        asked: For each run, those questions.
-        items: The same as arrays.
+        tables: For each run, its rows of those questions.
     """
 
-    def __init__(self, runs: Sequence[Run], progress: Progress = silent) -> None:
-        self.runs = runs
+    def __init__(self, runs: Sequence[Run], progress: Progress = no_progress) -> None:
+        self._whole = [read_table(run, progress) for run in runs]
         # A run stores its pictures as they were scaled, so other sizes have other hashes.
-        self._pictures = len({side for run in runs if (side := _image_side(run))}) < 2
-        each, groups = zip(*(_read(run, self._pictures, progress) for run in runs), strict=True)
-        matches = [_matches(each[0], theirs) for theirs in each[1:]]
-        rows = [
-            (index, *(found[index] for found in matches))
-            for index in range(len(each[0]))
-            if all(index in found for found in matches)
-        ]
-        ids = {question.id: index for index, question in enumerate(each[0])}
-        self._clashes = {
-            question.id
-            for theirs in each[1:]
-            for question in theirs
-            if question.id in ids and not question.could_be(each[0][ids[question.id]])
-        }
-        shared = [[asked[index] for asked, index in zip(each, row, strict=True)] for row in rows]
-        agreed = [all(a.has_gold_of(b) for a in same for b in same) for same in shared]
-        self._other_golds = agreed.count(False)
-        rows = [row for row, kept in zip(rows, agreed, strict=True) if kept]
-        if not rows:
+        self._same_scale = len({side for run in runs if (side := _image_side(run))}) < 2
+        questions = [self._comparable(table) for table in self._whole]
+        matches, clashes = zip(*(_match(questions[0], each) for each in questions[1:]), strict=True)
+        self._clashes: set[str] = set().union(*clashes)
+        self._shared: list[list[Question]] = []  # each as every run has it
+        self._other_golds, kept = 0, []
+        for first in sorted(set(matches[0]).intersection(*matches)):
+            places = [first, *(pairs[first] for pairs in matches)]
+            same = [each[place] for each, place in zip(questions, places, strict=True)]
+            if _golds_agree(same):
+                kept.append(places)
+                self._shared.append(same)
+            else:
+                self._other_golds += 1
+        if not kept:
             names = " and ".join(str(run.path) for run in runs)
-            same = " with the same gold" * bool(self._other_golds)
-            raise InputError(f"{names} share no question{same}: compare runs of the same data")
-        self.asked = [[asked[row[run]] for row in rows] for run, asked in enumerate(each)]
-        self.items = [Items([question.outcome for question in asked]) for asked in self.asked]
-        grouped = ([labels[row[run]] for row in rows] for run, labels in enumerate(groups))
-        self._groups: list[str] = min(grouped, key=lambda labels: len(set(labels)))
+            which = "question with the same gold" if self._other_golds else "question"
+            raise InputError(f"{names} share no {which}: compare runs of the same data")
+        self.tables = [
+            table[[places[run] for places in kept]] for run, table in enumerate(self._whole)
+        ]
+
+    def _comparable(self, table: RunTable) -> list[Question]:
+        if self._same_scale:
+            return [row.question for row in table.rows]
+        return [row.question.model_copy(update={"images": []}) for row in table.rows]
 
     def resamples(self, resamples: int, seed: int) -> Resamples:
-        """Resamples by the groups of the run that finds the fewest independent questions."""
-        return Resamples(len(self._groups), resamples, seed, self._groups)
+        """Resample by the groups of the run that finds the fewest independent questions."""
+        return min(self.tables, key=lambda table: table.groups.max()).resamples(resamples, seed)
 
     def notes(self) -> Iterator[str]:
-        """What was left out, and what was paired in a way that a reader might not expect."""
-        shared = len(self._groups) + self._other_golds
-        if only := [
-            f"{len(run) - shared:,} of {run.path}" for run in self.runs if len(run) > shared
-        ]:
-            yield f"Questions left out because another run lacks them: {' and '.join(only)}."
+        """Say what was left out, and what was paired in a way that a reader might not expect."""
+        shared = len(self._shared) + self._other_golds
+        larger = [table for table in self._whole if len(table) > shared]
+        if only := " and ".join(f"{len(table) - shared:,} of {table.run.path}" for table in larger):
+            yield f"Questions left out because another run lacks them: {only}."
         if self._clashes:
             yield f"{len(self._clashes):,} ids stand for different questions in different runs."
         if self._other_golds:
@@ -164,13 +117,16 @@ class Paired:
                 f"{self._other_golds:,} questions are left out because their golds differ between "
                 "the runs: give each run the same `cusp label`."
             )
-        if renamed := sum(len({q.id for q in same}) > 1 for same in zip(*self.asked, strict=True)):
+        if renamed := sum(len({question.id for question in same}) > 1 for same in self._shared):
             yield f"{renamed:,} questions were paired by their content, under other ids."
-        if blank := sum(not all(q.content for q in same) for same in zip(*self.asked, strict=True)):
+        if blank := sum(any(map(is_blank, same)) for same in self._shared):
             yield f"{blank:,} questions lack a text and a picture, and were paired by their ids."
-        if not self._pictures:
+        if not self._same_scale:
             yield "The runs scaled their pictures differently, so those were not compared."
-        for run, asked in zip(self.runs, self.asked, strict=True):
-            yield from (f"{run.path}: {problem}" for problem in run.problems)
-            if seen := len(seen_by_fit(run) & {question.id for question in asked}):
-                yield f"The fit of {run.path} has seen {seen:,} of these labels, which flatters it."
+        for table in self.tables:
+            path = table.run.path
+            yield from (f"{path}: {problem}" for problem in table.damage)
+            if seen := seen_by_fit(table).sum():
+                yield f"The fit of {path} has seen {seen:,} of these labels, which flatters it."
+            if unsettled := table.unsettled.sum():
+                yield f"{unsettled:,} grades of {path} are unsettled, and do not count as right."

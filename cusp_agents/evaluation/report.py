@@ -1,11 +1,11 @@
 """What an evaluation gives: tables of estimates, the data of its plots, and notes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from cusp_agents.errors import InputError
-from cusp_agents.metrics.bootstrap import Estimate as Estimate
+from cusp_agents.metrics.bootstrap import Estimate, Measure, estimate
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
 
@@ -31,11 +31,43 @@ class TableRow(Record):
     cells: dict[str, Cell] = {}
     gains: bool = False  # its estimates are differences
 
+    @classmethod
+    def of(cls, name: str, label: str, measures: Mapping[str, Measure], **cells: Cell) -> "TableRow":
+        """Make a row of the estimates of `measures`, and of further `cells`."""
+        estimates = {column: estimate(measure) for column, measure in measures.items()}
+        return cls(name=name, label=label, cells={**estimates, **cells})
+
     def form_in(self, column: Column) -> Form:
-        """How its cell in `column` is written."""
+        """Say how its cell in `column` is written."""
         if self.gains and isinstance(self.cells.get(column.name), Estimate):
             return "points" if column.form == "share" else "difference"
         return column.form
+
+
+ACCURACY = Column(name="accuracy", label="Accuracy", form="share")
+AREAS = [Column(name="auroc", label="AUROC"), Column(name="auarc", label="AUARC")]
+AREAS_WITH_FAILURES = [
+    Column(name="auroc_with_failures", label="AUROC with failures"),
+    Column(name="auarc_with_failures", label="AUARC with failures"),
+]
+DIFFERENCE = Column(name="difference", label="Difference", form="difference")
+VERDICT = Column(name="verdict", label="Verdict", form="text")
+
+
+def measure_columns(risk: float) -> list[Column]:
+    """List the columns of `GradedAnswers.measures`."""
+    coverage = Column(name="coverage", label=f"Answered at {100 * risk:g}% risk", form="share")
+    return [ACCURACY, *AREAS, coverage]
+
+
+def named_columns(*names: str, form: Form = "count") -> list[Column]:
+    """Make columns that are headed by their own names."""
+    return [Column(name=name, label=name.replace("_", " ").capitalize(), form=form) for name in names]
+
+
+def nonzero_columns(rows: Sequence[TableRow], *names: str) -> list[Column]:
+    """Make a column for each of these counts that some row has any of."""
+    return named_columns(*(name for name in names if any(row.cells.get(name) for row in rows)))
 
 
 class Table(Record):
@@ -68,13 +100,13 @@ class Line(Record):
 
     @classmethod
     def through(cls, label: str, x: Iterable[float], points: Sequence[Estimate]) -> "Line":
-        """The line through these estimates."""
+        """Draw the line through these estimates."""
         y, low, high = ([getattr(p, end) for p in points] for end in ("value", "low", "high"))
         return cls(label=label, x=list(x), y=y, low=low, high=high)
 
     @classmethod
     def along(cls, table: Table, column: str, label: str) -> "Line":
-        """A column of estimates, in a table whose rows are named by numbers."""
+        """Draw a column of estimates, of a table whose rows are named by numbers."""
         points = [cell for row in table.rows if isinstance(cell := row.cells[column], Estimate)]
         return cls.through(label, [float(row.name) for row in table.rows], points)
 
@@ -130,11 +162,16 @@ class Report(Findings):
 
 
 class Flip(Record):
-    """A question whose answer changed: "fixed" or "broken" in B, or "changed" if unlabelled."""
+    """A question whose answer changed.
+
+    Attributes:
+        change: "fixed" or "broken" in B; "unsettled" if one answer is right and the other's grade
+            is unsettled; "changed" if it is unlabelled.
+    """
 
     id: str
     text: str
-    change: Literal["fixed", "broken", "changed"]
+    change: Literal["fixed", "broken", "unsettled", "changed"]
     answer_a: str | None
     answer_b: str | None
     uncertainty_a: float | None
@@ -147,7 +184,7 @@ class Comparison(Findings):
     flips: list[Flip] = []
 
     def flip_table(self) -> Table:
-        """The flipped questions, the broken ones first."""
+        """List the flipped questions, the broken ones first."""
         texts = {"change": "Change", "answer_a": "A", "answer_b": "B"}
         columns = [Column(name=name, label=label, form="text") for name, label in texts.items()]
         columns += [Column(name=f"uncertainty_{run}", label=f"U in {run.upper()}") for run in "ab"]

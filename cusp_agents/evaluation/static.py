@@ -1,133 +1,228 @@
-"""The paper's analyses of static ensembles, over the subsets of a run's models."""
+"""The paper's analyses of static ensembles. A system is a subset of the run's members."""
 
+import random
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations
 from math import comb
 from statistics import fmean
 
 import numpy as np
 
-from cusp_agents.evaluation.reading import Progress, silent
-from cusp_agents.evaluation.report import Column, Line, Panel, Plot, Table, TableRow
-from cusp_agents.evaluation.resampling import Measure, Resamples, estimate, only
-from cusp_agents.evaluation.sizes import BY_SIZE, POOLED, WEIGHTED, Size
-from cusp_agents.evaluation.systems import MOST_SYSTEMS, Systems
-from cusp_agents.evaluation.verdicts import Differences, best, too_few_flips, too_small
+from cusp_agents.evaluation.report import (
+    ACCURACY,
+    AREAS,
+    AREAS_WITH_FAILURES,
+    Column,
+    Line,
+    Panel,
+    Plot,
+    Table,
+    TableRow,
+    named_columns,
+)
+from cusp_agents.evaluation.summary import members_table
+from cusp_agents.evaluation.trajectories import signal_areas, signal_table
+from cusp_agents.evaluation.verdicts import (
+    against_best_baseline,
+    difference_row,
+    difference_table,
+    highest,
+    too_few_flips,
+    too_small,
+)
+from cusp_agents.metrics.bootstrap import Measure, Resamples, average, estimate, only, rank
+from cusp_agents.metrics.ranking import Flags, Floats, Ranking
 from cusp_agents.signals import SIGNALS
+from cusp_agents.store import RunTable
+from cusp_agents.store.members import Opinions
+from cusp_agents.store.table import Progress
 
-LABELS = {name: SIGNALS[name].label for name in POOLED} | {"vote_entropy": "Majority Voting"}
-_ACCURACY = Column(name="accuracy", label="Accuracy", form="share")
-_DETECTION = [Column(name="auroc", label="AUROC"), Column(name="auarc", label="AUARC")]
-_WITH_FAILURES = [
-    Column(name=f"{each.name}_with_failures", label=f"{each.label} with failures")
-    for each in _DETECTION
-]
-
-
-def _row(name: str, label: str, measures: dict[str, Measure], **cells: float | None) -> TableRow:
-    return TableRow(
-        name=name, label=label, cells={k: estimate(m) for k, m in measures.items()} | cells
-    )
+MOST_SYSTEMS = 128  # of one size; with more, a seeded sample stands for them
+_BY_SIZE = ("uncertainty", "conflict", "vote_entropy", "naive")
+_POOLED = (*_BY_SIZE, "mean_se", "max_se")
+_WEIGHTED = "weighted_uncertainty"
+_LABELS = {name: SIGNALS[name].label for name in _POOLED} | {"vote_entropy": "Majority Voting"}
 
 
-def each_alone(systems: Systems, alone: Size, drawn: Resamples) -> Table:
-    """Each model by itself. `alone` is the systems of one model, in full."""
-    ballots = systems.ballots
-    each = {metric: alone.each(metric, "uncertainty") for metric in ("auroc", "auarc")}
-    each["accuracy"] = [drawn.mean(right) for right in alone.grades["winner"]]
-    columns = [_ACCURACY, *_DETECTION]
-    if any(ballot.main for ballot in ballots):
-        columns.append(Column(name="main", label="Main answer", form="share"))
-        mains = ([b.main.get(m, b.right[-1]) for b in ballots] for m in systems.models)
-        each["main"] = [
-            drawn.mean(only(np.array(grades, np.float64), systems.asked(system)))
-            for system, grades in zip(alone.members, mains, strict=True)
-        ]
-    counts = [
-        {"failed": int((asked & ~answered).sum()), "absent": int((~asked).sum())}
-        for system, answered in zip(alone.members, alone.answered, strict=True)
-        for asked in [systems.asked(system)]
-    ]
-    columns += [
-        Column(name=name, label=label, form="count")
-        for name, label in {"failed": "Failed", "absent": "Absent"}.items()
-        if any(found[name] for found in counts)
-    ]
-    if alone.has_failures:
-        columns += _WITH_FAILURES
-        for metric in ("auroc", "auarc"):
-            each[f"{metric}_with_failures"] = alone.each(metric, "uncertainty", failures=True)
-    rows = [
-        _row(model, model, {name: found[i] for name, found in each.items()}, **counts[i])
-        for i, model in enumerate(systems.models)
-    ]
-    return Table(name="models", title="Each model alone", columns=columns, rows=rows)
+def _subsets(members: int, size: int) -> list[tuple[int, ...]]:
+    if comb(members, size) <= MOST_SYSTEMS:
+        return list(combinations(range(members), size))
+    chooser, chosen = random.Random(size), set[tuple[int, ...]]()
+    while len(chosen) < MOST_SYSTEMS:
+        chosen.add(tuple(sorted(chooser.sample(range(members), size))))
+    return sorted(chosen)
+
+
+class _Systems:
+    """The systems of one size. Each figure is the mean of the systems' own, and is computed once.
+
+    Unless `in_full`, only what the table of sizes needs is worked out, and the arrays are let go.
+    """
+
+    def __init__(self, opinions: Opinions, size: int, drawn: Resamples, *, in_full: bool) -> None:
+        self.subsets, self._drawn = _subsets(len(opinions.members), size), drawn
+        self._areas: dict[tuple[str, str, bool], Measure] = {}
+        signals = (*_POOLED, _WEIGHTED) if in_full else _BY_SIZE
+        self._scores: dict[str, list[Floats]] = defaultdict(list)
+        self.grades: dict[str, list[Floats]] = {SIGNALS[name].rule: [] for name in signals}
+        self._answered: list[Flags] = []
+        self._split: list[Flags] = []  # where the members' top classes differ
+        self.has_failures = False
+        for subset in self.subsets:
+            pooled, asked = opinions.pool(subset), opinions.asked[:, subset].any(1)
+            for name in signals:
+                self._scores[name].append(getattr(pooled, name))
+            for rule, grades in self.grades.items():
+                grades.append(only(opinions.grades(getattr(pooled, rule)), asked))
+            self._answered.append(pooled.models > 0)
+            self.has_failures |= bool((asked & opinions.labelled & (pooled.models == 0)).any())
+            if in_full:
+                tops = pooled.model_winners
+                self._split.append(((tops >= 0) & (tops != tops.max(1, keepdims=True))).any(1))
+        self._right = {rule: average(grades) for rule, grades in self.grades.items()}
+        if not in_full:
+            for name in _BY_SIZE:
+                self.area("auroc", name)
+            self._scores, self.grades, self._answered = {}, {}, []
+
+    def right(self, signal: str) -> Floats:
+        """Return each question's mean grade, over the systems that were asked it."""
+        return self._right[SIGNALS[signal].rule]
+
+    def accuracy(self, signal: str) -> Measure:
+        """Measure the accuracy of the answer that a signal judges."""
+        return self._drawn.mean(self.right(signal))
+
+    def grades_if_answered(self, signal: str) -> list[Floats]:
+        """Return each system's grades without its failures."""
+        return list(map(only, self.grades[SIGNALS[signal].rule], self._answered))
+
+    def area(self, metric: str, signal: str, *, failures: bool = False) -> Measure:
+        """Measure "auroc" or "auarc", on the questions that were answered unless `failures`."""
+        key = metric, signal, failures
+        if key not in self._areas:
+            rule = SIGNALS[signal].rule
+            grades = self.grades[rule] if failures else self.grades_if_answered(signal)
+            rankings = map(rank, self._scores[signal], grades)
+            self._areas[key] = average(map(getattr(self._drawn, metric), rankings))
+        return self._areas[key]
+
+    def measures(self, signal: str, failures: bool = False) -> dict[str, Measure]:
+        """Measure accuracy and both areas, and with `failures` the AUROC that counts those in."""
+        found = {"accuracy": self.accuracy(signal)}
+        found |= {metric: self.area(metric, signal) for metric in ("auroc", "auarc")}
+        if failures:
+            found["auroc_with_failures"] = self.area("auroc", signal, failures=self.has_failures)
+        return found
+
+    def conflict_auroc(self, signal: str) -> Measure:
+        """Measure how well a signal finds where a system's members disagree."""
+        scores, split = np.concatenate(self._scores[signal]), np.concatenate(self._split)
+        scored = np.flatnonzero(~np.isnan(scores))
+        return self._drawn.auroc(Ranking(scores[scored], split[scored], scored % self._drawn.size))
 
 
 class StaticAnalysis:
-    """The tables and plots of a static run with at least one question and one model."""
+    """The tables and plots of a static run with at least one question and one member."""
 
-    def __init__(self, systems: Systems, drawn: Resamples, progress: Progress = silent) -> None:
-        self._systems, self._drawn = systems, drawn
-        count = len(systems.models)
-        self._sizes: dict[int, Size] = {}
+    def __init__(self, table: RunTable, drawn: Resamples, progress: Progress) -> None:
+        self._table, self._opinions, self._drawn = table, table.direct, drawn
+        count = len(table.members)
+        main_size = min(3, count)
+        self._by_size: dict[int, _Systems] = {}
         for size in range(1, count + 1):
-            progress("Ensemble sizes", size - 1, count)
-            self._sizes[size] = Size(systems, size, drawn, in_full=size in (1, min(3, count)))
-        progress("Ensemble sizes", count, count)
-        self._alone, self._main = self._sizes[1], self._sizes[min(3, count)]
-        self._scope = f"mean of {len(self._main.members)} {min(3, count)}-model systems"
-        if len(self._main.members) == 1:
+            in_full = size in (1, main_size)
+            self._by_size[size] = _Systems(self._opinions, size, drawn, in_full=in_full)
+            progress("Ensemble sizes", size, count)
+        self._alone, self._main = self._by_size[1], self._by_size[main_size]
+        self._ensembles = {size: each for size, each in self._by_size.items() if size > 1}
+        self._scope = f"mean of {len(self._main.subsets)} {main_size}-model systems"
+        if count == main_size:
             self._scope = f"the one {count}-model system"
 
     def notes(self) -> Iterator[str]:
-        """What a reader must know of these figures."""
-        count = len(self._systems.models)
-        if self._systems.single_draws:
+        """Say what a reader must know of these figures."""
+        mass, count = self._opinions.mass, len(self._table.members)
+        if np.count_nonzero(mass, axis=2).max() <= 1 and mass.sum(2).max() <= 1:
             yield (
                 "Each model gave one reply, so U equals vote entropy up to its normalization, and "
                 "a single model's entropy is always 0."
             )
         if comb(count, count // 2) > MOST_SYSTEMS:
             yield f"Where a size has over {MOST_SYSTEMS} systems, a seeded sample stands for them."
-        if any(not ballot.options for ballot in self._systems.ballots):
+        if any(not row.question.choices for row in self._table.rows):
             yield "Free-form samples keep the classes that they got among all the models."
 
-    def detection(self) -> Table:
-        ensembles = [size for count, size in self._sizes.items() if count > 1] or [self._alone]
-        weights = [len(size.members) for size in ensembles]
+    def tables(self) -> Iterator[Table]:
+        """Give every table that the run has the labels and the members for."""
+        if not self._table.labelled.any():
+            if self._ensembles:
+                yield self._conflict()
+        elif self._ensembles:
+            yield from (self._detection(), self._differences())
+            yield members_table(self._opinions, self._drawn)
+            yield from (self._sizes, self._conflict(), self._weighting(), self._signals())
+        else:
+            yield from (members_table(self._opinions, self._drawn), self._signals())
+        yield self._cost()
 
-        def overall(signal: str) -> dict[str, Measure]:
-            name = signal if signal in BY_SIZE else "uncertainty"
-            each = [size.accuracy(name) for size in ensembles]
-            return {"accuracy_all": np.average(each, 0, weights)}
+    def plots(self) -> Iterator[Plot]:
+        """Plot accuracy and AUROC by the size of the ensemble, if there are labels."""
+        if not (self._ensembles and self._table.labelled.any()):
+            return
+        lines = {
+            "Accuracy": [Line.along(self._sizes, "accuracy", "Pool")],
+            "AUROC": [Line.along(self._sizes, name, _LABELS[name]) for name in _BY_SIZE],
+        }
+        panels = [
+            Panel(x_label="Models in the ensemble", y_label=label, lines=each, discrete=True)
+            for label, each in lines.items()
+        ]
+        yield Plot(name="ensemble_size", title="Ensemble size", panels=panels)
 
-        failures = self._main.has_failures or self._alone.has_failures
-        rows = [_row(n, LABELS[n], self._main.measures(n, failures) | overall(n)) for n in POOLED]
+    def accuracy_by_replies(self) -> Line:
+        """Draw the mean accuracy of each size's systems against the replies that they take."""
+        each, replies, points = self._opinions.mean_replies(), [], []
+        for systems in self._by_size.values():
+            replies.append(each[systems.subsets,].sum(1).mean())
+            points.append(estimate(systems.accuracy("uncertainty")))
+        return Line.through("Mean of the systems of each size", replies, points)
+
+    def _signals(self) -> Table:
+        title = "Every signal against the whole team's pooled answer"
+        labels = {column.name: column.label for column in AREAS}
+        return signal_table("signals", title, labels, signal_areas(self._table, self._drawn))
+
+    def _detection(self) -> Table:
+        failures, rows = self._main.has_failures or self._alone.has_failures, []
+        weights = [len(systems.subsets) for systems in self._ensembles.values()]
+        for name in _POOLED:
+            measures = self._main.measures(name, failures)
+            answer = name if name in _BY_SIZE else "uncertainty"
+            accuracies = [systems.accuracy(answer) for systems in self._ensembles.values()]
+            measures["accuracy_all"] = np.average(accuracies, 0, weights)
+            rows.append(TableRow.of(name, _LABELS[name], measures))
         alone = self._alone.measures("uncertainty", failures)
-        rows.append(_row("individual", "Average individual", alone))
-        everything = Column(name="accuracy_all", label="Accuracy, all sizes", form="share")
-        return Table(
-            name="systems",
-            title=f"Finding wrong answers ({self._scope})",
-            columns=[
-                _ACCURACY,
-                *_DETECTION,
-                *[everything] * (len(ensembles) > 1),
-                *_WITH_FAILURES[:failures],
-            ],
-            rows=rows,
-        )
+        rows.append(TableRow.of("individual", "Average individual", alone))
+        columns = [ACCURACY, *AREAS]
+        if len(self._ensembles) > 1:
+            columns.append(Column(name="accuracy_all", label="Accuracy, all sizes", form="share"))
+        if failures:
+            columns.append(AREAS_WITH_FAILURES[0])
+        title = f"Finding wrong answers ({self._scope})"
+        return Table(name="systems", title=title, columns=columns, rows=rows)
 
-    def differences(self) -> Table:
-        table = Differences("differences", f"Paired differences ({self._scope})")
-        small = too_small(self._main.grades_if_answered("uncertainty")[0], self._drawn)
+    def _differences(self) -> Table:
+        drawn, rows = self._drawn, []
+        small = too_small(self._main.grades_if_answered("uncertainty")[0], drawn)
         for metric in ("auroc", "auarc"):
-            measures = {name: self._main.mean(metric, name) for name in POOLED}
-            table.against_best(metric, metric.upper(), measures, small=small)
-        ours, models = self._main.right("uncertainty"), self._systems.models
-        alone = dict(zip(models, self._alone.grades["winner"], strict=True))
-        leader = best({model: self._drawn.mean(right) for model, right in alone.items()})
+            measures = {name: self._main.area(metric, name) for name in _POOLED}
+            rows += against_best_baseline(metric, metric.upper(), measures, small)
+        ours = self._main.right("uncertainty")
+        alone = dict(zip(self._table.members, self._alone.grades["winner"], strict=True))
+        leader = highest({member: drawn.mean(right) for member, right in alone.items()})
         rivals = {
             "vote": ("Majority Voting", self._main.right("vote_entropy")),
             "naive": ("Naive Selection", self._main.right("naive")),
@@ -135,86 +230,64 @@ class StaticAnalysis:
             "best_model": (f"Best model in hindsight ({leader})", alone[leader]),
         }
         for name, (label, theirs) in rivals.items():
-            gap, few = self._drawn.mean(ours - theirs), too_few_flips(ours, theirs, self._drawn)
-            table.add(f"accuracy.{name}", "Accuracy of the pool", label, gap, small=few)
-        return table.table()
-
-    def models(self) -> Table:
-        return each_alone(self._systems, self._alone, self._drawn)
-
-    def pool_by_replies(self) -> Line:
-        """The mean accuracy of each size's systems, against the replies that they take."""
-        each = [self._systems.replies(model) for model in range(len(self._systems.models))]
-        sizes = self._sizes.values()
-        replies = (fmean(sum(each[m] for m in system) for system in s.members) for s in sizes)
-        points = [estimate(size.accuracy("uncertainty")) for size in sizes]
-        return Line.through("Mean of the systems of each size", replies, points)
+            gap, few = drawn.mean(ours - theirs), too_few_flips(ours, theirs, drawn)
+            rows.append(difference_row(f"accuracy.{name}", "Accuracy of the pool", label, gap, few))
+        return difference_table("differences", f"Paired differences ({self._scope})", rows)
 
     @cached_property
-    def sizes(self) -> Table:
-        rows = [
-            _row(
-                str(count),
-                str(count),
-                {"accuracy": size.accuracy("uncertainty")}
-                | {name: size.mean("auroc", name) for name in BY_SIZE},
-                systems=len(size.members),
-            )
-            for count, size in self._sizes.items()
-            if count > 1
-        ]
-        columns = [Column(name="systems", label="Systems", form="count"), _ACCURACY]
-        columns += [Column(name=name, label=LABELS[name]) for name in BY_SIZE]
+    def _sizes(self) -> Table:
+        rows = []
+        for size, systems in self._ensembles.items():
+            measures = {"accuracy": systems.accuracy("uncertainty")}
+            measures |= {name: systems.area("auroc", name) for name in _BY_SIZE}
+            rows.append(TableRow.of(str(size), str(size), measures, systems=len(systems.subsets)))
+        columns = [*named_columns("systems"), ACCURACY]
+        columns += [Column(name=name, label=_LABELS[name]) for name in _BY_SIZE]
         title = "Accuracy of the pool, and AUROC, by ensemble size"
         return Table(name="sizes", title=title, heading="K", columns=columns, rows=rows)
 
-    def conflict(self) -> Table:
-        names = ("uncertainty", "conflict", "naive", "mean_se", "max_se")
+    def _conflict(self) -> Table:
         return Table(
             name="conflict",
             title="Finding disagreement between the models' top classes",
             columns=[Column(name="auroc", label="Conflict-AUROC")],
-            rows=[_row(n, LABELS[n], {"auroc": self._main.conflict_auroc(n)}) for n in names],
+            rows=[
+                TableRow.of(name, _LABELS[name], {"auroc": self._main.conflict_auroc(name)})
+                for name in ("uncertainty", "conflict", "naive", "mean_se", "max_se")
+            ],
         )
 
-    def weighting(self) -> Table:
-        uniform, weighted = self._main.measures("uncertainty"), self._main.measures(WEIGHTED)
+    def _weighting(self) -> Table:
+        uniform, weighted = self._main.measures("uncertainty"), self._main.measures(_WEIGHTED)
         gaps = {name: weighted[name] - uniform[name] for name in uniform}
         return Table(
             name="weighting",
             title=f"Uniform against uncertainty-weighted pooling ({self._scope})",
-            columns=[_ACCURACY, *_DETECTION],
+            columns=[ACCURACY, *AREAS],
             rows=[
-                _row("uniform", "Uniform", uniform),
-                _row("weighted", "Weighted", weighted),
-                _row("difference", "Weighted minus uniform", gaps),
+                TableRow.of("uniform", "Uniform", uniform),
+                TableRow.of("weighted", "Weighted", weighted),
+                TableRow.of("difference", "Weighted minus uniform", gaps),
             ],
         )
 
-    def cost(self, pooling_seconds: float | None) -> Table:
+    def _latencies(self, systems: _Systems) -> Iterator[float]:
+        """Give each timed system's median, over the questions, of its summed sampling times."""
+        for subset in systems.subsets:
+            sums = self._opinions.seconds[:, subset].sum(1)
+            if np.nansum(sums):
+                yield float(np.nanmedian(sums))
+
+    def _cost(self) -> Table:
         rows = []
-        for count, size in self._sizes.items():
-            timed = self._systems.ballots[0].seconds and self._systems.latency(size.members[0])
-            times = [t for s in size.members if timed and (t := self._systems.latency(s))]
-            if times:
-                label = f"L_sec, K = {count} (s)"
-                rows.append(
-                    TableRow(name=f"l_sec.{count}", label=label, cells={"value": fmean(times)})
-                )
-        micro = pooling_seconds and 1e6 * pooling_seconds
+        if np.nansum(self._opinions.seconds):
+            for size, systems in self._by_size.items():
+                if times := list(self._latencies(systems)):
+                    label = f"L_sec, K = {size} (s)"
+                    rows.append(TableRow.of(f"l_sec.{size}", label, {}, value=fmean(times)))
+        notes = [] if rows else ["No sampling times were recorded, so there is no L_sec."]
+        pooling = [1e6 * each.pooling_seconds for row in self._table.rows for each in row.rounds]
         label = "Aggregation, one question at a time (µs)"
-        rows.append(TableRow(name="aggregation", label=label, cells={"value": micro}))
-        notes = ["No sampling times were recorded, so there is no L_sec."] * (len(rows) == 1)
+        rows.append(TableRow.of("aggregation", label, {}, value=fmean(pooling) if pooling else None))
         columns = [Column(name="value", label="Time", form="number")]
         return Table(name="cost", title="Cost", columns=columns, rows=rows, notes=notes)
-
-    def size_plot(self) -> Plot:
-        def panel(label: str, names: dict[str, str]) -> Panel:
-            lines = [Line.along(self.sizes, column, name) for column, name in names.items()]
-            return Panel(
-                x_label="Models in the ensemble", y_label=label, lines=lines, discrete=True
-            )
-
-        panels = [panel("Accuracy", {"accuracy": "Pool"})]
-        panels.append(panel("AUROC", {name: LABELS[name] for name in BY_SIZE}))
-        return Plot(name="ensemble_size", title="Ensemble size", panels=panels)

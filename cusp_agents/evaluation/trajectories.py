@@ -1,165 +1,170 @@
-"""The paper's analyses of trajectories."""
+"""How well each signal finds wrong answers, and the paper's analyses of trajectories."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from cusp_agents.evaluation.detection import detect
-from cusp_agents.evaluation.items import Items
-from cusp_agents.evaluation.report import Cell, Column, Line, Panel, Plot, Table, TableRow
-from cusp_agents.evaluation.resampling import Measure, Resamples, average, estimate, rank
-from cusp_agents.evaluation.verdicts import Differences, too_few_flips, too_small, verdict
-from cusp_agents.metrics.ranking import Floats
+from cusp_agents.evaluation.report import Column, Line, Panel, Plot, Table, TableRow, named_columns
+from cusp_agents.evaluation.verdicts import (
+    against_best_baseline,
+    difference_row,
+    difference_table,
+    too_small,
+)
+from cusp_agents.metrics.bootstrap import Measure, Resamples, average, estimate, only, rank
 from cusp_agents.signals import SIGNALS, Over
+from cusp_agents.store import RunTable
 
-_OVERS: tuple[Over, ...] = ("mean", "max")
 Measures = dict[str, dict[str, Measure]]  # by column, then by signal
 
-
-def signal_table(name: str, title: str, labels: dict[str, str], measures: Measures) -> Table:
-    """A row for each signal, and a column for each of `labels`."""
-    rows = [
-        TableRow(
-            name=signal.name,
-            label=signal.label,
-            cells={k: estimate(m[signal.name]) for k, m in measures.items() if signal.name in m},
-        )
-        for signal in SIGNALS.values()
-        if any(signal.name in found for found in measures.values())
-    ]
-    columns = [Column(name=column, label=label) for column, label in labels.items()]
-    return Table(name=name, title=title, columns=columns, rows=rows)
+_OVERS: tuple[Over, ...] = ("mean", "max")
+_CLASS_BANDS = {1: "1", 2: "2–3", 4: "4–6", 7: "7–10", 11: "11–15", 16: "16–22", 23: "23 or more"}
 
 
-def _round_aurocs(items: Items, drawn: Resamples, *, failures: bool = False) -> Measures:
-    names = [name for name, signal in SIGNALS.items() if not signal.of_trace]
-    grades = {i: items.probes(i, failures=failures) for i in items.probed_rounds}
-    found = {
-        f"r{i}": {n: drawn.auroc(rank(items.round_scores(n, i), right)) for n in names}
-        for i, right in grades.items()
+def signal_areas(
+    table: RunTable, drawn: Resamples, over: Over = "mean", *, failures: bool = False
+) -> Measures:
+    """Measure the "auroc" and the "auarc" of every signal against the team's answers.
+
+    A signal of the whole question is left out if no question has it, or if `over` is "max". With
+    `failures`, a question that got no answer counts as a wrong one.
+    """
+    right = table.right if failures else only(table.right, table.answered)
+    rankings = {}
+    for name, signal in SIGNALS.items():
+        scores = table.scores(name, over)
+        if not signal.of_trace or (over == "mean" and not np.isnan(scores).all()):
+            rankings[name] = rank(scores, right)
+    return {
+        "auroc": {name: drawn.auroc(ranking) for name, ranking in rankings.items()},
+        "auarc": {name: drawn.auarc(ranking) for name, ranking in rankings.items()},
     }
-    means = {n: average(each[n] for each in found.values()) for n in names if found}
+
+
+def signal_table(
+    name: str, title: str, labels: dict[str, str], measures: Measures, *notes: str
+) -> Table:
+    """Make a table with a row for each signal, and a column for each of `labels`."""
+    rows = []
+    for key, signal in SIGNALS.items():
+        if own := {column: each[key] for column, each in measures.items() if key in each}:
+            rows.append(TableRow.of(key, signal.label, own))
+    columns = [Column(name=column, label=label) for column, label in labels.items()]
+    return Table(name=name, title=title, columns=columns, rows=rows, notes=list(notes))
+
+
+def _round_aurocs(table: RunTable, drawn: Resamples, *, failures: bool = False) -> Measures:
+    names = [name for name, signal in SIGNALS.items() if not signal.of_trace]
+    found = {}
+    for index in table.probed_rounds:
+        right = table.probes(index, failures=failures)
+        found[f"r{index}"] = {
+            name: drawn.auroc(rank(table.round_scores(name, index), right)) for name in names
+        }
+    means = {name: average(each[name] for each in found.values()) for name in names}
     return found | {"mean": means}
 
 
-def failure_tables(items: Items, drawn: Resamples) -> list[Table]:
-    """The areas with failures counted in; none if nothing failed."""
-    lost = sum(
-        np.count_nonzero(np.isnan(items.probes(i, failures=False)) & ~np.isnan(items.probes(i)))
-        for i in items.probed_rounds
-    )
-    if not (items.failures or lost):
-        return []
-    found = detect(items, drawn, failures=True)
-    measures = {"auroc": found.auroc, "auarc": found.auarc}
+def failure_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
+    """Give the areas with the failures counted in, if anything failed."""
+    answers, probes = np.count_nonzero(table.labelled & ~table.answered), 0
+    for index in table.probed_rounds:
+        unanswered = np.isnan(table.probes(index, failures=False))
+        probes += int(np.count_nonzero(unanswered & ~np.isnan(table.probes(index))))
+    if not (answers or probes):
+        return
+    measures = signal_areas(table, drawn, failures=True)
     labels = {"auroc": "AUROC with failures", "auarc": "AUARC with failures"}
-    if items.probed_rounds:
-        measures["round_auroc"] = _round_aurocs(items, drawn, failures=True)["mean"]
+    if table.probed_rounds:
+        measures["round_auroc"] = _round_aurocs(table, drawn, failures=True)["mean"]
         labels["round_auroc"] = "Round-AUROC with failures"
-    counts = f"{items.failures:,} answers" + f" and {lost:,} probes" * bool(lost)
-    table = signal_table("with_failures", f"With the {counts} that failed", labels, measures)
+    failed = f"{answers:,} answers and {probes:,} probes" if probes else f"{answers:,} answers"
     note = (
         "Here a failure is a wrong answer, and with no score it is rejected first. Any signal "
         "finds those, so this AUROC flatters."
     )
-    return [table.model_copy(update={"notes": [note]})]
+    yield signal_table("with_failures", f"With the {failed} that failed", labels, measures, note)
 
 
-def detection_tables(items: Items, drawn: Resamples) -> Iterator[Table]:
-    """Traj-AUROC, Traj-AUARC and Round-AUROC, with their paired differences."""
-    found = {over: detect(items, drawn, over) for over in _OVERS}
-    measures: Measures = {}
-    labels = {}
+def detection_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
+    """Give Traj-AUROC, Traj-AUARC and Round-AUROC, with their paired differences."""
+    areas = {over: signal_areas(table, drawn, over) for over in _OVERS}
+    measures, labels = Measures(), {}
     for metric in ("auroc", "auarc"):
         for over in _OVERS:
-            every = getattr(found[over], metric).items()
-            measures[f"{metric}_{over}"] = {
-                name: measure
-                for name, measure in every
-                if over == "mean" or not SIGNALS[name].of_trace
-            }
+            measures[f"{metric}_{over}"] = areas[over][metric]
             labels[f"{metric}_{over}"] = f"Traj-{metric.upper()}, {over}"
     yield signal_table("trajectories", "Finding wrong final answers", labels, measures)
-    if items.probed_rounds:
-        rounds = _round_aurocs(items, drawn)
+    if table.probed_rounds:
+        rounds = _round_aurocs(table, drawn)
         title = "Round-AUROC: each round's signal against its probe"
         yield signal_table("round_auroc", title, {n: n.capitalize() for n in rounds}, rounds)
         measures["round_auroc"], labels["round_auroc"] = rounds["mean"], "Round-AUROC"
-    small = too_small(items.right_if_answered, drawn)
-    differences = Differences("differences", "Paired differences against the best baseline")
-    weighting = Differences("weighting", "Uncertainty-weighted against uniform pooling")
+    small = too_small(only(table.right, table.answered), drawn)
+    differences, weighting = [], []
     for column, label in labels.items():
         each = measures[column]
         shown = {n: m for n, m in each.items() if column == "auroc_mean" or SIGNALS[n].paper}
-        differences.against_best(column, label, shown, small=small)
+        differences += against_best_baseline(column, label, shown, small)
         gap = each["weighted_uncertainty"] - each["uncertainty"]
-        weighting.add(column, f"{label} of weighted U", "U", gap, small=small)
-    yield differences.table()
-    yield weighting.table(
-        "The evidence handed back was the uniform pool's; only the score differs."
-    )
+        weighting.append(difference_row(column, f"{label} of weighted U", "U", gap, small))
+    title = "Paired differences against the best baseline"
+    yield difference_table("differences", title, differences)
+    title = "Uncertainty-weighted against uniform pooling"
+    note = "The evidence handed back was the uniform pool's; only the score differs."
+    yield difference_table("weighting", title, weighting, note)
 
 
-def rounds_table(items: Items, drawn: Resamples) -> Table:
-    """The probe's accuracy and the mean signals, round by round."""
+def rounds_table(table: RunTable, drawn: Resamples) -> Table:
+    """Give the probe's accuracy and the mean signals, round by round."""
     signals = {"uncertainty": "Mean U", "conflict": "Mean D", "entropy_bits": "Mean H (bits)"}
     rows = []
-    for index in range(items.rounds):
-        values = {name: items.round_scores(name, index) for name in signals}
-        values |= {"probe": items.probes(index)} if index in items.probed_rounds else {}
-        cells: dict[str, Cell] = {name: estimate(drawn.mean(v)) for name, v in values.items()}
-        rows.append(TableRow(name=str(index), label=f"R{index}", cells=cells))
+    for index in range(table.round_count):
+        measures = {name: drawn.mean(table.round_scores(name, index)) for name in signals}
+        if index in table.probed_rounds:
+            measures["probe"] = drawn.mean(table.probes(index))
+        rows.append(TableRow.of(str(index), f"R{index}", measures))
     columns = [Column(name="probe", label="Probe accuracy", form="share")]
     columns += [Column(name=name, label=label) for name, label in signals.items()]
     return Table(name="rounds", title="Round by round", columns=columns, rows=rows)
 
 
-def round_plot(items: Items, drawn: Resamples) -> Plot:
-    """U by round, for the questions that ended right and those that ended wrong."""
-    groups = {
-        "Right in the end": items.right == 1,
-        "Wrong in the end": items.right_if_answered == 0,
-    }
+def classes_table(table: RunTable) -> Table:
+    """Give the distribution of J, the number of classes, over all rounds."""
+    bands, patterns = Counter[int](), Counter[str]()
+    for row in table.rows:
+        for round_ in row.rounds:
+            patterns[round_.explanation.pattern if round_.explanation else "no_score"] += 1
+            if round_.scores:
+                bands[max(low for low in _CLASS_BANDS if low <= round_.scores.classes)] += 1
+    rows = [
+        TableRow.of(str(low), label, {}, rounds=bands[low], share=bands[low] / (bands.total() or 1))
+        for low, label in _CLASS_BANDS.items()
+    ]
+    counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in patterns.most_common())
+    return Table(
+        name="classes",
+        title="Classes in a round",
+        heading="J",
+        columns=[*named_columns("rounds"), *named_columns("share", form="share")],
+        rows=rows,
+        notes=[f"Rounds by pattern: {counts}."] if counts else [],
+    )
+
+
+def round_plot(table: RunTable, drawn: Resamples) -> Plot:
+    """Plot U by round, for the questions that ended right and those that did not."""
+    parts = {"All": ~table.labelled}
+    if table.labelled.any():
+        wrong = (table.right == 0) & table.answered & ~table.unsettled
+        parts = {"Right in the end": table.right == 1, "Wrong in the end": wrong}
+    if table.unsettled.any():
+        parts["Unsettled"] = table.unsettled
+    scores = [table.round_scores("uncertainty", index) for index in range(table.round_count)]
     lines = []
-    for label, chosen in (groups if items.labelled else {"All": np.isnan(items.right)}).items():
-        scores = (items.round_scores("uncertainty", index) for index in range(items.rounds))
-        means = [estimate(drawn.mean(np.where(chosen, each, np.nan))) for each in scores]
-        lines.append(Line.through(label, range(items.rounds), means))
+    for label, chosen in parts.items():
+        means = [estimate(drawn.mean(only(each, chosen))) for each in scores]
+        lines.append(Line.through(label, range(table.round_count), means))
     panel = Panel(x_label="Round", y_label="Mean U", lines=lines, discrete=True)
     return Plot(name="u_by_round", title="U by round", panels=[panel])
-
-
-def paired_accuracy(name: str, label: str, a: Floats, b: Floats, drawn: Resamples) -> TableRow:
-    """Two lists of grades on the questions that both have, and the second less the first."""
-    both = np.where(np.isnan(a - b), np.nan, 1.0)
-    return paired_row(
-        name, label, drawn.mean(a * both), drawn.mean(b * both), too_few_flips(a, b, drawn)
-    )
-
-
-def paired_row(name: str, label: str, a: Measure, b: Measure, small: bool) -> TableRow:
-    """A row for `paired_columns`."""
-    figures = {"a": estimate(a), "b": estimate(b), "difference": estimate(b - a)}
-    return TableRow(
-        name=name, label=label, cells={**figures, "verdict": verdict(b - a, small=small)}
-    )
-
-
-def paired_columns(a: str, b: str) -> list[Column]:
-    """The columns of a comparison of `b` with `a`."""
-    return [
-        Column(name="a", label=a),
-        Column(name="b", label=b),
-        Column(name="difference", label="Difference", form="difference"),
-        Column(name="verdict", label="Verdict", form="text"),
-    ]
-
-
-def accuracy_rows(a: Items, b: Items, drawn: Resamples) -> list[TableRow]:
-    """The accuracy of the final answer and of each probe, in two runs of the same questions."""
-    probes = [
-        paired_accuracy(f"probe.{i}", f"Probe accuracy, R{i}", a.probes(i), b.probes(i), drawn)
-        for i in a.probed_rounds
-        if i in b.probed_rounds
-    ]
-    return [paired_accuracy("accuracy", "Accuracy", a.right, b.right, drawn), *probes]

@@ -33,6 +33,11 @@ class GradedAnswers:
         """The grades without the failures, which any signal would find."""
         return only(self.right, self.answered)
 
+    def counts(self) -> dict[str, int]:
+        """Count the wrong and the unsettled answers. A failure is neither."""
+        wrong = (self.right_if_answered == 0) & ~self.unsettled
+        return {"wrong": int(wrong.sum()), "unsettled": int(self.unsettled.sum())}
+
     def ranking(self, *, failures: bool = False) -> Ranking:
         """Sort the answers by score. With `failures`, those are wrong and the least trusted."""
         right = self.right if failures else self.right_if_answered

@@ -32,16 +32,17 @@ def _content(question: Question) -> str:
     return fingerprint(_plain(question.text), _plain(question.hint), options, pictures)
 
 
-def _is_blank(question: Question) -> bool:
+def is_blank(question: Question) -> bool:
+    """Tell whether a question has neither a text nor a picture to be known by."""
     return not (question.text.strip() or question.images or question.image_names)
 
 
 def content_key(question: Question) -> str:
-    """A hash of what a question asks, whatever its id, the order of its options, case or spacing.
+    """Hash what a question asks, whatever its id, the order of its options, case or spacing.
 
     A question with neither a text nor an image has only its id to be known by.
     """
-    return fingerprint(question.id) if _is_blank(question) else _content(question)
+    return fingerprint(question.id) if is_blank(question) else _content(question)
 
 
 def _agree(ours: object, theirs: object) -> bool:
@@ -73,7 +74,7 @@ def _said(opinion: Opinion, round_: Round) -> object:
 
 
 def _detail(opinions: Sequence[Opinion]) -> float:
-    """Roughly the bits in which two independent questions' replies would have to coincide."""
+    """Estimate the bits in which two independent questions' replies would have to coincide."""
     nats = 0.0
     for opinion in opinions:  # given their counts, every order of the samples is as likely
         counts = Counter(sample.text for sample in opinion.samples).values()
@@ -100,7 +101,7 @@ class Marks:
 
     @classmethod
     def of(cls, trace: Trace, shown: bool) -> "Marks":
-        question, blank = trace.question, _is_blank(trace.question)
+        question, blank = trace.question, is_blank(trace.question)
         whole = bool(question.images or question.image_names) or (shown and not blank)
         rounds = [] if whole else trace.rounds
         gold = question.answer
@@ -126,7 +127,7 @@ def _sharing(marks: Iterable[Marks], *fields: str) -> list[list[Marks]]:
 
 
 def _dependent(marks: list[Marks]) -> Iterator[list[Marks]]:
-    """Sets of questions that belong together. They may overlap."""
+    """Give the sets of questions that belong together. They may overlap."""
     yield from _sharing((each for each in marks if each.group is not None), "group")
     yield from _sharing((each for each in marks if each.whole), "content")
     # Samples made elsewhere may be about pictures that the run never saw. There, one text with
@@ -144,7 +145,7 @@ def _dependent(marks: list[Marks]) -> Iterator[list[Marks]]:
 
 
 def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[str, str]:
-    """For each question's id, the label of its independent group: the least id in that group.
+    """Map each question's id to the label of its independent group: the least id in that group.
 
     Questions are joined by a row's `group` and by identical content. `docs/gate.md` has the rules.
 
@@ -156,7 +157,7 @@ def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[
 
 
 def groups_of(marks: list[Marks]) -> dict[str, str]:
-    """`independent_groups`, for a caller that keeps the marks of a growing run."""
+    """Find the `independent_groups` of the questions that have these marks."""
     parents = {each.id: each.id for each in marks}
 
     def label(item: str) -> str:

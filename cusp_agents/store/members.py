@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,7 @@ class Opinions:
         right: [question, class].
         unsettled: [question, class].
         options: How many each question has, and 0 if it is free-form.
+        empty: Whether no member gave an opinion on any question.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Opinions:
         self.replies, self.seconds, self.main_right = np.full((3, *shape), np.nan)
         self.right, self.unsettled = np.zeros((2, len(rows), width), np.bool_)
         self.options = np.zeros(len(rows), np.intp)
+        self.empty = not any(round_ and round_.members for round_ in rounds)
         self.labelled = np.array([row.right is not None for row in rows], np.bool_)
         self.asked[[not any(round_.members for round_ in row.rounds) for row in rows]] = True
         probabilities = {}
@@ -78,27 +81,40 @@ class Opinions:
     def _pooled(self) -> Pooled:
         return pool_counts(self.mass)
 
+    def _span(self, members: Sequence[int]) -> Indices | None:
+        """Return the number of classes that signals are normalized by, unless that is J."""
+        if not self._by_options:
+            return None
+        return np.where(self.options, self.options, self.mass[:, members].any(1).sum(1))
+
     def pool(self, members: Sequence[int]) -> Pooled:
         """Pool every question uniformly over these members alone."""
-        if not self._by_options:
-            return self._pooled.among([*members])
-        held = self.mass[:, members].any(1).sum(1)
-        return self._pooled.among([*members], np.where(self.options, self.options, held))
+        return self._pooled.among([*members], self._span(members))
+
+    def pool_without(self, member: int) -> Pooled:
+        """Pool every question uniformly over all the other members."""
+        return self.pool([other for other in range(len(self.members)) if other != member])
+
+    def mean_replies(self) -> Floats:
+        """Count each member's mean replies on a question that it gave an opinion on."""
+        given = np.count_nonzero(~np.isnan(self.replies), axis=0)
+        return np.asarray(np.nansum(self.replies, 0) / np.maximum(given, 1))
 
     def grades(self, winners: Indices) -> Floats:
         """Grade each question's winning class, where -1 is no answer. Unlabelled ones get NaN."""
         right = self.right[np.arange(len(winners)), winners] & (winners >= 0)
         return only(right.astype(np.float64), self.labelled)
 
-    def member(self, member: int) -> GradedAnswers:
-        """Answer with one member alone, scored by its own doubt, wherever it was asked."""
-        alone = pool_counts(self.own[:, member, None])
+    def member(self, member: int, score: Literal["doubt", "uncertainty"] = "doubt") -> GradedAnswers:
+        """Answer with one member alone, wherever it was asked, and score it by its own opinion."""
+        alone = pool_counts(self.own[:, member, None], self._span([member]))
         answered = alone.winner >= 0
+        scores = 1 - alone.pool.max(1) if score == "doubt" else alone.uncertainty
         return GradedAnswers(
             right=only(self.grades(alone.winner), self.asked[:, member]),
             answered=answered,
             unsettled=self.unsettled[np.arange(len(answered)), alone.winner] & answered,
-            scores=only(1 - alone.pool.max(1), answered),
+            scores=only(scores, answered),
         )
 
 

@@ -129,6 +129,7 @@ class RoundRow:
     winner: int | None
     scores: Scores | None
     signals: dict[str, float]
+    degraded: bool
     explanation: Explanation | None
     probe: Answer | None
     replies: int
@@ -156,6 +157,7 @@ class RoundRow:
             winner=round_.winner,
             scores=round_.scores,
             signals=_known({name: each.in_round(round_) for name, each in SIGNALS.items()}),
+            degraded=round_.health.degraded,
             explanation=round_.explanation,
             probe=round_.probe,
             replies=sum(member.replies for name, member in members.items() if name in needed),
@@ -166,6 +168,11 @@ class RoundRow:
     def statement(self) -> str | None:
         """The representative of the winning class."""
         return None if self.winner is None else self.classes[self.winner]
+
+    @property
+    def failed_draws(self) -> int:
+        """The draws that are in no class."""
+        return sum(status != "ok" for member in self.members.values() for status in member.statuses)
 
     @property
     def dissenters(self) -> list[str]:
@@ -244,7 +251,10 @@ class Row:
         return False if self.error else None
 
 
-def _rows_of(whole: Trace, run: Run, by_field: bool, extras: Extras) -> Iterator[Row]:
+def rows_of(
+    whole: Trace, run: Run, by_field: bool = False, extras: Extras = NO_EXTRAS
+) -> Iterator[Row]:
+    """Make the row of one of a run's traces, or with `by_field` those of its fields."""
     marks = Marks.of(whole, shown=run.manifest.asked_team)
     static = run.manifest.kind == "static"
     fields = field_traces(whole) if by_field else {}
@@ -287,4 +297,4 @@ def read_rows(
     """
     for summary in run.summaries() if summaries is None else summaries:
         if trace := run.read(summary):
-            yield from _rows_of(trace, run, by_field, extras)
+            yield from rows_of(trace, run, by_field, extras)

@@ -1,4 +1,4 @@
-"""The short form of a trace, which lists a large run without reading its draws."""
+"""A line of a run's index, which finds a trace and lists a large run without reading its draws."""
 
 from operator import not_
 from typing import BinaryIO
@@ -29,6 +29,7 @@ class Summary(Record):
     text: str = ""  # the start of the question
     answer: str | None = None
     correct: bool | None = None
+    unsettled: bool = Field(False, exclude_if=not_)  # why it is not correct
     selected: bool = False  # as in `Question`
     error: str | None = None
     failed_draws: int = 0  # samples that are in no class
@@ -40,7 +41,7 @@ class Summary(Record):
     fields: int = Field(0, exclude_if=not_)  # of a structured answer
 
     def is_in(self, traces: BinaryIO) -> bool:
-        """Whether this question's line still begins and ends where the summary says."""
+        """Tell whether this question's line still begins and ends where the summary says."""
         if self.offset < 0 or self.length < 1:
             return False
         opening = b'{"question":{"id":%s,' % to_json(self.id)
@@ -62,7 +63,7 @@ def _summarize_round(round_: Round) -> RoundSummary:
 
 
 def summarize(trace: Trace, offset: int, length: int) -> Summary:
-    """The index line of a trace stored at `offset`."""
+    """Make the index line of a trace stored at `offset`."""
     opinions = [opinion for round_ in trace.rounds for opinion in round_.opinions]
     samples = [sample for opinion in opinions for sample in opinion.samples]
     replies = [trace.answer, *(r.probe for r in trace.rounds), *(o.main for o in opinions)]
@@ -74,6 +75,7 @@ def summarize(trace: Trace, offset: int, length: int) -> Summary:
         text=trace.question.text[:200],
         answer=trace.answer.value if trace.answer else None,
         correct=trace.correct,
+        unsettled=trace.answer is not None and trace.answer.graded_by == "unsettled",
         selected=trace.question.selected,
         error=trace.error,
         failed_draws=sum(sample.status != "ok" for sample in samples),

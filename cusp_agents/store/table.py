@@ -113,6 +113,11 @@ class RunTable:
         return RunTable(self.run, rows, [self.group_names[place] for place in places])
 
     @property
+    def has_fields(self) -> bool:
+        """Whether some rows are the fields of structured answers."""
+        return any(row.id != row.item for row in self.rows)
+
+    @property
     def damage(self) -> list[str]:
         """What could not be read of the run's files. A damaged question has no row."""
         return self.run.problems

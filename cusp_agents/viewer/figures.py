@@ -1,30 +1,36 @@
 """The figures of any selection of a run's questions, from the code behind `cusp eval`."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 import numpy as np
 
+from cusp_agents.calibration.seen import seen_by_fit
 from cusp_agents.evaluation.breakdown import parts_by
-from cusp_agents.evaluation.detection import Answerer
-from cusp_agents.evaluation.headlines import seen_warning
-from cusp_agents.evaluation.items import Items
-from cusp_agents.evaluation.report import Estimate, Table
-from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, estimate, only
-from cusp_agents.evaluation.sizes import Size
-from cusp_agents.evaluation.static import each_alone
-from cusp_agents.evaluation.systems import Systems
+from cusp_agents.evaluation.report import Table
+from cusp_agents.evaluation.summary import members_table, seen_warning, unsettled_warning
 from cusp_agents.evaluation.verdicts import sample_notes
+from cusp_agents.metrics.bootstrap import Estimate, Resamples, estimate, only
+from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
-from cusp_agents.store import Run
-from cusp_agents.store.independence import groups_of
-from cusp_agents.viewer.facts import Facts, shown
-from cusp_agents.viewer.influence import Conduct, Swing, all_but
+from cusp_agents.store import RunTable
+from cusp_agents.store.members import Opinions
+from cusp_agents.store.rows import RoundRow, Row
+from cusp_agents.viewer.payloads import Without, leave_each_out, shown_signals
+from cusp_agents.viewer.wording import option
 
 RISK = 0.1
 _SHOWN_SWINGS = 200
+_NAME_CHARS = 160
+_RATES = {  # each is one sum over another
+    "dissent": ("dissents", "counted"),
+    "lost_draws": ("lost", "draws"),
+    "winner_changes": ("swings", "compared"),
+    "uncertainty_shift": ("uncertainty_shift", "compared"),
+    "conflict_shift": ("conflict_shift", "compared"),
+}
 
 
 class SignalFigures(Record):
@@ -42,6 +48,15 @@ class RoundFigures(Record):
 
     uncertainty: Estimate
     probe_accuracy: Estimate
+
+
+class Swing(Record):
+    """A round whose winner is another without some subagent."""
+
+    id: str
+    round: int
+    with_it: str
+    without_it: str
 
 
 class AgentFigures(Record):
@@ -65,6 +80,7 @@ class Figures(Record):
     questions: int = 0
     independent: int = 0
     labelled: int = 0
+    unsettled: int = 0
     accuracy: Estimate = Estimate()
     signals: list[SignalFigures] = []
     rounds: list[RoundFigures] = []
@@ -73,112 +89,149 @@ class Figures(Record):
     notes: list[str] = []
 
 
-def _signal(items: Items, name: str, drawn: Resamples) -> SignalFigures:
-    measures = Answerer.of(items, name).measures(drawn, RISK)
+def _class_name(row: Row, round_: RoundRow, index: int) -> str:
+    name = option(row.question, index) if round_.multiple_choice else round_.classes[index]
+    return name[:_NAME_CHARS]
+
+
+class _Influence:
+    """What each member did in each question's rounds, and what leaving it out does to the pools."""
+
+    def __init__(self, table: RunTable) -> None:
+        # By member and quantity, each question's sum over its rounds.
+        self._sums: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(len(table)))
+        self._swings: dict[str, list[tuple[int, Swing]]] = defaultdict(list)
+        for place, (row, pools) in enumerate(zip(table.rows, leave_each_out(table), strict=True)):
+            for round_, withouts in zip(row.rounds, pools, strict=True):
+                self._add_draws(place, round_)
+                for without in withouts:
+                    self._add_shift(place, row, round_, without)
+
+    def _add_draws(self, place: int, round_: RoundRow) -> None:
+        for name, member in round_.members.items():
+            self._sums[name, "draws"][place] += len(member.statuses)
+            self._sums[name, "lost"][place] += len(member.statuses) - member.statuses.count("ok")
+            self._sums[name, "counted"][place] += member.counted
+            self._sums[name, "dissents"][place] += name in round_.dissenters
+
+    def _add_shift(self, place: int, row: Row, round_: RoundRow, without: Without) -> None:
+        name, scores = without.agent, round_.scores
+        if scores is None or round_.winner is None:
+            return
+        self._sums[name, "compared"][place] += 1
+        self._sums[name, "uncertainty_shift"][place] += without.uncertainty - scores.uncertainty
+        self._sums[name, "conflict_shift"][place] += without.conflict - scores.conflict
+        if without.winner != round_.winner:
+            swing = Swing(
+                id=row.id,
+                round=round_.index,
+                with_it=_class_name(row, round_, round_.winner),
+                without_it=_class_name(row, round_, without.winner),
+            )
+            self._sums[name, "swings"][place] += 1
+            self._swings[name].append((place, swing))
+
+    def figures(self, name: str, gain: Estimate, chosen: Flags, drawn: Resamples) -> AgentFigures:
+        """Measure one member on the chosen questions."""
+        rates = {
+            rate: estimate(drawn.rate(*(self._sums[name, term][chosen] for term in terms)))
+            for rate, terms in _RATES.items()
+        }
+        swings = [swing for place, swing in self._swings[name] if chosen[place]]
+        return AgentFigures(
+            name=name,
+            rounds=int(self._sums[name, "counted"][chosen].sum()),
+            accuracy_shift=gain,
+            swing_count=len(swings),
+            swings=swings[:_SHOWN_SWINGS],
+            **rates,
+        )
+
+
+def _gain_without(opinions: Opinions, member: int, drawn: Resamples) -> Estimate:
+    if opinions.empty or len(opinions.members) < 2:
+        return Estimate()
+    whole = opinions.grades(opinions.pool(range(len(opinions.members))).winner)
+    rest = opinions.grades(opinions.pool_without(member).winner)
+    return estimate(drawn.mean(only(rest - whole, opinions.asked[:, member])))
+
+
+def _signal_figures(table: RunTable, name: str, drawn: Resamples) -> SignalFigures:
+    measures = table.team(name).measures(drawn, RISK)
     found = {key: estimate(measures[key]) for key in ("auroc", "auarc", "coverage")}
     return SignalFigures(key=name, name=SIGNALS[name].label, **found)
 
 
-def _round(items: Items, index: int, drawn: Resamples) -> RoundFigures:
-    probed = index in items.probed_rounds
-    return RoundFigures(
-        uncertainty=estimate(drawn.mean(items.round_scores("uncertainty", index))),
-        probe_accuracy=estimate(drawn.mean(items.probes(index))) if probed else Estimate(),
-    )
-
-
-def _gain_without(systems: Systems, name: str, drawn: Resamples) -> Estimate:
-    everyone = tuple(range(len(systems.models)))
-    if name not in systems.models or len(everyone) < 2:
-        return Estimate()
-    model = systems.models.index(name)
-    rest, whole = (
-        systems.grades(systems.pool(system).winner)
-        for system in (all_but(systems, model), everyone)
-    )
-    return estimate(drawn.mean(only(rest - whole, systems.asked((model,)))))
-
-
-def _agent(facts: Sequence[Facts], name: str, gain: Estimate, drawn: Resamples) -> AgentFigures:
-    conducts = [each.agents.get(name) or Conduct() for each in facts]
-    fractions = [conduct.fractions() for conduct in conducts]
-    rates = {
-        rate: estimate(drawn.rate(*np.array([each[rate] for each in fractions], np.float64).T))
-        for rate in fractions[0]
-    }
-    swings = [swing for conduct in conducts for swing in conduct.swings]
-    return AgentFigures(
-        name=name,
-        rounds=sum(conduct.sums["counted"] for conduct in conducts),
-        accuracy_shift=gain,
-        swing_count=len(swings),
-        swings=swings[:_SHOWN_SWINGS],
-        **rates,
-    )
+def _round_figures(table: RunTable, drawn: Resamples) -> Iterator[RoundFigures]:
+    for index in range(table.round_count):
+        probed = index in table.probed_rounds
+        yield RoundFigures(
+            uncertainty=estimate(drawn.mean(table.round_scores("uncertainty", index))),
+            probe_accuracy=estimate(drawn.mean(table.probes(index))) if probed else Estimate(),
+        )
 
 
 class Snapshot:
     """A run as it stood at one moment. Every selection is measured on the whole run's resamples.
 
     Attributes:
-        signal: The recommended one.
         signals: Those that some question has, and always the recommended one, which is first.
     """
 
-    def __init__(self, facts: Iterable[Facts], run: Run) -> None:
-        self._facts, self._manifest = sorted(facts, key=lambda each: each.row.id), run.manifest
-        self.signal = Items([each.outcome for each in self._facts]).recommended(run.plan)
-        known = {name for each in self._facts for name in each.row.signals}
-        self.signals = [*dict.fromkeys([self.signal, *filter(known.__contains__, shown())])]
-
-    @cached_property
-    def _groups(self) -> list[str]:
-        groups = groups_of([*{each.whole.id: each.whole for each in self._facts}.values()])
-        if any(each.marks is not each.whole for each in self._facts):
-            groups = groups_of([replace(f.marks, group=groups[f.whole.id]) for f in self._facts])
-        return [groups[each.row.id] for each in self._facts]
+    def __init__(self, table: RunTable) -> None:
+        self._table = table
+        known = [name for name in shown_signals() if not np.isnan(table.scores(name)).all()]
+        self.signals = list(dict.fromkeys([table.recommended, *known]))
 
     @cached_property
     def _drawn(self) -> Resamples:
-        return Resamples(len(self._facts), RESAMPLES, 0, self._groups)
+        return self._table.resamples()
 
     @cached_property
-    def _seen(self) -> np.ndarray:
-        spent = [group for group, each in zip(self._groups, self._facts, strict=True) if each.seen]
-        return np.isin(self._groups, spent)
+    def _seen(self) -> Flags:
+        return seen_by_fit(self._table)
+
+    @cached_property
+    def _influence(self) -> _Influence:
+        return _Influence(self._table)
 
     def selections(self) -> list[list[str]]:
-        """The ids in each row that `cusp eval --by` gives, for every field."""
-        ids = np.array([each.row.id for each in self._facts], object)
-        held = [each.outcome.fields for each in self._facts]
+        """List the ids in each row that `cusp eval --by` gives, for every field."""
+        ids = np.array(self._table.ids, object)
+        held = [row.question.metadata for row in self._table.rows]
         names = sorted({name for fields in held for name in fields})
         parts = (parts_by([fields.get(name) for fields in held]) for name in names)
         return [ids[chosen].tolist() for each in parts for _, chosen in each]
 
     def figures(self, ids: Collection[str] | None = None, *, agents: bool = True) -> Figures:
-        """The figures of the questions with these ids, or of all."""
-        wanted = set(ids or ())
-        chosen = np.array([ids is None or each.row.id in wanted for each in self._facts], np.bool_)
-        if not (facts := [self._facts[place] for place in np.flatnonzero(chosen)]):
+        """Measure the questions with these ids, or all of them."""
+        wanted = set(self._table.ids if ids is None else ids)
+        chosen = np.array([id in wanted for id in self._table.ids], np.bool_)
+        if not chosen.any():
             return Figures()
-        drawn = self._drawn if chosen.all() else self._drawn.among(chosen)
-        items, seen = Items([each.outcome for each in facts]), int(self._seen[chosen].sum())
-        found = Figures(
-            questions=len(items),
+        table, drawn = self._table, self._drawn
+        if not chosen.all():
+            table, drawn = table[chosen], drawn.among(chosen)
+        labelled, members, alone = int(table.labelled.sum()), [], None
+        if agents:
+            for index, name in enumerate(table.members):
+                gain = _gain_without(table.direct, index, drawn)
+                members.append(self._influence.figures(name, gain, chosen, drawn))
+            if labelled and not table.direct.empty:
+                alone = members_table(table.direct, drawn)
+        return Figures(
+            questions=len(table),
             independent=drawn.independent,
-            labelled=items.labelled,
-            accuracy=estimate(drawn.mean(items.right)),
-            signals=[_signal(items, name, drawn) for name in self.signals if items.labelled],
-            rounds=[_round(items, index, drawn) for index in range(items.rounds)],
-            notes=[*seen_warning(seen, len(items)), *sample_notes(items.right, drawn)],
+            labelled=labelled,
+            unsettled=int(table.unsettled.sum()),
+            accuracy=estimate(drawn.mean(table.right)),
+            signals=[_signal_figures(table, name, drawn) for name in self.signals if labelled],
+            rounds=list(_round_figures(table, drawn)),
+            agents=members,
+            models=alone,
+            notes=[
+                *seen_warning(self._seen[chosen]),
+                *unsettled_warning(table),
+                *sample_notes(table.right, drawn),
+            ],
         )
-        return self._with_agents(found, facts, drawn) if agents else found
-
-    def _with_agents(self, found: Figures, facts: Sequence[Facts], drawn: Resamples) -> Figures:
-        systems = Systems([each.ballot for each in facts], self._manifest)
-        graded = bool(found.labelled) and any(ballot.mass for ballot in systems.ballots)
-        names = dict.fromkeys([*systems.models, *(name for each in facts for name in each.agents)])
-        gains = {name: _gain_without(systems, name, drawn) for name in names if graded}
-        agents = [_agent(facts, name, gains.get(name, Estimate()), drawn) for name in names]
-        alone = graded and each_alone(systems, Size(systems, 1, drawn, in_full=True), drawn)
-        return found.model_copy(update={"agents": agents, "models": alone or None})

@@ -6,28 +6,28 @@ from typing import Literal
 from rich.cells import set_cell_size
 from rich.text import Text
 
-from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary
 from cusp_agents.store.summary import summarize
 from cusp_agents.support.text import one_line, printable
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: (" ", "")}
+_UNSETTLED = ("?", "yellow")
 
 
 def mean_signal(summary: Summary, signal: Literal["uncertainty", "conflict"]) -> float | None:
-    """A signal's mean over the rounds that have a score, or None if none has."""
+    """Average a signal over the rounds that have a score, if any has."""
     values = [value for round_ in summary.rounds if (value := getattr(round_, signal)) is not None]
     return fmean(values) if values else None
 
 
 def team_summaries(run: Run) -> list[Summary]:
-    """The headlines as `cusp eval` grades them: with the team's own answer, whatever a gate did."""
-
-    def own(summary: Summary) -> Summary:
-        trace = None if summary.action in (None, "answer") else run.read(summary)
-        return summarize(team_trace(trace), summary.offset, summary.length) if trace else summary
-
-    return [*map(own, run.summaries())]
+    """List the index as `cusp eval` grades it: with the team's own answer, whatever a gate did."""
+    summaries = run.summaries()
+    for place, summary in enumerate(summaries):
+        if summary.action not in (None, "answer") and (trace := run.read(summary)):
+            own = trace.model_copy(update={"answer": trace.team_answer})
+            summaries[place] = summarize(own, summary.offset, summary.length)
+    return summaries
 
 
 def _cell(text: str, width: int) -> str:
@@ -36,7 +36,7 @@ def _cell(text: str, width: int) -> str:
 
 
 def render_listing(summaries: list[Summary], width: int) -> Text:
-    """One line a question, `width` columns wide. An id is never cut, since `cusp show` takes it."""
+    """Draw a line a question, `width` columns wide. An id is never cut: `cusp show` takes it."""
     ids = [printable(one_line(summary.id)) for summary in summaries]
     id_width = min(max(map(len, ["id", *ids])), 40)
     free = max(width - id_width - 18, 24)
@@ -51,9 +51,11 @@ def render_listing(summaries: list[Summary], width: int) -> Text:
             answer = f"({summary.action}) {answer}"
         text.append(f"\n{name:{id_width}}  {figures}")
         text.append("! " if summary.degraded else "  ", "red")
-        text.append(*_MARKS[summary.correct])
+        text.append(*(_UNSETTLED if summary.unsettled else _MARKS[summary.correct]))
         question = _cell(summary.text, free - answer_width).rstrip()
         text.append(f" {_cell(answer, answer_width)} {question}")
     if any(summary.degraded for summary in summaries):
         text.append("\n! degraded: members, samples or verdicts are missing", "red")
+    if any(summary.unsettled for summary in summaries):
+        text.append("\n? unsettled: rules cannot tell whether it meets the gold", "yellow")
     return text

@@ -1,17 +1,136 @@
 """What the page is told about a run and its questions."""
 
-from pydantic import JsonValue
+import json
+from operator import not_
+
+import numpy as np
+from pydantic import Field, JsonValue, computed_field
 
 from cusp_agents.calibration.seen import fit_of
 from cusp_agents.causes import cause_of
-from cusp_agents.records import Event, Manifest, Record, Round, Trace
+from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores, field_traces
 from cusp_agents.scenario.fit import Fit
-from cusp_agents.signals import team_trace
-from cusp_agents.store import Run
+from cusp_agents.signals import SIGNALS
+from cusp_agents.signals.table import BUILT_IN
+from cusp_agents.store import Run, RunTable, Summary
+from cusp_agents.store.rows import Row, is_answer, is_unsettled, rows_of
 from cusp_agents.viewer import steps, wording
-from cusp_agents.viewer.facts import ListedQuestion
-from cusp_agents.viewer.influence import Without, leave_each_out
+from cusp_agents.viewer.listing import mean_signal
+
+# What `ListedQuestion.from_row` needs of a trace beside its row.
+LISTED_EXTRAS = {"cause": cause_of, "skipped": steps.skipped_steps}
+_SUBJECT_KEYS = ("subject", "category", "topic", "task")
+_CHARS = 200
+
+
+def shown_signals() -> list[str]:
+    """List the signals that a reader can go by: our main ones, the user's, and the baselines."""
+    ours = ["carried_doubt", "doubt", "uncertainty", "conflict"]
+    baselines = ["vote_entropy", "vote_conflict", "mean_se", "max_se"]
+    return [*ours, *(name for name in SIGNALS if name not in BUILT_IN), *baselines]
+
+
+def _as_texts(metadata: dict[str, JsonValue]) -> dict[str, str]:
+    return {
+        name: (value if isinstance(value, str) else json.dumps(value))[:_CHARS]
+        for name, value in metadata.items()
+        if value not in (None, "")
+    }
+
+
+class ListedQuestion(Record):
+    """A line of the page's table: a question, or a field of one, with the team's own answer."""
+
+    id: str
+    item: str  # the id of the stored question
+    position: int
+    version: int  # changes when the question is stored again
+    text: str
+    answer: str | None
+    correct: bool | None
+    unsettled: bool  # if so, `correct` is false
+    answered: bool
+    error: str | None
+    failed_draws: int
+    degraded: bool
+    action: str | None
+    fields: dict[str, str]  # of the data
+    uncertainty: float | None
+    conflict: float | None
+    rounds: list[tuple[Pattern | None, bool | None]]  # each one's pattern, and its probe's grade
+    dissenters: list[str]
+    # The index lacks these.
+    signals: dict[str, float] = {}
+    cause: str | None = None
+    blamed: list[str] = Field([], exclude_if=not_)  # the members that the cause names
+    skipped: int = 0
+    group: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def subject(self) -> str:
+        """The field of the data that best says what the question is about."""
+        return next((self.fields[key] for key in _SUBJECT_KEYS if key in self.fields), "")
+
+    @classmethod
+    def from_index(cls, summary: Summary) -> "ListedQuestion":
+        """List a question before its trace is read. It has no grade where a gate stepped in."""
+        own_answer = summary.action in (None, "answer")
+        return cls(
+            id=summary.id,
+            item=summary.id,
+            position=summary.position,
+            version=summary.offset,
+            text=summary.text,
+            answer=summary.answer and summary.answer[:_CHARS],
+            correct=summary.correct if own_answer else None,
+            unsettled=summary.unsettled and own_answer,
+            answered=summary.answer is not None,
+            error=summary.error and summary.error[:_CHARS],
+            failed_draws=summary.failed_draws,
+            degraded=summary.degraded,
+            action=summary.action,
+            fields=_as_texts(summary.metadata),
+            uncertainty=mean_signal(summary, "uncertainty"),
+            conflict=mean_signal(summary, "conflict"),
+            rounds=[(round_.pattern, round_.probe_correct) for round_ in summary.rounds],
+            dissenters=sorted({name for round_ in summary.rounds for name in round_.dissenters}),
+        )
+
+    @classmethod
+    def from_row(cls, row: Row, version: int) -> "ListedQuestion":
+        """List a row of the run's table, which was read with `LISTED_EXTRAS`."""
+        answer, cause = row.answer.value if row.answer else None, row.extras["cause"]
+        signals = {name: row.signals["mean"].get(name) for name in shown_signals()}
+        return cls(
+            id=row.id,
+            item=row.item,
+            position=row.position,
+            version=version,
+            text=row.question.text[:_CHARS],
+            answer=answer and answer[:_CHARS],
+            correct=row.right,
+            unsettled=is_unsettled(row.answer),
+            answered=is_answer(row.answer),
+            error=row.error and row.error[:_CHARS],
+            failed_draws=sum(round_.failed_draws for round_ in row.rounds),
+            degraded=row.degraded,
+            action=row.action,
+            fields=_as_texts(row.question.metadata),
+            uncertainty=signals["uncertainty"],
+            conflict=signals["conflict"],
+            rounds=[
+                (r.explanation and r.explanation.pattern, r.probe and r.probe.correct)
+                for r in row.rounds
+            ],
+            dissenters=sorted({name for round_ in row.rounds for name in round_.dissenters}),
+            signals={name: value for name, value in signals.items() if value is not None},
+            cause=cause and cause.kind,
+            blamed=list(cause.members) if cause else [],
+            skipped=len(row.extras["skipped"]),
+            group=row.question.group,
+        )
 
 
 class Listing(Record):
@@ -30,6 +149,36 @@ class Listing(Record):
     protocol: list[str]
     fit: dict[str, JsonValue] | None
     rows: list[ListedQuestion]
+
+
+class Without(Record):
+    """A round's pool without one of the subagents that are counted in it."""
+
+    agent: str
+    winner: int
+    uncertainty: float
+    conflict: float
+
+
+def leave_each_out(table: RunTable) -> list[list[list[Without]]]:
+    """Pool each round of each question without each subagent, where that leaves one."""
+    found: list[list[list[Without]]] = [[[] for _ in row.rounds] for row in table.rows]
+    if len(table.members) < 2:
+        return found
+    for index in range(table.round_count):
+        opinions = table.opinions(table.round(index))
+        for member, name in enumerate(table.members):
+            pooled = opinions.pool_without(member)
+            winners, uncertainties, conflicts = pooled.winner, pooled.uncertainty, pooled.conflict
+            for place in np.flatnonzero(opinions.mass[:, member].any(1) & (winners >= 0)):
+                without = Without(
+                    agent=name,
+                    winner=int(winners[place]),
+                    uncertainty=uncertainties[place],
+                    conflict=conflicts[place],
+                )
+                found[place][index].append(without)
+    return found
 
 
 class RoundNotes(Record):
@@ -54,6 +203,7 @@ class QuestionPage(Record):
     options: list[str]
     answer: str
     correct: bool | None
+    unsettled: bool
     expected: str | None
     cause: str | None
     doubt: str | None
@@ -100,17 +250,20 @@ def _notes(
 
 
 def page_of(trace: Trace, run: Run) -> QuestionPage:
-    """All that the view of one question shows before its calls are asked for."""
-    question, own, fit = trace.question, team_trace(trace), fit_of(run)
-    pools = zip(trace.rounds, leave_each_out(trace.rounds, run.manifest), strict=True)
+    """Gather all that the view of one question shows before its calls are asked for."""
+    question, fit = trace.question, fit_of(run)
+    own = trace.model_copy(update={"answer": trace.team_answer})
+    [without] = leave_each_out(RunTable(run, list(rows_of(trace, run))))
+    pools = zip(trace.rounds, without, strict=True)
     causes = {name: cause_of(each) for name, each in field_traces(trace).items()}
     cause = None if causes else cause_of(trace)
-    replaced = own is not trace and trace.answer
+    replaced = trace.answer is not None and trace.answer is not own.answer
     return QuestionPage(
         trace=trace,
         options=[wording.option(question, index) for index in range(len(question.choices))],
         answer=wording.answer_text(own.answer, question),
         correct=own.correct,
+        unsettled=is_unsettled(own.answer),
         expected=wording.gold(question),
         cause=cause and cause.sentence,
         doubt=wording.doubt_text(trace),

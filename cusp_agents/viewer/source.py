@@ -1,25 +1,29 @@
 """A run as the page sees it. The server and the exported file both read through this."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from threading import Lock
 
 from cusp_agents.calibration.seen import fit_of
 from cusp_agents.causes import CAUSES
 from cusp_agents.errors import InputError, RunError
+from cusp_agents.evaluation.comparing import compare_paired
+from cusp_agents.evaluation.pairing import Paired
+from cusp_agents.evaluation.report import Comparison
+from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
-from cusp_agents.store import Summary, open_run
-from cusp_agents.viewer.facts import Facts, ListedQuestion, facts_of, row_of
+from cusp_agents.store import RunTable, Summary, open_run
+from cusp_agents.store.rows import Row, read_rows
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
-from cusp_agents.viewer.payloads import Events, Listing, QuestionPage, page_of
+from cusp_agents.viewer.payloads import LISTED_EXTRAS, Events, ListedQuestion, Listing, QuestionPage, page_of
 from cusp_agents.viewer.steps import branch_roles, described
 
 _BATCH = 256
 _INDEXED = ("uncertainty", "conflict")
-_DAMAGED = {"error": "its trace is damaged", "correct": None, "answered": False}
+_DAMAGED = {"error": "its trace is damaged", "correct": None, "unsettled": False, "answered": False}
 
 
 class ShownRun:
@@ -27,7 +31,7 @@ class ShownRun:
 
     def __init__(self, path: str | Path) -> None:
         self._index_lock = Lock()
-        self._facts_lock = Lock()  # its own, so that reading traces never holds up a question
+        self._rows_lock = Lock()  # its own, so that reading traces never holds up a question
         self._open(Path(path))
 
     def _open(self, path: Path) -> None:
@@ -35,7 +39,7 @@ class ShownRun:
         self._epoch = secrets.token_hex(4)
         self._log: list[Summary] = self.run.summaries()
         self._unread = {summary.id: summary for summary in self._log}
-        self._facts: dict[str, list[Facts]] = {}
+        self._rows: dict[str, list[Row]] = {}
         self._snapshot: Snapshot | None = None
 
     def _follow(self) -> None:
@@ -49,41 +53,42 @@ class ShownRun:
                 self._open(self.run.path)
 
     def _read_batch(self) -> None:
-        if batch := [*islice(self._unread.values(), _BATCH)]:
-            self._facts |= facts_of(self.run, batch)
-            self._snapshot = None
-            for summary in batch:
-                del self._unread[summary.id]
+        for summary in list(islice(self._unread.values(), _BATCH)):
+            rows = read_rows(self.run, [summary], by_field=True, extras=LISTED_EXTRAS)
+            self._rows[summary.id], self._snapshot = list(rows), None
+            del self._unread[summary.id]
 
     def _whole(self) -> Snapshot:
         while self._unread:
             self._read_batch()
         if self._snapshot is None:
-            self._snapshot = Snapshot((f for each in self._facts.values() for f in each), self.run)
+            rows = sorted(chain.from_iterable(self._rows.values()), key=lambda row: row.id)
+            self._snapshot = Snapshot(RunTable(self.run, rows))
         return self._snapshot
 
     def snapshot(self) -> Snapshot:
-        """The run as of the last listing. Only traces that are new since the last one are read."""
-        with self._facts_lock:
+        """Return the run as of the last listing. Only traces that are new since then are read."""
+        with self._rows_lock:
             return self._whole()
 
     def figures(self, ids: Collection[str] | None = None, *, agents: bool = True) -> Figures:
-        """The figures of the questions with these ids, or of all."""
+        """Measure the questions with these ids, or all of them."""
         return self.snapshot().figures(ids, agents=agents)
 
-    def _rows(self, summary: Summary) -> list[ListedQuestion]:
+    def _listed(self, summary: Summary) -> list[ListedQuestion]:
         if self._unread:
-            return [row_of(summary)]
-        read = [facts.row for facts in self._facts[summary.id]]
-        return read or [row_of(summary).model_copy(update=_DAMAGED)]
+            return [ListedQuestion.from_index(summary)]
+        if rows := self._rows[summary.id]:
+            return [ListedQuestion.from_row(row, summary.offset) for row in rows]
+        return [ListedQuestion.from_index(summary).model_copy(update=_DAMAGED)]
 
     def listing(self, epoch: str = "", cursor: int = 0, *, follow: bool = True) -> Listing:
-        """The rows stored since the listing that gave `epoch` and `cursor`, or else all.
+        """List the rows stored since the listing that gave `epoch` and `cursor`, or else all.
 
         A large run is first listed from its index. Each further listing reads a batch of traces,
         and the last one gives all the rows again, in full.
         """
-        with self._facts_lock:
+        with self._rows_lock:
             if follow:
                 self._follow()
             faults = []
@@ -92,7 +97,7 @@ class ShownRun:
                     self._read_batch()
             except InputError as error:  # a user's own signal has failed
                 faults.append(str(error))
-            now, fit = self._epoch + "-index" * bool(self._unread), fit_of(self.run)
+            now, fit = f"{self._epoch}-index" if self._unread else self._epoch, fit_of(self.run)
             new = {summary.id: summary for summary in self._log[cursor if epoch == now else 0 :]}
             names = _INDEXED if self._unread else self._whole().signals
             return Listing(
@@ -108,20 +113,34 @@ class ShownRun:
                 graph=Path(str(self.run.manifest.setting("graph") or "")).name,
                 protocol=described(self.run.plan),
                 fit=fit and fit.model_dump(mode="json", exclude={"fitted_on": {"seen"}}),
-                rows=[row for summary in new.values() for row in self._rows(summary)],
+                rows=[row for summary in new.values() for row in self._listed(summary)],
             )
 
     def question(self, item: str) -> QuestionPage:
-        """One question, or a `RunError` that says why it cannot be shown."""
+        """Show one question, or raise a `RunError` that says why it cannot be shown."""
         with self._index_lock:
             trace = self.run.trace(item)
         return page_of(trace, self.run)
 
     def events(self, item: str) -> Events:
-        """A question's calls and verdicts."""
+        """List a question's calls and verdicts."""
         events = self.run.events(item)
         damage = f"a call of question {item} is damaged"
-        problems, roles = [damage] * (damage in self.run.problems), {}
+        problems, roles = [damage] if damage in self.run.problems else [], {}
         with suppress(RunError), self._index_lock:  # an unfinished question has calls too
             roles = branch_roles(self.run.trace(item), events)
         return Events(events=events, problems=problems, roles=roles)
+
+
+class ShownPair(Record):
+    """A comparison, and the id that each shared question has in either run."""
+
+    comparison: Comparison
+    pairs: list[tuple[str, str]]
+
+
+def pair_of(sources: Sequence[ShownRun]) -> ShownPair:
+    """Compare two runs, or raise an `InputError` if they share no question."""
+    paired = Paired([open_run(source.run.path) for source in sources])
+    a, b = paired.tables
+    return ShownPair(comparison=compare_paired(paired), pairs=list(zip(a.ids, b.ids, strict=True)))
