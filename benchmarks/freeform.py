@@ -29,12 +29,12 @@ from cusp_agents.consensus import form_round
 from cusp_agents.consensus.opinions import read_short_answer
 from cusp_agents.datasets import Dataset, Item, load_dataset
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.evaluation.resampling import RESAMPLES, Resamples, only, rank
-from cusp_agents.evaluation.systems import Ballot
-from cusp_agents.records import Opinion, Question, Trace
+from cusp_agents.metrics.bootstrap import RESAMPLES, Resamples, only, rank
+from cusp_agents.records import Opinion, Question, Round, Trace
 from cusp_agents.replies.fielded import field_traces
 from cusp_agents.replies.grading import graded
 from cusp_agents.signals import signal_values
+from cusp_agents.store.rows import RoundRow
 
 TEAM = Path(__file__).with_suffix(".toml")
 TUNING, REPORTED, RECEIPTS = 200, 300, 100
@@ -51,12 +51,14 @@ _clusterer = cache(peer)
 
 def _line(trace: Trace) -> study.Line:
     """The team's scores and grade, and each member's own entropy and grade."""
-    values, ballot = signal_values(trace), Ballot.of(trace)
+    values = signal_values(trace)
     line: study.Line = {"id": trace.question.id, "wrong": int(not trace.correct)}
     line["degraded"] = int(trace.health.degraded)
     line |= {name: values[name] for name in SIGNALS if name in values}
-    for name, mass in ballot.mass.items():
-        line[f"wrong_{name}"] = int(not (mass.any() and ballot.right[mass.argmax()]))
+    round_ = RoundRow.of(trace, trace.rounds[0] if trace.rounds else Round(), static=True)
+    for name, member in round_.members.items():
+        mass = member.mass
+        line[f"wrong_{name}"] = int(not (mass.any() and round_.right[mass.argmax()]))
         line[f"se_{name}"] = float(entropy(mass, base=2)) if mass.any() else None
     return line
 

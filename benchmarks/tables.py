@@ -13,7 +13,8 @@ from cusp_agents.calibration.error_map import error_chances, fit_logistic
 from cusp_agents.calibration.gate_calibration import COMBINATION
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
-from cusp_agents.evaluation.resampling import (
+from cusp_agents.metrics import auroc
+from cusp_agents.metrics.bootstrap import (
     RESAMPLES,
     Measure,
     Resamples,
@@ -21,7 +22,6 @@ from cusp_agents.evaluation.resampling import (
     estimate,
     rank,
 )
-from cusp_agents.metrics import auroc
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.signals import SIGNALS
 

@@ -63,12 +63,12 @@ def _as_json(cause: "Cause | None") -> dict[str, object] | None:
 
 def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
     from cusp_agents.causes import CAUSES, cause_of
-    from cusp_agents.store.fields import FieldRun, is_structured
+    from cusp_agents.store.rows import read_rows
 
     if kind not in (kinds := [*CAUSES, "any"]):
         raise InputError(f"there is no cause '{kind}': choose from {', '.join(kinds)}")
-    traces = FieldRun(run) if is_structured(run) else run  # as `cusp eval` counts them
-    causes = {trace.question.id: cause for trace in traces if (cause := cause_of(trace))}
+    rows = read_rows(run, by_field=True, extras={"cause": cause_of})  # as `cusp eval` counts them
+    causes = {row.id: cause for row in rows if (cause := row.extras["cause"])}
     chosen, out = {id: c for id, c in causes.items() if kind in (c.kind, "any")}, console()
     for id, cause in chosen.items():
         if as_json:
@@ -96,6 +96,8 @@ def _list(run: "Run", as_json: bool) -> None:
         out.print(render_listing(summaries, out.width), soft_wrap=True)
         grades = [summary.correct for summary in summaries if summary.correct is not None]
         right = f", {sum(grades):,} of {len(grades):,} labelled right" if grades else ""
+        if unsettled := sum(summary.unsettled for summary in summaries):
+            right += f" and {unsettled:,} unsettled"
         note(f"{counted(len(summaries), 'question')}{right}; `cusp show RUN ITEM` opens one")
     for line in [*run.manifest.notes, *run.shortfalls()]:
         note(f"note: {line}")

@@ -71,10 +71,10 @@ def export_command(
     """Write a run as one HTML file that opens from disk, or as CSV."""
     from rich.filesize import decimal
 
+    from cusp_agents.evaluation.frames import CSV_START, write_csv
     from cusp_agents.viewer.export import write_html
     from cusp_agents.viewer.page import HTML_START
     from cusp_agents.viewer.source import ShownRun
-    from cusp_agents.viewer.spreadsheet import CSV_START, write_csv
 
     _check_arguments(other, html, csv)
     sources = [ShownRun(path) for path in (run, other) if path is not None]

@@ -181,4 +181,6 @@ def cause_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
     if unasked := sum(bool(cause.unasked) for cause in causes):
         notes.append(f"`cusp counterfactuals RUN` asks the models about {unasked:,} of these.")
     title = "Why answers are wrong"
-    yield Table(name="causes", title=title, heading="Cause", columns=columns, rows=rows, notes=notes)
+    yield Table(
+        name="causes", title=title, heading="Cause", columns=columns, rows=rows, notes=notes
+    )

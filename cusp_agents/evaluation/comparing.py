@@ -156,7 +156,9 @@ def compare_paired(paired: Paired, resamples: int = RESAMPLES, seed: int = 0) ->
             *paired.notes(),
             *sample_notes(a.right, drawn),
         ],
-        tables=[Table(name="paired", title="Paired figures", columns=columns, rows=rows, notes=notes)],
+        tables=[
+            Table(name="paired", title="Paired figures", columns=columns, rows=rows, notes=notes)
+        ],
         flips=[flip for flip in map(_flip, a.rows, b.rows) if flip],
     )
 

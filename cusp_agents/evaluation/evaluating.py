@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cusp_agents.calibration.seen import seen_by_fit
 from cusp_agents.datasets.selection import NO_IMAGE
 from cusp_agents.evaluation import summary, tallies, trajectories
 from cusp_agents.evaluation.breakdown import breakdown_table, cause_tables, values_of
 from cusp_agents.evaluation.comparing import ablation_table
-from cusp_agents.evaluation.pairing import read_table
+from cusp_agents.evaluation.pairing import read_table, seen_by_fit
 from cusp_agents.evaluation.plots import curve_plots, reliability_plots, run_cost_plot
 from cusp_agents.evaluation.report import Report
 from cusp_agents.evaluation.static import StaticAnalysis
@@ -40,7 +39,9 @@ def _fields_headline(table: RunTable) -> str:
         "here, and intervals resample the objects."
     )
     if labelled := len(objects) - objects.count(None):
-        line += f" {objects.count(True):,} of {labelled:,} labelled objects are right in every field."
+        line += (
+            f" {objects.count(True):,} of {labelled:,} labelled objects are right in every field."
+        )
     return line
 
 
@@ -136,7 +137,11 @@ def evaluate(
     if ablation is not None:
         tables.append(ablation_table(run, as_run(ablation), resamples, seed))
     tables += trajectories.failure_tables(table, drawn)
-    tables += [tallies.losses_table(table), *tallies.usage_tables(table), *tallies.gate_tables(table)]
+    tables += [
+        tallies.losses_table(table),
+        *tallies.usage_tables(table),
+        *tallies.gate_tables(table),
+    ]
     return Report(
         title=run.manifest.name or run.path.name,
         kind=run.manifest.kind,

@@ -20,7 +20,15 @@ Cells = dict[str, object]
 
 _AMOUNTS = ("draws", "input_tokens", "output_tokens")
 _COLUMN_TYPES = {
-    "boolean": ("correct", "unsettled", "probe_correct", "counted", "answered", "selected", "degraded"),
+    "boolean": (
+        "correct",
+        "unsettled",
+        "probe_correct",
+        "counted",
+        "answered",
+        "selected",
+        "degraded",
+    ),
     "Int64": ("round", "sample", "class_index", "models", "classes", *_AMOUNTS),
     "float64": ("cost", "seconds", "weight"),
 }
@@ -111,7 +119,9 @@ def _sample_cells(trace: Trace) -> Iterator[Cells]:
                     "agent": opinion.agent,
                     "kind": kind,
                     "sample": number,
-                    **sample.model_dump(include={"status", "text", "claim", "class_index", "error"}),
+                    **sample.model_dump(
+                        include={"status", "text", "claim", "class_index", "error"}
+                    ),
                     "weight": weight,
                     "counted": opinion.counted,
                     "correct": correct,

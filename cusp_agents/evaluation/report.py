@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from cusp_agents.errors import InputError
-from cusp_agents.metrics.bootstrap import Estimate, Measure, estimate
+from cusp_agents.metrics.bootstrap import Estimate as Estimate
+from cusp_agents.metrics.bootstrap import Measure, estimate
 from cusp_agents.records import Record
 from cusp_agents.support.validation import suggest
 
@@ -32,7 +33,9 @@ class TableRow(Record):
     gains: bool = False  # its estimates are differences
 
     @classmethod
-    def of(cls, name: str, label: str, measures: Mapping[str, Measure], **cells: Cell) -> "TableRow":
+    def of(
+        cls, name: str, label: str, measures: Mapping[str, Measure], **cells: Cell
+    ) -> "TableRow":
         """Make a row of the estimates of `measures`, and of further `cells`."""
         estimates = {column: estimate(measure) for column, measure in measures.items()}
         return cls(name=name, label=label, cells={**estimates, **cells})
@@ -62,7 +65,9 @@ def measure_columns(risk: float) -> list[Column]:
 
 def named_columns(*names: str, form: Form = "count") -> list[Column]:
     """Make columns that are headed by their own names."""
-    return [Column(name=name, label=name.replace("_", " ").capitalize(), form=form) for name in names]
+    return [
+        Column(name=name, label=name.replace("_", " ").capitalize(), form=form) for name in names
+    ]
 
 
 def nonzero_columns(rows: Sequence[TableRow], *names: str) -> list[Column]:

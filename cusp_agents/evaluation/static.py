@@ -288,6 +288,8 @@ class StaticAnalysis:
         notes = [] if rows else ["No sampling times were recorded, so there is no L_sec."]
         pooling = [1e6 * each.pooling_seconds for row in self._table.rows for each in row.rounds]
         label = "Aggregation, one question at a time (µs)"
-        rows.append(TableRow.of("aggregation", label, {}, value=fmean(pooling) if pooling else None))
+        rows.append(
+            TableRow.of("aggregation", label, {}, value=fmean(pooling) if pooling else None)
+        )
         columns = [Column(name="value", label="Time", form="number")]
         return Table(name="cost", title="Cost", columns=columns, rows=rows, notes=notes)

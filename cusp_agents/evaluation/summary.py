@@ -213,7 +213,9 @@ def health_warnings(table: RunTable) -> Iterator[str]:
 def seen_warning(seen: Flags) -> Iterator[str]:
     """Say so if the run's fit was fitted on some of these questions."""
     if seen.any():
-        remedy = "score other questions" if seen.all() else "the table by fit has the new ones alone"
+        remedy = (
+            "score other questions" if seen.all() else "the table by fit has the new ones alone"
+        )
         yield (
             f"The fit has seen the labels of {seen.sum():,} of these {len(seen):,} questions, "
             f"which flatters the team: {remedy}."

@@ -31,7 +31,9 @@ def losses_table(table: RunTable) -> Table:
         title="Failed and unreadable",
         columns=[*named_columns("total"), *named_columns(*shown, form="share")],
         rows=rows,
-        notes=["A question with no usable answer lowers accuracy and coverage, and is in no AUROC."],
+        notes=[
+            "A question with no usable answer lowers accuracy and coverage, and is in no AUROC."
+        ],
     )
 
 
@@ -68,4 +70,6 @@ def gate_tables(table: RunTable) -> Iterator[Table]:
             *nonzero_columns(rows, "unsettled"),
         ]
         note = "The other tables judge the team's own answers, before the gate."
-        yield Table(name="gate", title="What the gate did", columns=columns, rows=rows, notes=[note])
+        yield Table(
+            name="gate", title="What the gate did", columns=columns, rows=rows, notes=[note]
+        )

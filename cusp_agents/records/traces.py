@@ -42,6 +42,13 @@ class Question(Record):
     group: str | None = None  # shared by questions that are not independent
     selected: bool = False  # it was picked for labelling, so its gold is of no random sample
 
+    @property
+    def gold_text(self) -> str | None:
+        """The gold option's text, or the gold text."""
+        if isinstance(self.answer, int):
+            return dict(enumerate(self.choices)).get(self.answer, str(self.answer))
+        return self.answer
+
 
 class Change(Record):
     """What a counterfactual does otherwise. `docs/causes.md` describes each kind."""

@@ -105,7 +105,9 @@ class Opinions:
         right = self.right[np.arange(len(winners)), winners] & (winners >= 0)
         return only(right.astype(np.float64), self.labelled)
 
-    def member(self, member: int, score: Literal["doubt", "uncertainty"] = "doubt") -> GradedAnswers:
+    def member(
+        self, member: int, score: Literal["doubt", "uncertainty"] = "doubt"
+    ) -> GradedAnswers:
         """Answer with one member alone, wherever it was asked, and score it by its own opinion."""
         alone = pool_counts(self.own[:, member, None], self._span([member]))
         answered = alone.winner >= 0

@@ -12,8 +12,7 @@ from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.viewer.figures import Snapshot
 from cusp_agents.viewer.page import load_page
-from cusp_agents.viewer.pairs import pair_of
-from cusp_agents.viewer.source import ShownRun
+from cusp_agents.viewer.source import ShownRun, pair_of
 
 _PICTURE_SIDE = 1024
 _MOST_SELECTIONS = 100

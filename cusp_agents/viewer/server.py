@@ -17,8 +17,7 @@ from cusp_agents.errors import CuspError, InputError
 from cusp_agents.records import Record
 from cusp_agents.support.text import printable
 from cusp_agents.viewer.page import load_page
-from cusp_agents.viewer.pairs import pair_of
-from cusp_agents.viewer.source import ShownRun
+from cusp_agents.viewer.source import ShownRun, pair_of
 
 DEFAULT_PORT = 8686
 

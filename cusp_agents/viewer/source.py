@@ -18,7 +18,14 @@ from cusp_agents.signals import SIGNALS
 from cusp_agents.store import RunTable, Summary, open_run
 from cusp_agents.store.rows import Row, read_rows
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
-from cusp_agents.viewer.payloads import LISTED_EXTRAS, Events, ListedQuestion, Listing, QuestionPage, page_of
+from cusp_agents.viewer.payloads import (
+    LISTED_EXTRAS,
+    Events,
+    ListedQuestion,
+    Listing,
+    QuestionPage,
+    page_of,
+)
 from cusp_agents.viewer.steps import branch_roles, described
 
 _BATCH = 256

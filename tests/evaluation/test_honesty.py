@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from cusp_agents import evaluate
 from cusp_agents.evaluation import tabulate
-from cusp_agents.evaluation.resampling import Resamples, rank
 from cusp_agents.metrics import auroc, interval
+from cusp_agents.metrics.bootstrap import Resamples, rank
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Question, Trace
 from tests.evaluation.runs import changed, exact_trace, static_traces, trajectories
