@@ -1,60 +1,103 @@
-"""Gold answers, which files give as a letter, a number from 0 or 1, or the option's text."""
+"""Gold answers. A file is surveyed for how it gives them, and each is then read by that key."""
 
-import json
-import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from string import ascii_uppercase
+from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
+from cusp_agents.datasets import golds
+from cusp_agents.datasets.base import Draft
+from cusp_agents.datasets.golds import Gold, gold_text
+from cusp_agents.errors import DataError
+from cusp_agents.records import Question
+from cusp_agents.scenario.specs import AnswerFormat
+from cusp_agents.support.text import counted, one_line
 
-from cusp_agents import limits
-from cusp_agents.datasets.cells import as_list
-from cusp_agents.errors import DataError, LimitError
-from cusp_agents.replies.objects import checked
-from cusp_agents.support.text import one_line
+# A question with several right options is free-form: it lists them, and ends in one of these.
+SELECT_ALL = "\nGive the letters of all the options that apply, between commas."
+PUT_IN_ORDER = "\nGive the letters of the options in order, between commas."
 
-AnswerFormat = Literal["auto", "letter", "text", "index0", "index1", "object"]
-
+_RARE = 0.05  # of a file's questions
+_YES, _NO = ("yes", "true"), ("no", "false")
 _LETTER = re.compile(r"(?:option )?[(\[]?([a-z])(?:[)\].:]+(?: (.+))?)?")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"[+-]?[0-9]{1,30}(?:\.[0-9]{1,30})?")
-_QUOTED_LIST = re.compile(r"""\s*\[\s*["']""")
 _WORDS = {
     "letter": "an option's letter",
     "text": "an option's text",
     "index0": "an option's number counted from 0",
     "index1": "an option's number counted from 1",
+    "yes_no": "1 for yes and 0 for no",
 }
 
 
 @dataclass(frozen=True)
 class AnswerKey:
-    """How one file gives its answers. `note` says what was assumed, if anything was."""
+    """How one file gives its answers. `notes` say what was assumed."""
 
     format: AnswerFormat = "auto"
     base: Literal["index0", "index1"] = "index0"  # of numbers, when the format is "auto"
     preferred: AnswerFormat = "auto"  # for a value that can be read in two ways
-    note: str | None = None
+    # Every question is asked for all its right options, so that no wording gives a gold away.
+    select_all: bool = False
+    boxes: bool = False  # the golds are boxes, whether or not their questions say so
+    date_order: str | None = None
+    notes: tuple[str, ...] = ()
 
-    def resolve(self, value: object, choices: Sequence[str] = ()) -> int | str | None:
-        """The gold option's 0-based index; without `choices` the gold text; None if unlabelled.
+    def question(self, id: str, draft: Draft, **more: Any) -> Question:
+        """Make the question of `draft`. Raises `DataError` if its gold cannot be read."""
+        gold, text, choices = self.gold(draft), draft.text, draft.choices
+        if choices and (gold.kind or self.select_all):
+            listed = "".join(f"\n{a}. {b}" for a, b in zip(ascii_uppercase, choices, strict=False))
+            text += listed + (PUT_IN_ORDER if golds.asks_for_order(text) else SELECT_ALL)
+            choices = []
+        dated = {"date_order": self.date_order} if self.date_order else {}
+        return Question(
+            id=id,
+            text=text,
+            choices=choices,
+            hint=draft.hint,
+            answer=gold.answer,
+            accepted=list(gold.accepted),
+            gold_kind=gold.kind,
+            metadata={**dated, **draft.metadata},
+            group=draft.group,
+            **more,
+        )
+
+    def gold(self, draft: Draft) -> Gold:
+        """Read the gold of `draft`: one option's index, several options' letters, or a text."""
+        if self.format == "object":
+            return golds.object_gold(draft.answer)
+        if not draft.choices:
+            return golds.free_form_gold(draft.answer, draft.text, self.format, self.boxes)
+        picked = [self.option(one, draft.choices) for one in _picks(draft.answer, draft.choices)]
+        if not picked:
+            return Gold()
+        if len(set(picked)) < len(picked):
+            raise DataError("the answer names one option twice: give each right option once")
+        if len(picked) == 1 and not self.select_all:
+            return Gold(picked[0])
+        if self.format == "sequence" or golds.asks_for_order(draft.text):
+            return Gold(", ".join(ascii_uppercase[index] for index in picked), kind="sequence")
+        return Gold(", ".join(ascii_uppercase[index] for index in sorted(picked)), kind="set")
+
+    def option(self, value: object, choices: Sequence[str]) -> int:
+        """Find the index of the option that `value` names.
 
         With "auto", a JSON integer counts from `base`, and a string is a letter, an option's text
         or such a number. Raises `DataError` if the value names no option, or could name two.
         """
-        if self.format == "object":
-            return _gold_object(value)
-        if not choices:
-            return next(iter(_golds(value)), None)
-        if not (text := _as_text(value)):
-            return None
+        text = gold_text(value)
         readings = _readings(text, choices)
-        allowed = ["letter", "text", self.base] if self.format == "auto" else [self.format]
+        allowed = [self.format] if self.format in _WORDS else ["letter", "text", self.base]
+        if self.preferred == "yes_no" or text.casefold() in (*_YES, *_NO):
+            allowed.append("yes_no")
         found = {form: readings[form] for form in allowed if form in readings}
         if self.preferred in found:
             return found[self.preferred]
@@ -74,54 +117,37 @@ class AnswerKey:
         )
 
 
-def further_golds(value: object, choices: Sequence[str] = ()) -> list[str]:
-    """The accepted answers of a free-form question beside the one that `resolve` gives."""
-    return [] if choices or isinstance(value, Mapping) else _golds(value)[1:]
-
-
-def _gold_object(value: object) -> str | None:
-    """The JSON of a gold object, which a spreadsheet holds as text."""
-    if not isinstance(value, Mapping) and not _as_text(value):
-        return None
-    try:
-        gold = to_jsonable_python(json.loads(value) if isinstance(value, str) else value)
-        if isinstance(gold, dict):
-            return checked(gold) if gold else None
-        raise ValueError("it has no fields")
-    except (ValueError, RecursionError) as error:
-        raise DataError(f'the answer is no gold object ({error}): write {{"total": 5}}') from None
-
-
-def _golds(value: object) -> list[str]:
-    # "[1, 2]" is one answer; "['a', 'b']" is how a spreadsheet holds two.
-    several = isinstance(value, list) or (isinstance(value, str) and _QUOTED_LIST.match(value))
-    given = as_list(value, "the accepted answers") if several else [value]
-    if len(given) > limits.SAMPLES:
-        raise LimitError(f"the row has over {limits.SAMPLES:,} accepted answers: give fewer")
-    return list(dict.fromkeys(filter(None, map(_as_text, given))))
-
-
 class AnswerSurvey:
-    """Works out how a file gives its answers: `add` each of them, then take the `key`."""
+    """Works out how a file gives its answers: `add` each row, then take the `key`."""
 
-    def __init__(self) -> None:
-        self._fits: Counter[str] = Counter()
-        self._only: Counter[str] = Counter()  # numbers that fit one base and are no option's text
+    def __init__(self, stated: AnswerFormat = "auto") -> None:
+        self._stated = stated
+        self._fits: Counter[str] = Counter()  # option golds, by each format that they fit
+        self._only: Counter[str] = Counter()  # those that fit no other format
+        self._picks: Counter[int] = Counter()  # option golds, by how many options they name
+        self._free = golds.FreeFormSurvey(stated)
 
-    def add(self, value: object, choices: Sequence[str]) -> None:
-        """Take one row's answer into account."""
-        try:
-            text = _as_text(value)
-        except DataError:
-            return
-        readings = _readings(text, choices) if text and choices else {}
-        self._fits.update(readings.keys())
-        if len(readings) == 1:
-            self._only.update(readings.keys())
+    def add(self, draft: Draft) -> None:
+        """Take one row's answer into account. A bad one is reported when it is read."""
+        with suppress(DataError):
+            if not draft.choices:
+                self._free.add(draft.answer, draft.text)
+            elif picks := _picks(draft.answer, draft.choices):
+                self._picks[len(picks)] += 1
+                for pick in picks:
+                    readings = _readings(gold_text(pick), draft.choices)
+                    self._fits.update(readings.keys())
+                    if len(readings) == 1:
+                        self._only.update(readings.keys())
 
-    def key(self) -> AnswerKey:
-        """The reading that fits the most answers."""
-        fits = self._fits
+    def key(self, options_in_file: bool = True) -> AnswerKey:
+        """Choose the reading that fits the most answers.
+
+        Args:
+            options_in_file: False if the options come from the scenario, so that the file's 1 and
+                0 cannot be their places.
+        """
+        fits, notes = self._fits, self._free.notes()
         base: Literal["index0", "index1"] = "index0"
         if fits["index1"] > fits["index0"]:
             base = "index1"
@@ -129,31 +155,53 @@ class AnswerSurvey:
         best, second, _ = sorted(forms, key=lambda form: -fits[form])
         # A tie is left to each value, which is refused if its two readings differ.
         preferred = best if fits[best] > fits[second] else "auto"
-        if not fits[base] or (preferred == "text" and not self._only[base]):
-            return AnswerKey("auto", base, preferred)
+        if self._stated in _WORDS:
+            preferred = "auto"
+        elif fits[base] and fits["yes_no"] == self._picks.total() and not options_in_file:
+            preferred = "yes_no"
+            notes.append("The answer 1 was read as yes, and 0 as no")
+        elif fits[base] and (preferred != "text" or self._only[base]):
+            notes.append(self._counting_note(base))
+        several = self._picks.total() - self._picks[1]
+        select_all = self._stated in ("set", "sequence") or several > _RARE * self._picks.total()
+        if several:
+            asked = "every question with options is" if select_all else "these are"
+            notes.append(
+                f"The gold of {counted(several, 'question')} names several options, "
+                f"so {asked} asked for a list of letters"
+            )
+        free = self._free
+        return AnswerKey(
+            self._stated, base, preferred, select_all, free.boxes, free.date_order, tuple(notes)
+        )
+
+    def _counting_note(self, base: str) -> str:
         other = "index1" if base == "index0" else "index0"
-        doubt = "" if fits[base] > fits[other] else ", though as many fit counting from 1"
+        doubt = (
+            "" if self._fits[base] > self._fits[other] else ", though as many fit counting from 1"
+        )
         note = (
             f"Answers given as numbers were counted from {base[-1]}{doubt}; "
             f"if they count from {other[-1]}, set answer_format to {other}"
         )
-        return AnswerKey("auto", base, preferred, note)
+        if self._fits["yes_no"] == self._picks.total():
+            note += "; if 1 is yes and 0 is no, set it to yes_no"
+        return note
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, list) and len(value) <= 1:
-        value = value[0] if value else None
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if not isinstance(value, str | int | float | Decimal):
-        remedy = ", or give a schema for objects" * isinstance(value, Mapping)
-        raise DataError(
-            f"the answer is not one letter, number or text: give a single answer{remedy}"
-        )
-    text = str(value).strip()
-    if len(text) > limits.TEXT_CHARS:
-        raise LimitError(f"the answer is over {limits.TEXT_CHARS:,} characters: shorten it")
-    return text
+def _picks(value: object, choices: Sequence[str]) -> list[object]:
+    """Split a gold that names several options: ["A", "C"], "A, C", "A and C" or "AC"."""
+    if isinstance(value, list):
+        return [one for one in value[: len(choices) + 1] if gold_text(one)]
+    if not (text := gold_text(value)):
+        return []
+    if len(text) > 1 and not _readings(text, choices):
+        parts = list(text) if re.fullmatch("[A-Z]+", text) else golds.items_of(text)
+        if re.fullmatch(r"(?:[A-Za-z] )+[A-Za-z]", text):
+            parts = text.split()
+        if 1 <= len(parts) <= len(choices) and all(_readings(one, choices) for one in parts):
+            return [*parts]
+    return [value]
 
 
 def _fold(text: str) -> str:
@@ -174,6 +222,11 @@ def _readings(text: str, choices: Sequence[str]) -> dict[str, int]:
         for base in (0, 1):
             if 0 <= int(number[1]) - base < len(choices):
                 readings[f"index{base}"] = int(number[1]) - base
+    if len(choices) == 2 and folded in ("1", "0", *_YES, *_NO):
+        meant = _YES if folded in ("1", *_YES) else _NO
+        for index, choice in enumerate(choices):
+            if _loosely(choice) in meant:
+                readings["yes_no"] = index
     return readings
 
 

@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from PIL import Image as Pillow
+from pydantic import JsonValue
+
 from cusp_agents.backends.images import ImageSource
-from cusp_agents.datasets.answers import AnswerFormat
 from cusp_agents.records import DataInfo, Question
-from cusp_agents.scenario.specs import DataSpec
+from cusp_agents.scenario.specs import AnswerFormat, DataSpec
+
+ImageReference = str | bytes | Pillow.Image
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,21 @@ class Row:
     fields: Mapping[str, object] = field(default_factory=dict)
     problem: str | None = None  # why the record cannot be read
     text_in_image: bool = False  # the question is in the picture, so it needs no text
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A question whose answer and images are still as the file gives them."""
+
+    text: str = ""
+    choices: list[str] = field(default_factory=list)
+    hint: str = ""
+    answer: object = None
+    images: list[ImageReference] = field(default_factory=list)
+    metadata: dict[str, JsonValue] = field(default_factory=dict)
+    group: str | None = None
+    remarks: list[str] = field(default_factory=list)  # what had to be assumed
+    unshown: list[str] = field(default_factory=list)  # the other columns that hold pictures
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
@@ -38,21 +38,13 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def with_label_names(
-    record: dict[str, object], labels: Mapping[str, Sequence[str]]
-) -> dict[str, object]:
-    """`record` with Hugging Face's class labels by name, not by number. -1 is no label."""
-    for column, names in labels.items():
-        if isinstance(number := record.get(column), int):
-            record[column] = names[number] if 0 <= number < len(names) else None
-    return record
-
-
 def as_text(value: object, what: str) -> str:
-    """A scalar as trimmed text, and "" for a missing one."""
+    """Write a scalar as trimmed text, a date as in 2021-04-23, and a missing value as ""."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if not isinstance(value, str | int | float | Decimal):
+    if isinstance(value, datetime) and value.time() == time():  # as a data frame holds a date
+        value = value.date()
+    if not isinstance(value, str | int | float | Decimal | date | time):
         raise DataError(f"{what} must be text, not a {type(value).__name__}")
     text = str(value)
     if len(text) > limits.TEXT_CHARS:

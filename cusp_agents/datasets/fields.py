@@ -1,8 +1,9 @@
 """From a row's fields, under the names that people give them, to the parts of a question."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import date
 from functools import lru_cache
 from hashlib import sha256
 
@@ -10,11 +11,13 @@ from PIL import Image as Pillow
 from pydantic import JsonValue
 
 from cusp_agents import limits
-from cusp_agents.backends.image_sources import is_inline
-from cusp_agents.datasets.base import Row
+from cusp_agents.datasets.base import Draft, Row
 from cusp_agents.datasets.cells import SPELT_MISSING, as_list, as_text, is_blank
+from cusp_agents.datasets.pictures import IMAGE_COLUMN, IMAGE_NAMES, take_images, unshown_columns
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.scenario.specs import Part
 from cusp_agents.support.text import encodable
+from cusp_agents.support.validation import suggest
 
 # Of the names that a row has, the first is taken.
 NAMES = {
@@ -25,29 +28,12 @@ NAMES = {
     "answer": ("answer", "correct_answer", "gold", "label", "ground_truth", "target"),
     "image": ("images", "image", "image_path", "image_paths", "image_file", "file_name"),
 }
-NAMES["image"] += ("decoded_image", "image_bytes", "image_base64", "image_b64")
-IMAGE_MARKER = re.compile(r"<image[ _]?([0-9]{1,4})>")
 _CHOICE_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d\d?)")
-_IMAGE_COLUMN = re.compile(r"image_?(\d\d?)")
 _GIVES_AWAY = re.compile("lecture|solution|explanation|rationale")
 _METADATA_CHARS = 200
 _GAPS = SPELT_MISSING - {"N/A", "n/a", "NaN", "NULL", "null"}  # which people write as options
 
-ImageReference = str | bytes | Pillow.Image
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A question whose answer and images are still as the file gives them."""
-
-    text: str = ""
-    choices: list[str] = field(default_factory=list)
-    hint: str = ""
-    answer: object = None
-    images: list[ImageReference] = field(default_factory=list)
-    metadata: dict[str, JsonValue] = field(default_factory=dict)
-    group: str | None = None
-    remarks: list[str] = field(default_factory=list)  # what had to be assumed
+ColumnMap = Mapping[Part, str | list[str]]
 
 
 @lru_cache(maxsize=limits.COLUMNS)
@@ -66,7 +52,7 @@ def part_of(name: str) -> str | None:
     """The part of a question that a column of this plain name gives, if any."""
     if _CHOICE_COLUMN.fullmatch(name):
         return "choices"
-    if _IMAGE_COLUMN.fullmatch(name):
+    if IMAGE_COLUMN.fullmatch(name):
         return "image"
     return next((part for part, names in NAMES.items() if name in names), None)
 
@@ -111,14 +97,13 @@ def draft(row: Row) -> Draft:
         hint = ""
     given = _take(fields, "choices")
     choices = listed_choices(_choice_columns(fields, remarks) if is_blank(given) else given)
-    images = _images(fields)
-    bound = images and not row.text_in_image  # a screenshot holds all of a question's images
-    for number in IMAGE_MARKER.findall("\n".join([text, hint, *choices])) if bound else ():
-        if not 1 <= int(number) <= len(images):
-            raise DataError(f"<image {number}> is mentioned, but the row has {len(images)} images")
+    # A screenshot holds all the images that its question numbers.
+    images = take_images(fields, "" if row.text_in_image else "\n".join([text, hint, *choices]))
     answer = _take(fields, "answer")
     group = _group(fields.get("group"))  # it stays in the metadata too, as a filter
-    return Draft(text, choices, hint, answer, images, _metadata(fields), group, remarks)
+    spare = {name: value for name, value in fields.items() if name != "group"}
+    unshown = unshown_columns(spare, images)
+    return Draft(text, choices, hint, answer, images, _metadata(fields), group, remarks, unshown)
 
 
 def plain_fields(given: Mapping[str, object]) -> dict[str, object]:
@@ -207,63 +192,59 @@ def listed_choices(given: object) -> list[str]:
     return choices
 
 
-def _images(fields: dict[str, object]) -> list[ImageReference]:
-    given = [fields.pop(name) for name in NAMES["image"] if name in fields]
-    given = [
-        value
-        for value in given
-        if not is_blank(value) and not (isinstance(value, list) and not value)
-    ]
-    if not given and not any(map(_IMAGE_COLUMN.fullmatch, fields)):
-        given = [value for value in fields.values() if _is_picture(value)]  # under any name
-        if len(given) > 1:
-            raise DataError("several fields hold pictures: name yours in data.columns.image")
-    # A picture that is in the row needs no file, so it goes before its path.
-    first = next(filter(_is_picture, given), given[0] if given else None)
-    values = [first] if _is_picture(first) else as_list(first, "the images", separators="|\n;")
-    columns = sorted(
-        (int(found[1]), found[0]) for found in map(_IMAGE_COLUMN.fullmatch, fields) if found
-    )
-    values += [fields.pop(name) for _, name in columns]
-    if len(values) > limits.IMAGES_PER_QUESTION:
-        values = [value for value in values[: limits.COLUMNS] if not is_blank(value)]
-    if len(values) > limits.IMAGES_PER_QUESTION:
-        raise LimitError(f"the row has over {limits.IMAGES_PER_QUESTION} images: use fewer")
-    return [image for value in values if (image := image_reference(value)) is not None]
-
-
-def _is_picture(value: object) -> bool:
-    """Whether `value` is a picture itself, rather than a path."""
-    if isinstance(value, Mapping):
-        return isinstance(value.get("bytes"), bytes)
-    if isinstance(value, str):
-        return is_inline(value.lstrip()) and (
-            value[:5].lower() != "data:" or ";base64," in value[:99]
-        )
-    return isinstance(value, Pillow.Image)
-
-
-def image_reference(value: object) -> ImageReference | None:
-    """The path or the bytes in an image field, which Hugging Face writes as {bytes, path}."""
-    if isinstance(value, Mapping) and ("bytes" in value or "path" in value):
-        value = value.get("bytes") or value.get("path")
-    if is_blank(value):
-        return None
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, bytes | Pillow.Image):
-        return value
-    raise DataError("an image is not a path: give the name of its file")
-
-
 def _metadata(fields: Mapping[str, object]) -> dict[str, JsonValue]:
     kept: dict[str, JsonValue] = {}
     for name, value in fields.items():
-        if not name or is_withheld(name) or is_blank(value):
+        if not name or name in IMAGE_NAMES or is_withheld(name) or is_blank(value):
             continue
         if isinstance(value, str):
             if len(value) <= _METADATA_CHARS:
                 kept[name] = value.strip()
         elif isinstance(value, int | float) and abs(value) < 2**63:
             kept[name] = value
+        elif isinstance(value, date):
+            kept[name] = as_text(value, name)
     return kept
+
+
+def named_columns(columns: ColumnMap) -> dict[str, list[str]]:
+    """The plain names that `columns` gives for each part."""
+    return {
+        part: [plain_name(name) for name in ([names] if isinstance(names, str) else names)]
+        for part, names in columns.items()
+    }
+
+
+def refuse_missing(columns: ColumnMap, present: Collection[str], source: str) -> None:
+    """Raise `DataError` if the map names a column that no row has."""
+    for part, names in named_columns(columns).items():
+        for name in names:
+            if name not in present:
+                raise DataError(
+                    f"data.columns.{part} names {name!r}, which is no column of {source}; "
+                    + suggest(name, sorted(present)[:30])
+                )
+
+
+def apply_columns(row: Row, columns: ColumnMap, question: str | None = None) -> Row:
+    """Rename a row's own columns to ours, and give it `question` if it has none."""
+    if row.problem or not (columns or question):
+        return row
+    try:
+        given = plain_fields(row.fields)
+    except DataError as error:
+        return replace(row, problem=str(error))
+    named = named_columns(columns)
+    # A column that identifies or groups the rows may have another job as well.
+    used = {name for part in named.keys() - {"id", "group"} for name in named[part]}
+    fields = {k: v for k, v in given.items() if k not in used and part_of(k) not in named}
+    for part, names in named.items():
+        values = [given.get(name) for name in names]
+        if len(values) == 1:
+            fields[part] = values[0]
+        else:
+            prefix = "option" if part == "choices" else part
+            fields |= {f"{prefix}_{number}": value for number, value in enumerate(values, 1)}
+    if question and all(is_blank(fields.get(name)) for name in NAMES["question"]):
+        fields["question"] = question
+    return replace(row, fields=fields)

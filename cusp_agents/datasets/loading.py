@@ -1,19 +1,20 @@
 """Choosing a reader for a path, and loading its questions."""
 
-import glob
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, cast
 
+from cusp_agents.backends.images import prepare_image
 from cusp_agents.datasets.base import Dataset, Reader
-from cusp_agents.datasets.folders import Folder
-from cusp_agents.datasets.json_values import json_lines
-from cusp_agents.datasets.memory import read_objects
+from cusp_agents.datasets.frames import HUB, download, parquet_files, read_objects
+from cusp_agents.datasets.pictures import Folder
 from cusp_agents.datasets.selection import FileDataset
-from cusp_agents.datasets.text import open_text
-from cusp_agents.errors import DataError, InputError, MissingExtra
+from cusp_agents.datasets.text import json_lines, open_text
+from cusp_agents.errors import DataError, InputError
 from cusp_agents.records import DataInfo
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.plugins import Registry
@@ -24,18 +25,18 @@ DATASETS: Registry[Reader] = Registry(
     "data format",
     "cusp_agents.datasets",
     {
-        "csv": "cusp_agents.datasets.csv_rows:read_csv",
+        "csv": "cusp_agents.datasets.tables:read_csv",
         "excel": "cusp_agents.datasets.workbooks:read_workbook",
         "images": "cusp_agents.datasets.pictures:read_pictures",
         "json": "cusp_agents.datasets.json_rows:read_json",
         "jsonl": "cusp_agents.datasets.json_rows:read_jsonl",
-        "llava": "cusp_agents.datasets.llava:read_llava",
-        "parquet": "cusp_agents.datasets.parquet:read_parquet",
-        "scienceqa": "cusp_agents.datasets.scienceqa:read_scienceqa",
+        "llava": "cusp_agents.datasets.json_rows:read_llava",
+        "parquet": "cusp_agents.datasets.frames:read_parquet",
+        "scienceqa": "cusp_agents.datasets.json_rows:read_scienceqa",
     },
 )
 
-_HUB = "hf://datasets/"
+_SHOWN_CHARS = 300
 _BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
 _BY_SUFFIX |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel")
 
@@ -44,7 +45,7 @@ Data = str | Path | Iterable[Any]
 
 
 def load_dataset(spec: DataSpec | Data, limit: int | None = None, **settings: Any) -> Dataset:
-    """The questions that `spec` selects, or the first `limit` of them.
+    """Load the questions that `spec` selects, or the first `limit` of them.
 
     Args:
         spec: A `DataSpec`, a path, a list of dicts, a data frame or a Hugging Face data set.
@@ -55,7 +56,7 @@ def load_dataset(spec: DataSpec | Data, limit: int | None = None, **settings: An
 
 
 def dataset_of(data: Dataset | Data | None, spec: DataSpec, limit: int | None = None) -> Dataset:
-    """`data` read with the settings of `spec`, whose own path is used for None."""
+    """Read `data` with the settings of `spec`, whose own path is used for None."""
     if data is None or isinstance(data, str | Path):
         return _from_path(spec.at(data), limit)
     if isinstance(getattr(data, "info", None), DataInfo):
@@ -72,7 +73,7 @@ def dataset_of(data: Dataset | Data | None, spec: DataSpec, limit: int | None = 
 def _from_path(spec: DataSpec, limit: int | None) -> Dataset:
     if not spec.path:
         raise DataError("no data was named: give --data PATH, or set data.path in the scenario")
-    path = _download(spec) if spec.path.startswith(_HUB) else Path(spec.path).expanduser()
+    path = download(spec) if spec.path.startswith(HUB) else Path(spec.path).expanduser()
     if spec.format == "auto":
         path = _listing(path, spec)
         spec = spec.model_copy(update={"format": format_of(path, spec)})
@@ -89,7 +90,7 @@ def _listing(path: Path, spec: DataSpec) -> Path:
 
 
 def format_of(path: Path, spec: DataSpec) -> str:
-    """The name of the reader for `path`."""
+    """Choose the name of the reader for `path`."""
     try:
         path.stat()
     except (OSError, ValueError):
@@ -97,9 +98,10 @@ def format_of(path: Path, spec: DataSpec) -> str:
     if path.name == "problems.json" or (path / "problems.json").exists():
         return "scienceqa"
     if path.is_dir():
-        return (
-            "parquet" if any(path.glob("*.parquet")) or any(path.glob("*/*.parquet")) else "images"
-        )
+        return "parquet" if parquet_files(path) else "images"
+    with suppress(OSError), path.open("rb") as raw:
+        if raw.read(23) == b"version https://git-lfs":
+            raise DataError(f"{path} is a Git LFS pointer: fetch the file with git lfs pull")
     if known := _BY_SUFFIX.get(path.suffix.lower()):
         return known
     with open_text(path, spec.encoding) as file:
@@ -116,19 +118,25 @@ def format_of(path: Path, spec: DataSpec) -> str:
     return "jsonl" if len(lines) == 2 and isinstance(lines[0].value, dict) else "json"
 
 
-def _download(spec: DataSpec) -> Path:
-    """The folder with a Hugging Face data set's Parquet files, of one split and configuration."""
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError:
-        raise MissingExtra("data", "a Hugging Face data set") from None
-    name = (spec.path or "").removeprefix(_HUB)
-    folder = f"{glob.escape(spec.config)}/" if spec.config else "*"
-    pattern = f"{folder}{glob.escape(spec.split)}*.parquet"
-    try:
-        return Path(snapshot_download(name, repo_type="dataset", allow_patterns=[pattern]))
-    except Exception as error:  # the client's transport errors share no base class
-        raise DataError(
-            f"cannot download the data set '{name}' ({one_line(str(error))[:160]}): "
-            "check the name and the connection, or give a local copy with --data"
-        ) from error
+def first_question(dataset: Dataset) -> str:
+    """Show the first question as it was read, with an indented line for each of its parts."""
+    item = next(iter(dataset))
+    question, answer = item.question, item.question.answer
+    options = [f"{a}. {text}" for a, text in zip(ascii_uppercase, question.choices, strict=False)]
+    parts = [("first id", question.id), ("question", question.text), ("hint", question.hint)]
+    parts += [("option", option) for option in options]
+    parts.append(("answer", options[answer] if isinstance(answer, int) else answer or "(none)"))
+    for source in item.images:
+        try:
+            width, height = prepare_image(source).open().size
+            name = source if isinstance(source, Path) else "in the row"
+            parts.append(("image", f"{name}, {width} × {height}"))
+        except InputError as error:
+            parts.append(("problem", str(error)))
+    parts += [("group", question.group or ""), ("problem", item.error or "")]
+    parts.append(("other fields", ", ".join(question.metadata)))
+    shown = ((name, one_line(text)) for name, text in parts if text)
+    return "".join(
+        f"\n    {name}: {text[:_SHOWN_CHARS]}{'…' if len(text) > _SHOWN_CHARS else ''}"
+        for name, text in shown
+    )

@@ -5,14 +5,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from string import ascii_uppercase
 
 from cusp_agents import limits
-from cusp_agents.datasets.answers import AnswerFormat, AnswerKey
-from cusp_agents.datasets.cells import is_blank
+from cusp_agents.datasets.answers import AnswerKey
+from cusp_agents.datasets.base import Draft
+from cusp_agents.datasets.cells import SPELT_MISSING, is_blank
 from cusp_agents.datasets.fields import in_order, is_known, is_withheld, listed_choices, plain_name
 from cusp_agents.errors import DataError
+from cusp_agents.scenario.specs import AnswerFormat
 
 _LABEL = re.compile(
     r"(?<![^\s,;:?，；：？。])(?P<open>[(\[（]?)(?P<letter>[A-Za-z])"
@@ -31,6 +34,33 @@ _LIKE_ANSWERS = re.compile(r"a|ans|answer|response")
 _WRONG_ANSWERS = re.compile(r"distractor|incorrect|wrong")
 _RIGHT_ANSWERS = re.compile(r"answers$|alias|accept|(?<!in)correct|gold|reference")
 _ROWS_SURVEYED = 200  # for each column
+
+_PERHAPS_MISSING = {"None", "?", "-", "hidden"}  # which are also real answers
+_AS_TEXT = "set answer_format to text"
+
+
+def review_draft(draft: Draft, answer_format: AnswerFormat, find_options: bool = True) -> Draft:
+    """Read a spelt-out gap as no answer and options out of the text, with a remark on each."""
+    remarks = list(draft.remarks)
+    gold = draft.answer.strip() if isinstance(draft.answer, str) else None
+    if answer_format != "text":
+        if gold in SPELT_MISSING and gold not in draft.choices:
+            draft = replace(draft, answer=None)
+            remarks.append(f"the answer {gold} was read as no answer; if it is one, {_AS_TEXT}")
+        elif gold in _PERHAPS_MISSING and not draft.choices:
+            remarks.append(f"the answer {gold!r} is graded as it stands; for none, leave it empty")
+        if (
+            find_options
+            and not draft.choices
+            and (split := split_options(draft.text, draft.answer))
+        ):
+            draft = replace(draft, text=split[0], choices=split[1])
+            remarks.append(
+                f"options were read out of the question's text; if not meant, {_AS_TEXT}"
+            )
+    if len(set(draft.choices)) < len(draft.choices):
+        remarks.append("two options have the same text, and count as one answer")
+    return replace(draft, remarks=remarks) if remarks else draft
 
 
 def gold_letter(answer: object) -> int | None:
@@ -155,6 +185,6 @@ def _evidence(answer: object, choices: list[str]) -> Iterator[str]:
     forms: list[AnswerFormat] = ["text", "letter", "index0", "index1"]
     for form in forms if worded else forms[:2]:
         with suppress(DataError):
-            AnswerKey(form).resolve(answer, choices)
+            AnswerKey(form).option(answer, choices)
             yield from ("fits", form)
             return

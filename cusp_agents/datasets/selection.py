@@ -14,20 +14,30 @@ from numpy.typing import NDArray
 
 from cusp_agents import limits
 from cusp_agents.backends.images import ImageSource
-from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey, further_golds
-from cusp_agents.datasets.base import Item, Row, Source
+from cusp_agents.datasets.answers import AnswerSurvey
+from cusp_agents.datasets.base import Draft, Item, Row, Source
 from cusp_agents.datasets.cells import is_blank
-from cusp_agents.datasets.columns import mapped, refuse_missing
-from cusp_agents.datasets.fields import Draft, draft, listed_choices, plain_name, row_id
-from cusp_agents.datasets.folders import Folder
-from cusp_agents.datasets.options import OptionSurvey, gold_letter
-from cusp_agents.datasets.remarks import Remarks, reviewed, unused_parts
+from cusp_agents.datasets.fields import (
+    apply_columns,
+    draft,
+    listed_choices,
+    plain_name,
+    refuse_missing,
+    row_id,
+)
+from cusp_agents.datasets.options import OptionSurvey, gold_letter, review_draft
+from cusp_agents.datasets.pictures import Folder
 from cusp_agents.errors import DataError
-from cusp_agents.records import DataInfo, Question
+from cusp_agents.records import DataInfo
 from cusp_agents.scenario.specs import DataSpec
 from cusp_agents.support.text import printable
 
 NO_IMAGE = "no image"
+_REMARKS = 20  # kinds of remark that are kept
+_REPEATED_IDS = (
+    "if they are separate questions, name a column that tells them apart in data.columns.id, "
+    "or number the rows with --set 'data.columns.id=[]', in a new run"
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,7 @@ class FileDataset:
         return islice(self._items(), len(self))
 
     def _mapped(self, row: Row) -> Row:
-        return mapped(row, self._columns, self._spec.question)
+        return apply_columns(row, self._columns, self._spec.question)
 
     def _entry(self, row: Row, fallback_id: str) -> _Drafted:
         id = row_id(row) or fallback_id
@@ -90,7 +100,7 @@ class FileDataset:
         except DataError as error:
             return _Drafted(id, row.place, Draft(), str(error))
         find_options = self._columns.get("choices") != []
-        return _Drafted(id, row.place, reviewed(parts, self._spec.answer_format, find_options))
+        return _Drafted(id, row.place, review_draft(parts, self._spec.answer_format, find_options))
 
     def _left_out(self, entry: _Drafted) -> bool:
         return self._spec.text_only == "skip" and not entry.draft.images and not entry.problem
@@ -103,15 +113,16 @@ class FileDataset:
     def _survey(self) -> NDArray[np.uint64]:
         """Count the rows, settle the format of the answers and give each kept row's rank."""
         self._counts: Counter[str] = Counter()
-        self._key, self._first_problem = AnswerKey(self._stated), ""
-        self._options, self._remarks = OptionSurvey(), Remarks()
-        survey, ranks, names = AnswerSurvey(), array("Q"), set[str]()
+        self._first_problem = ""
+        self._remarks: Counter[str] = Counter()
+        self._first_places: dict[str, str] = {}  # of each remark
+        self._options, survey = OptionSurvey(), AnswerSurvey(self._stated)
+        ranks, names = array("Q"), set[str]()
         for number, row in enumerate(self._source.rows(), 1):
             if self._columns and len(names) < limits.COLUMNS:
                 names.update(map(plain_name, row.fields))
             entry = self._entry(row := self._mapped(row), f"row-{number}")
-            if self._key.format == "auto":
-                survey.add(entry.draft.answer, entry.draft.choices)
+            survey.add(entry.draft)
             if self._left_out(entry):
                 self._counts[NO_IMAGE] += 1
                 continue
@@ -122,15 +133,17 @@ class FileDataset:
                 self._first_problem = self._first_problem or f"{entry.place}: {entry.problem}"
             else:
                 self._count(entry, row)
-        if self._key.format == "auto":
-            self._key = survey.key()
+        self._key = survey.key(options_in_file=not self._spec.choices)
         if names:
             refuse_missing(self._columns, names, str(self._spec.path))
         return np.frombuffer(ranks, dtype=np.uint64)
 
     def _count(self, entry: _Drafted, row: Row) -> None:
         parts = entry.draft
-        self._remarks.add([*parts.remarks, *unused_parts(parts)], entry.place)
+        for remark in _remarks(parts):
+            if remark in self._remarks or len(self._remarks) < _REMARKS:
+                self._remarks[remark] += 1
+                self._first_places.setdefault(remark, entry.place)
         self._counts["unlabelled"] += is_blank(parts.answer)
         self._counts["with options"] += bool(parts.choices)
         if not parts.choices and "choices" not in self._columns:
@@ -170,19 +183,20 @@ class FileDataset:
     def _notes(self) -> Iterator[str]:
         counts, kept = self._counts, self._counts["kept"]
         yield from self._source.notes
-        yield from filter(None, [self._key.note, self._options_note])
-        yield from self._remarks.notes()
+        yield from filter(None, [*self._key.notes, self._options_note])
+        for remark, count in self._remarks.items():
+            more = f" and {count - 1:,} more" if count > 1 else ""
+            yield f"{self._first_places[remark]}{more}: {remark}"
         if counts["bad"]:
             yield f"{counts['bad']:,} of {kept:,} rows cannot be read, first {self._first_problem}"
         if repeats := kept - counts["distinct"]:
-            yield f"{repeats:,} of {kept:,} rows repeat an earlier id, and are recorded as failed"
+            yield f"{repeats:,} of {kept:,} rows repeat an id, and fail; {_REPEATED_IDS}"
         if counts["unlabelled"]:
-            yield (
-                f"{counts['unlabelled']:,} of {kept:,} questions have no answer, "
-                "so they get scores but no metrics"
-                + "; if a column has them, set data.columns.answer"
-                * (counts["unlabelled"] == kept)
-            )
+            note = f"{counts['unlabelled']:,} of {kept:,} questions have no answer"
+            note += ", so they get scores but no metrics"
+            if counts["unlabelled"] == kept:
+                note += "; if a column has them, set data.columns.answer"
+            yield note
         if self._spec.sample and self._spec.sample > kept:
             yield f"A sample of {self._spec.sample:,} was asked for, but there are only {kept:,}"
 
@@ -195,7 +209,9 @@ class FileDataset:
             if rank > self._cutoff or self._left_out(entry := self._entry(row, f"row-{number}")):
                 continue
             if entry.id in first_places:
-                problem = f"the id {entry.id!r} was used at {first_places[entry.id]}: change one"
+                problem = (
+                    f"the id {entry.id!r} was used at {first_places[entry.id]}; {_REPEATED_IDS}"
+                )
                 entry = _Drafted(f"{entry.id}#row-{number}", entry.place, Draft(), problem)
             elif rank in self._repeated:
                 first_places[entry.id] = entry.place
@@ -204,25 +220,28 @@ class FileDataset:
     def _item(self, entry: _Drafted) -> Item:
         """A question that fails only for its image keeps its answer, and so counts as wrong."""
         parts, problem = entry.draft, entry.problem
-        answer = None
+        question = None
         images: tuple[ImageSource, ...] = ()
         try:
-            answer = self._key.resolve(parts.answer, parts.choices)
+            question = self._key.question(entry.id, parts)
             within = self._source.image_folders
             images = tuple(self._folder.image(image, within) for image in parts.images)
         except DataError as error:
             problem = str(error)
-        question = Question(
-            id=entry.id,
-            text=parts.text,
-            choices=parts.choices,
-            hint=parts.hint,
-            answer=answer,
-            accepted=[] if answer is None else further_golds(parts.answer, parts.choices),
-            metadata=parts.metadata,
-            group=parts.group,
-        )
+        question = question or self._key.question(entry.id, replace(parts, answer=None))
         return Item(question, images, problem and printable(f"{entry.place}: {problem}"))
+
+
+def _remarks(parts: Draft) -> Iterator[str]:
+    """Say what was assumed of a row that will be asked, and what of it is left unread."""
+    yield from parts.remarks
+    if not parts.text and not parts.choices:
+        yield "there is no question but the picture; if a column has it, set data.columns.question"
+    for name in parts.unshown:
+        yield (
+            f"{name!r} has a picture that is not shown; "
+            "to show it, list all the columns of pictures in data.columns.image"
+        )
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int]]:

@@ -1,26 +1,29 @@
-"""Text files as people save them: any usual encoding and line ending, within the limits."""
+"""Text files and JSON as people save them, read within the limits."""
 
 import codecs
 import io
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import filterfalse, islice, takewhile
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
+import chardet
+from pydantic import JsonValue
+
 from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.support.text import encodable
 
-_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1259), 874, 932, 949, 950)] + ["gb18030"]
-_FAR_FROM_ACCENTS = re.compile(rb"(?<=[ -~]{40})[ -~]+(?=[ -~]{40})")  # such as base64
-# The code pages share most letters, so a short text is taken as Western unless it plainly is not.
-_PRIOR: dict[str | None, float] = {"Windows-1252": 1.5}
+# These spell other scripts in plain ASCII, so a formula such as a~{b~} would pass for one.
+_SEVEN_BIT = ("hz", "utf-7")
 # Bytes that do not decode become a lone surrogate, which no decoded text holds.
-UNDECODED = "\udcff"
-codecs.register_error("cusp-mark", lambda error: (UNDECODED, getattr(error, "end", 0)))
+_UNDECODED = "\udcff"
+codecs.register_error("cusp-mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
 
 class TextLine(NamedTuple):
@@ -31,54 +34,49 @@ class TextLine(NamedTuple):
     problem: str | None = None
 
 
+class JsonLine(NamedTuple):
+    """The value on a line (counted from 1), or an `error` that names the file and the line."""
+
+    line: int
+    value: JsonValue = None
+    error: str | None = None
+
+
 def display_name(path: str | Path) -> str:
     """What messages call the file."""
     return "standard input" if str(path) == "-" else str(path)
 
 
-def find_encoding(
-    file: io.BufferedReader, name: str, stated: str | None = None
-) -> tuple[str, str | None]:
-    """The encoding of `file`, and a note if that is a guess. A pipe is taken as UTF-8."""
-    head = file.peek(512)[:512]
-    if head.startswith(b"version https://git-lfs"):
-        raise DataError(f"{name} is a Git LFS pointer: fetch the file with git lfs pull")
-    if (marked := json.detect_encoding(head)) != "utf-8" or stated or not file.seekable():
-        return (stated or marked) if marked == "utf-8" else marked, None
-    start, longest = file.tell(), limits.SKIPPED_LINE_BYTES
-    lines = takewhile(lambda line: 0 < len(line) < longest, iter(lambda: file.readline(longest), 0))
-    telling = islice(filterfalse(bytes.isascii, lines), 500)
-    sample = b"".join(_FAR_FROM_ACCENTS.sub(b" ", line)[: 2**16] for line in telling)[: 2**16]
-    file.seek(start)
-    text = sample.decode("utf-8", "cusp-mark")
-    if 2 * text.count(UNDECODED) <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8", None  # perhaps with a few damaged lines, which are named
-    import chardet
-
-    if not (whole := chardet.detect(head))["encoding"]:
-        raise DataError(f"{name} is not text ({whole['mime_type']}): unpack it, or save it as CSV")
-    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
-    best = max(found, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))
-    guess = codecs.lookup(best["encoding"] or "cp1252").name
-    words = filterfalse(str.isascii, re.split(r"[\s,;|\"]", sample.decode(guess, "replace")))
-    shown = " ".join(dict.fromkeys(words))[:80]
-    return guess, (
-        f"{name} is not UTF-8 and was read as {guess}, which gives {shown!r}; "
-        "if that is wrong, save it as UTF-8 or name its encoding"
-    )
+def _detect_encoding(head: bytes, name: str, notes: list[str]) -> str:
+    found = chardet.detect(head, max_bytes=limits.LINE_BYTES, exclude_encodings=_SEVEN_BIT)
+    if not found["encoding"]:
+        raise DataError(f"{name} is not text ({found['mime_type']}): unpack it, or save it as CSV")
+    encoding = codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")
+    if not encoding.startswith("utf"):
+        words = filterfalse(str.isascii, re.split(r"[\s,;|\"]", head.decode(encoding, "replace")))
+        shown = " ".join(dict.fromkeys(words))[:80]
+        note = (
+            f"{name} is not UTF-8 and was read as {encoding}, which gives {shown!r}; "
+            "if that is wrong, save it as UTF-8 or name its encoding"
+        )
+        if note not in notes:
+            notes.append(note)
+    return encoding
 
 
 @contextmanager
 def open_text(
     path: str | Path, encoding: str | None = None, notes: list[str] | None = None
 ) -> Iterator[io.TextIOWrapper]:
-    """`path`, or standard input for "-", as text. A guessed encoding is added to `notes`."""
-    name = display_name(path)
+    """Open `path`, or standard input for "-", as text. A guessed encoding is added to `notes`."""
+    name, notes = display_name(path), [] if notes is None else notes
     try:
-        with nullcontext(_standard_input()) if str(path) == "-" else Path(path).open("rb") as file:
-            found, note = find_encoding(file, name, encoding)
-            if note and notes is not None and note not in notes:
-                notes.append(note)
+        with (
+            nullcontext(_standard_input())
+            if str(path) == "-"
+            else io.BufferedReader(io.FileIO(path), limits.LINE_BYTES)
+        ) as file:
+            found = encoding or _detect_encoding(file.peek(), name, notes)
             text = io.TextIOWrapper(file, found, errors="cusp-mark")
             try:
                 yield text
@@ -113,13 +111,78 @@ def text_lines(
             if len(text.encode("utf-8", "replace")) > limits.LINE_BYTES:
                 problem = f"the line is over {limits.LINE_BYTES:,} bytes: shorten it"
                 yield TextLine(number, "", problem)
-            elif UNDECODED in text:
+            elif _UNDECODED in text:
                 problem = f"the line is not valid {file.encoding}: save the file as UTF-8"
                 yield TextLine(number, text, problem)
             else:  # files joined end to end have marks in the middle, and DOS ends with Ctrl-Z
                 yield TextLine(number, text.lstrip("\ufeff").rstrip("\x1a"))
 
 
-def undecoded_at(text: str) -> int | None:
-    """The position of the first character that the file's encoding could not decode."""
-    return text.index(UNDECODED) if UNDECODED in text else None
+def json_lines(
+    path: str | Path, encoding: str | None = None, notes: list[str] | None = None
+) -> Iterator[JsonLine]:
+    """Stream the values of a file, or of standard input for "-". A bad line stops no other."""
+    for number, text, problem in text_lines(path, encoding, notes):
+        if problem:
+            yield JsonLine(number, error=f"{display_name(path)}, line {number}: {problem}")
+        elif text.strip():
+            try:
+                yield JsonLine(number, _parse(text.strip(), path, number))
+            except DataError as error:
+                yield JsonLine(number, error=str(error))
+
+
+def json_document(
+    path: str | Path, encoding: str | None = None, notes: list[str] | None = None
+) -> JsonValue:
+    """Read the value of a JSON file, whole."""
+    with open_text(path, encoding, notes) as file:
+        text = file.read(limits.DOCUMENT_BYTES + 1)
+    if len(text) > limits.DOCUMENT_BYTES or sum(map(text.count, ",[{")) > limits.DOCUMENT_VALUES:
+        raise LimitError(
+            f"{path} is over {limits.DOCUMENT_BYTES:,} bytes or {limits.DOCUMENT_VALUES:,} values: "
+            "use JSON Lines, which may be of any size"
+        )
+    if _UNDECODED in text:
+        line = text.count("\n", 0, text.index(_UNDECODED)) + 1
+        raise DataError(f"{path}, line {line}: not valid {file.encoding}: save it as UTF-8")
+    return _parse(text.lstrip("\ufeff").rstrip("\x1a"), path)
+
+
+def _object(pairs: list[tuple[str, JsonValue]]) -> dict[str, JsonValue]:
+    if len(value := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key[:80]!r} is given twice: keep one")
+    return value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambda _: None, strict=False)
+
+
+def _parse(text: str, path: str | Path, line: int | None = None) -> JsonValue:
+    """NaN and Infinity are read as None."""
+    place = display_name(path) + (f", line {line}" if line else "")
+    try:
+        value: JsonValue = _DECODER.decode(text)
+        suspect = text.count("[") + text.count("{") > limits.NESTING or "\\ud" in text.lower()
+        return _checked(value, limits.NESTING) if suspect else value
+    except RecursionError:
+        raise LimitError(f"{place}: nested over {limits.NESTING} levels deep: flatten it") from None
+    except json.JSONDecodeError as error:
+        place = f"{display_name(path)}, line {line or error.lineno}"
+        cause = f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+        remedy = "; write one whole JSON value on each line" if line else ""
+        raise DataError(f"{place}: {cause}{remedy}") from None
+    except ValueError as error:  # from `_object`, or a number of thousands of digits
+        raise DataError(f"{place}: {str(error).partition('; use sys')[0]}") from None
+
+
+def _checked(value: JsonValue, depth: int) -> JsonValue:
+    """`value` without lone surrogates, if it has at most `depth` levels."""
+    if not isinstance(value, list | dict):
+        return encodable(value) if isinstance(value, str) else value
+    if not depth:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_checked(inner, depth - 1) for inner in value]
+    return {encodable(key): _checked(inner, depth - 1) for key, inner in value.items()}

@@ -1,19 +1,28 @@
-"""`label`: golds and fields from a file, matched to a run's questions."""
+"""`label`: golds, grades and fields from a file, matched to a run's questions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cusp_agents.datasets.answers import AnswerFormat, AnswerKey, AnswerSurvey, further_golds
-from cusp_agents.datasets.cells import SPELT_MISSING
-from cusp_agents.datasets.label_rows import LabelRow, label_rows
-from cusp_agents.datasets.loading import Data
+from cusp_agents.datasets.answers import PUT_IN_ORDER, SELECT_ALL, AnswerKey, AnswerSurvey
+from cusp_agents.datasets.base import Draft, Row, Source
+from cusp_agents.datasets.cells import SPELT_MISSING, as_text
+from cusp_agents.datasets.fields import NAMES, draft, part_of, plain_fields, row_id
+from cusp_agents.datasets.frames import read_objects
+from cusp_agents.datasets.loading import DATASETS, Data, format_of
+from cusp_agents.datasets.options import split_options
+from cusp_agents.datasets.tables import NoHeader
+from cusp_agents.datasets.text import json_document
 from cusp_agents.errors import DataError
-from cusp_agents.records import Question, Record
-from cusp_agents.store import Run, as_run
-from cusp_agents.store.fields import is_structured
-from cusp_agents.store.labels import Label, LabelSource, add_labels
-from cusp_agents.support.text import one_line
+from cusp_agents.records import Question, Record, Trace
+from cusp_agents.scenario.specs import AnswerFormat, DataSpec
+from cusp_agents.store import Label, Run, add_labels, as_run
+from cusp_agents.store.independence import could_be_same
+from cusp_agents.store.labels import LabelSource
+from cusp_agents.support.text import one_line, spreadsheet_cell
+
+_VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "right", "correct"), True)
+_VERDICTS |= dict.fromkeys(("no", "n", "false", "0", "wrong", "incorrect"), False)
 
 
 class Correction(Record):
@@ -29,6 +38,7 @@ class Labelled(Record):
 
     added: int
     corrected: list[Correction]
+    settled: int = 0
     fields: int
     unchanged: int
     unknown: list[str]
@@ -36,54 +46,236 @@ class Labelled(Record):
 
 
 @dataclass(frozen=True)
-class _Match:
-    row: LabelRow
-    question: Question
+class _Row:
+    """One row of labels. The text and options of `draft` are empty unless the row repeats them."""
 
-    def refuse_another_question(self) -> None:
-        text, choices = one_line(self.row.text), [*map(one_line, self.row.choices)]
-        own = one_line(self.question.text)
-        if (text and own and text != own) or choices not in (
-            [],
-            [*map(one_line, self.question.choices)],
-        ):
-            raise DataError(
-                f"{self.row.place}: the run's question {self.row.id!r} has another text or other "
-                "options: give the labels of this run's data"
-            )
+    place: str
+    id: str
+    draft: Draft
+    given: dict[str, object]  # by their plain names
 
-    def gold(self, key: AnswerKey) -> int | str | None:
-        given, choices = self.row.answer, self.question.choices
-        if isinstance(given, str) and given.strip() in SPELT_MISSING.difference(choices):
-            return None
+    @property
+    def grades(self) -> bool:
+        """Whether it says if a reply is right, and not what the gold is."""
+        return {"reply", "correct"} <= self.given.keys() and not self.has_answer
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether it has a field for the gold, though that may be blank."""
+        return any(name in self.given for name in NAMES["answer"])
+
+
+def label(
+    run: Run | str | Path,
+    labels: Data,
+    *,
+    source: LabelSource = "file",
+    answer_format: AnswerFormat = "auto",
+    withdraw_blank: bool = False,
+) -> Labelled:
+    """Add or correct a run's golds, grades and fields. One bad row, and nothing is changed.
+
+    Args:
+        labels: A file, a list of dicts or a data frame, whose rows have an `id`.
+        source: "selected" if these questions are no random sample of the run's.
+        withdraw_blank: A blank answer makes its question unlabelled, in place of leaving it be.
+    """
+    run = as_run(run)
+    origin = str(labels) if isinstance(labels, str | Path) else f"a {type(labels).__name__}"
+    file = _open(labels)
+    # An id such as -5 comes back from one of our own CSV files with its escape.
+    ids = {spreadsheet_cell(each.id): each.id for each in run.summaries()}
+    rows = [replace(row, id=ids.get(row.id, row.id)) for row in _read_rows(file)]
+    questions = _questions(run, rows, origin)
+    known = [row for row in rows if row.id in questions]
+    key = _key(run, [_in_context(row, questions[row.id]) for row in known], answer_format)
+    wanted = []
+    for row in known:
         try:
-            return key.resolve(given, choices)
+            change = _grade(row, run) if row.grades else _gold(row, questions[row.id], key)
         except DataError as error:
             remedy = str(error).replace("set answer_format to", "give --answer-format")
-            raise DataError(f"{self.row.place}: {remedy}") from None
+            raise DataError(f"{row.place}: {remedy}") from None
+        blank = withdraw_blank and row.has_answer and change.answer is None
+        wanted.append(
+            change.model_copy(update={"source": source, "origin": origin, "withdrawn": blank})
+        )
+    after = dict[str, Question]()
+    for added in add_labels(run, wanted):
+        after[added.id] = added.on(after.get(added.id, questions[added.id]))
+    pairs = [(questions[id], new) for id, new in after.items() if new != questions[id]]
+    again = "repeat this with --answer-format"
+    return Labelled(
+        added=sum(old.answer is None and new.answer is not None for old, new in pairs),
+        corrected=[
+            Correction(id=old.id, was=_golds(old), now=_golds(new))
+            for old, new in pairs
+            if old.answer is not None and _golds(old) != _golds(new)
+        ],
+        settled=sum(len(new.settled.items() - old.settled.items()) for old, new in pairs),
+        fields=sum(old.metadata != new.metadata for old, new in pairs),
+        unchanged=len(questions) - len(pairs),
+        unknown=list(dict.fromkeys(row.id for row in rows if row.id not in questions)),
+        notes=[*file.notes, *(note.replace("set answer_format to", again) for note in key.notes)],
+    )
 
 
-def _key(run: Run, matches: list[_Match], stated: AnswerFormat) -> AnswerKey:
-    stated = "object" if is_structured(run) else stated
-    if stated != "auto":
-        return AnswerKey(stated)
+def unsettled_rows(run: Run | str | Path) -> Iterator[dict[str, str]]:
+    """List the team's answers that nothing could grade, as rows for `label` to fill in."""
+    for trace in as_run(run):
+        if (answer := trace.team_answer) and answer.graded_by == "unsettled":
+            yield {
+                "id": trace.question.id,
+                "asked": trace.question.text,
+                "expected": _golds(trace.question) or "",
+                "reply": answer.value or "",
+                "correct": "",
+            }
+
+
+def _open(labels: Data) -> Source:
+    """Open a file in any format of data sets, or one such as {"q1": "B"}."""
+    if not isinstance(labels, str | Path):
+        return read_objects(labels, DataSpec(path=f"the {type(labels).__name__}"))
+    # A header that has an id, under any of its names, needs no question.
+    spec = DataSpec().model_copy(update={"columns": {"id": list(NAMES["id"])}})
+    path = Path(labels).expanduser()
+    form = format_of(path, spec)
+    document = json_document(path) if form == "json" else None
+    if isinstance(document, dict) and not any(
+        isinstance(value, dict | list) for value in document.values()
+    ):
+        by_id = [{"id": id, "answer": answer} for id, answer in document.items()]
+        rows = [Row(str(path), row) for row in ([document] if "id" in document else by_id)]
+        return Source([path], lambda: iter(rows), path.parent)
+    try:
+        return DATASETS.get(form)(path, spec)
+    except NoHeader:
+        raise DataError(f"{path} has no header with a column 'id': add one") from None
+
+
+def _read_rows(file: Source) -> Iterator[_Row]:
+    """Read each row once. Two that differ about one thing are refused."""
+    seen: dict[tuple[str, str], _Row] = {}
+    for number, raw in enumerate(file.rows(), 1):
+        try:
+            row = _read_row(raw, f"row-{number}")
+            first = seen.setdefault((row.id, str(row.grades and row.given["reply"])), row)
+            if first is row:
+                yield row
+            elif first.draft != row.draft:
+                raise DataError(f"{row.id!r} is also at {first.place}: keep one")
+        except DataError as error:
+            raise DataError(f"{raw.place}: {error}") from None
+
+
+def _read_row(row: Row, fallback_id: str) -> _Row:
+    given = {k: v for k, v in plain_fields(row.fields).items() if part_of(k) != "image"}
+    parts = draft(replace(row, fields=given, text_in_image=True))
+    # A data set's rows without ids are named by their places, which their texts then confirm.
+    if not (id := row_id(row) or (parts.text and fallback_id)):
+        raise DataError("the row has no id: give it in a field named 'id'")
+    if "answer" in given and not given.keys().isdisjoint(("expected", "gold")):
+        raise DataError(
+            "'answer' may be the team's, as in an export: keep only the golds, named 'answer'"
+        )
+    return _Row(row.place, id, parts, given)
+
+
+def _questions(run: Run, rows: list[_Row], origin: str) -> dict[str, Question]:
+    """Find the run's questions that `rows` name."""
+    ids = dict.fromkeys(row.id for row in rows)
+    traces = (run.read(summary) for summary in run.summaries() if summary.id in ids)
+    if questions := {trace.question.id: trace.question for trace in traces if trace}:
+        return questions
+    theirs, ours = [*ids][:3], [summary.id for summary in run.summaries()[:3]]
+    raise DataError(
+        f"no id in {origin} (such as {theirs}) is a finished question of {run.path} "
+        f"(such as {ours}): use the run's ids"
+    )
+
+
+def _in_context(row: _Row, question: Question) -> Draft:
+    """Give the row's gold the text and the options that its question had in the data."""
+    text, choices, answer = question.text, question.choices, row.draft.answer
+    if text.endswith((SELECT_ALL, PUT_IN_ORDER)):
+        text, choices = split_options(text.rpartition("\n")[0], "A") or (text, [])
+    if isinstance(answer, str) and answer.strip() in SPELT_MISSING.difference(choices):
+        answer = None
+    return replace(row.draft, text=text, choices=choices, answer=answer)
+
+
+def _key(run: Run, drafts: list[Draft], stated: AnswerFormat) -> AnswerKey:
+    """Read golds as the file shows, and where it cannot show, as the run's data was read."""
+    if any(summary.fields for summary in run.summaries()):
+        return AnswerKey("object")
     data = run.manifest.setting("data")
-    own = (data if isinstance(data, dict) else run.manifest.scoring).get("answer_format")
-    if own in ("index0", "index1"):  # a few corrections cannot show which way they count
-        return AnswerKey("auto", "index1" if own == "index1" else "index0")
-    survey = AnswerSurvey()
-    for match in matches:
-        survey.add(match.row.answer, match.question.choices)
-    return survey.key()
+    settings = data if isinstance(data, dict) else run.manifest.scoring
+    own = settings.get("answer_format")
+    if stated == "auto" and own in ("set", "sequence", "box", "yes_no"):
+        stated = own
+    survey = AnswerSurvey(stated)
+    for each in drafts:
+        survey.add(each)
+    key = survey.key(options_in_file=not settings.get("choices"))
+    if stated == "auto" and own in ("index0", "index1"):
+        base = "index1" if own == "index1" else "index0"
+        return AnswerKey("auto", base, date_order=key.date_order)
+    return key
 
 
-def _distinct(rows: Iterator[LabelRow]) -> dict[str, LabelRow]:
-    found: dict[str, LabelRow] = {}
-    for row in rows:
-        first = found.setdefault(row.id, row)
-        if (first.answer, first.fields) != (row.answer, row.fields):
-            raise DataError(f"{row.place}: {row.id!r} is also at {first.place}: keep one")
-    return found
+def _gold(row: _Row, question: Question, key: AnswerKey) -> Label:
+    ours, theirs = _in_context(row, question), row.draft
+    if split := not theirs.choices and ours.choices and split_options(theirs.text, "A"):
+        theirs = replace(theirs, text=split[0], choices=split[1])
+    same_text = could_be_same(*(Question(id="", text=each.text) for each in (ours, theirs)))
+    if not same_text or [*map(one_line, theirs.choices)] not in (
+        [],
+        [*map(one_line, ours.choices)],
+    ):
+        raise DataError(
+            f"the run's question {row.id!r} has another text or other options: "
+            "give the labels of this run's data"
+        )
+    gold = replace(key, select_all=ours.choices != question.choices).gold(ours)
+    if gold.kind and question.choices:
+        raise DataError("the answer names several options, but the team was asked for one")
+    fields = dict(ours.metadata)
+    if ours.group:
+        fields["group"] = ours.group
+    if key.date_order and gold.answer is not None:
+        fields.setdefault("date_order", key.date_order)
+    return Label(
+        id=row.id,
+        answer=gold.answer,
+        accepted=list(gold.accepted),
+        gold_kind=gold.kind,
+        fields=fields,
+    )
+
+
+def _grade(row: _Row, run: Run) -> Label:
+    """Read a person's verdict on a reply. With a blank reply it is on the team's answer."""
+    if not (verdict := as_text(row.given["correct"], "'correct'").casefold()):
+        return Label(id=row.id)
+    if verdict not in _VERDICTS:
+        raise DataError(f"'correct' is {verdict[:40]!r}: write yes or no")
+    trace, reply = run.trace(row.id), one_line(as_text(row.given["reply"], "the reply"))
+    if trace.question.answer is None:
+        raise DataError(f"question {row.id!r} has no gold: give it an 'answer' first")
+    for answer in _answers(trace):
+        if reply in ("", one_line(answer), one_line(spreadsheet_cell(answer))):
+            return Label(id=row.id, settled={answer: _VERDICTS[verdict]})
+    raise DataError(
+        f"nobody gave the reply {reply[:80]!r} to question {row.id!r}: "
+        "restore it, or leave it blank for the team's answer"
+    )
+
+
+def _answers(trace: Trace) -> list[str]:
+    """List what was answered, with the team's own answer first."""
+    own = trace.team_answer and trace.team_answer.value
+    return [own, *(text for round_ in trace.rounds for text in round_.classes)] if own else []
 
 
 def gold_text(question: Question) -> str | None:
@@ -97,63 +289,3 @@ def gold_text(question: Question) -> str | None:
 def _golds(question: Question) -> str | None:
     gold = gold_text(question)
     return gold and " or ".join([gold, *question.accepted])
-
-
-def label(
-    run: Run | str | Path,
-    labels: Data,
-    *,
-    source: LabelSource = "file",
-    answer_format: AnswerFormat = "auto",
-    withdraw_blank: bool = False,
-) -> Labelled:
-    """Add or correct a run's golds and fields. One bad row, and nothing is changed.
-
-    Args:
-        labels: A file, a list of dicts or a data frame, whose rows have an `id`.
-        source: "selected" if these questions are no random sample of the run's.
-        withdraw_blank: A blank answer makes its question unlabelled, in place of leaving it be.
-    """
-    run, notes = as_run(run), list[str]()
-    rows = _distinct(label_rows(labels, notes))
-    origin = str(labels) if isinstance(labels, str | Path) else f"a {type(labels).__name__}"
-    traces = (run.read(summary) for summary in run.summaries() if summary.id in rows)
-    matches = [_Match(rows[trace.question.id], trace.question) for trace in traces if trace]
-    if not matches:
-        theirs, ours = ([*ids][:3] for ids in (rows, (s.id for s in run.summaries())))
-        raise DataError(
-            f"no id in {origin} (such as {theirs}) is a finished question of {run.path} "
-            f"(such as {ours}): use the run's ids"
-        )
-    key, wanted = _key(run, matches, answer_format), []
-    for match in matches:
-        match.refuse_another_question()
-        gold, row = match.gold(key), match.row
-        further = [] if gold is None else further_golds(row.answer, match.question.choices)
-        wanted.append(
-            Label(
-                id=row.id,
-                answer=gold,
-                accepted=further,
-                withdrawn=withdraw_blank and row.has_answer and gold is None,
-                fields=row.fields,
-                source=source,
-                origin=origin,
-            )
-        )
-    before = {match.row.id: match.question for match in matches}
-    pairs = [(before[new.id], new.on(before[new.id])) for new in add_labels(run, wanted)]
-    if key.note:
-        notes.append(key.note.replace("set answer_format to", "repeat this with --answer-format"))
-    return Labelled(
-        added=sum(old.answer is None and new.answer is not None for old, new in pairs),
-        corrected=[
-            Correction(id=old.id, was=_golds(old), now=_golds(new))
-            for old, new in pairs
-            if old.answer is not None and (old.answer, old.accepted) != (new.answer, new.accepted)
-        ],
-        fields=sum(old.metadata != new.metadata for old, new in pairs),
-        unchanged=len(matches) - len(pairs),
-        unknown=[id for id in rows if id not in before],
-        notes=notes,
-    )

@@ -77,12 +77,38 @@ def test_mmmu_pro_in_its_three_configurations(tmp_path, picture):
         load(tmp_path / "hub")
 
 
-def test_a_hub_data_set_fetches_one_split_of_one_configuration(tmp_path, monkeypatch, picture):
-    write_parquet(tmp_path / "vision/test-0.parquet", [{"image": picture.read_bytes(), "id": "a"}])
-    asked = []
-    monkeypatch.setattr(
-        "huggingface_hub.snapshot_download",
-        lambda name, **more: asked.append((name, more["allow_patterns"])) or tmp_path,
-    )
-    assert load("hf://datasets/MMMU/MMMU_Pro", config="vision").info.total == 1
-    assert asked == [("MMMU/MMMU_Pro", ["vision/test*.parquet"])]
+MATH = ["data/test-00000-of-00001-ab.parquet", "data/testmini-00000-of-00001-cd.parquet"]
+CONFIGS = ["data/test-0.parquet", "vision/test/0000.parquet", "vision/train/0000.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "settings", "fetched"),
+    [
+        (MATH, "", {}, 0),
+        (MATH, "", {"split": "testmini", "config": "default"}, 1),
+        (MATH[1:], "", {}, 0),
+        (MATH, f"/{MATH[1]}", {}, 1),
+        (CONFIGS, "", {}, 0),
+        (CONFIGS, "@v1", {"config": "vision"}, 1),
+        (CONFIGS, "/vision", {"split": "train"}, 2),
+        (MATH, "", {"split": "val"}, "no split 'val'.*testmini"),
+    ],
+)
+def test_a_hub_data_set_fetches_one_split_of_one_configuration(
+    tmp_path, monkeypatch, picture, files, path, settings, fetched
+):
+    def download(name, allow_patterns, **_):
+        assert name == "owner/name"
+        for file in allow_patterns:
+            write_parquet(tmp_path / "hub" / file, [{"image": picture.read_bytes(), "id": file}])
+        return tmp_path / "hub"
+
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: ["README.md", *files])
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    if isinstance(fetched, str):
+        with pytest.raises(DataError, match=fetched):
+            load(f"hf://datasets/owner/name{path}", **settings)
+        return
+    dataset = load(f"hf://datasets/owner/name{path}", **settings)
+    assert [item.question.id for item in dataset] == [files[fetched]]
+    assert len(list(tmp_path.rglob("*.parquet"))) == 1

@@ -1,11 +1,9 @@
-"""Workbooks, VLMEvalKit's tables, folders of images, and data that a program holds."""
+"""VLMEvalKit's tables, folders of images, and data that a program holds."""
 
 import base64
-import datetime
 import io
 
 import numpy as np
-import openpyxl
 import pandas
 import pyarrow
 import pyarrow.parquet
@@ -15,52 +13,8 @@ from PIL import Image
 from cusp_agents import doctor, run
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.datasets import load_dataset
-from cusp_agents.errors import DataError, LimitError, RunError
+from cusp_agents.errors import DataError, RunError
 from tests.teams import requests_of, scripted_team
-
-HEADER = ["ID", "Question", "A", "B", "Answer", "Image"]
-
-
-def workbook(path, edit=lambda sheet: None, **sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    edit(sheet)
-    book.save(path)
-    return path
-
-
-def test_a_workbook_is_read_as_its_cells_show(picture):
-    rows = [["My quiz"], [], HEADER, [1, "How long?", 0.1 + 0.2, 12.0, 12, picture.name]]
-    rows += [[2, "When?", datetime.date(2020, 1, 2), "never", "A"]]
-    path = picture.with_name("quiz.xlsx")
-    merge = lambda sheet: sheet.merge_cells("F4:F5")  # noqa: E731
-    dataset = load_dataset(workbook(path, merge, notes=[["Read me"]], quiz=rows))
-    assert [(i.question.id, i.question.choices, i.question.answer, i.images) for i in dataset] == [
-        ("1", ["0.3", "12"], 1, (picture,)),
-        ("2", ["2020-01-02", "never"], 0, (picture,)),
-    ]
-    assert ["sheet 'quiz', row 5: 'a' is a date" in note for note in dataset.notes] == [True]
-
-
-def test_a_workbooks_other_sheets_are_named_and_can_be_chosen(picture):
-    sheets = {name: [HEADER, [name, "Which?", "x", "y", "A", picture.name]] for name in "pq"}
-    path = workbook(picture.with_name("quiz.xlsx"), **sheets)
-    first, second = load_dataset(path), load_dataset(path, sheet="q")
-    assert [item.question.id for item in (*first, *second)] == ["p", "q"]
-    assert "for 'q', set data.sheet" in first.notes[0]
-    assert first.info.fingerprint != second.info.fingerprint
-
-
-def test_a_workbook_that_is_damaged_or_vast_is_refused(tmp_path):
-    path = workbook(tmp_path / "q.xlsx", lambda sheet: sheet.cell(10**6, 16000, "x"), q=[HEADER])
-    with pytest.raises(LimitError, match="stray cells"):
-        load_dataset(path)
-    path.write_bytes(path.read_bytes()[:900])
-    with pytest.raises(DataError, match="as a workbook"):
-        load_dataset(path)
 
 
 def test_vlmevalkits_images_are_base64_or_another_rows(read, picture):
@@ -164,3 +118,42 @@ def test_doctor_shows_the_first_question_as_it_was_read(picture):
     path.write_text(f"question,opa,opb,answer,image\nWhich?,rook,wren,B,{picture.name}\n")
     detail = doctor(scripted_team(data={"path": str(path)}))[-1].detail
     assert all(part in detail for part in ("Which?", "A. rook", "answer: B. wren", picture.name))
+
+
+@pytest.mark.parametrize(
+    ("fields", "shown", "unshown"),
+    [
+        ({"image_path": "a.png", "image_path_2": "b.png"}, 2, None),
+        ({"image": "a.png", "reference_image": "b.png"}, 1, "reference_image"),
+        ({"image": "a.png", "image_path": "b.png"}, 1, "image_path"),
+        ({"image": "a.png", "frames": ["b.png"]}, 1, "frames"),
+        ({"image": "a.png", "mask": Image.new("L", (2, 2))}, 1, "mask"),
+        ({"image": "dir/a.png", "name": "a.png"}, 1, None),
+    ],
+)
+def test_no_second_image_is_dropped_in_silence(tmp_path, monkeypatch, fields, shown, unshown):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dir").mkdir()
+    for name in ("a.png", "b.png", "dir/a.png"):
+        (tmp_path / name).touch()
+    [item] = dataset = load_dataset([{"question": "Alike?", "answer": "yes"} | fields])
+    assert len(item.images) == shown
+    assert [f"'{unshown}' has a picture" in note for note in dataset.notes] == [True] * bool(
+        unshown
+    )
+
+
+def test_a_gap_does_not_renumber_the_images(read):
+    row = {"image_1": "pictures/a.png", "image_2": "", "image_3": "pictures/a.png"}
+    numbered, plain = read([row | {"question": text} for text in ("Is <image 2> red?", "Red?")])
+    assert ("image 2 is empty" in numbered.error, len(plain.images)) == (True, 2)
+
+
+def test_the_remedy_for_repeated_ids_works(read):
+    content = "id,question,image\n7,Red?,pictures/a.png\n7,Round?,pictures/a.png\n"
+    assert "data.columns.id=[]" in read(content)[1].error
+    items = read(content, columns={"id": [], "group": "id"})
+    assert [(i.question.id, i.question.group, i.error) for i in items] == [
+        ("row-1", "7", None),
+        ("row-2", "7", None),
+    ]

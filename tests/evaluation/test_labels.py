@@ -1,10 +1,12 @@
+import datetime
 import json
 
 import pandas
 import pytest
 
 from cusp_agents import calibrate, evaluate, open_run, run
-from cusp_agents.errors import InputError, RunError
+from cusp_agents.datasets import load_dataset
+from cusp_agents.errors import InputError, RunError, StorageError
 from cusp_agents.evaluation import label
 from cusp_agents.records import Answer, Question, Trace
 from cusp_agents.store import Label, add_labels
@@ -51,6 +53,9 @@ def test_a_correction_regrades_for_every_reader_and_keeps_the_former(
         ("id,answer\nq000,B\nq000,C\n", "also at"),
         ("id,question,answer\nq000,Who?,B\n", "another text"),
         ("id,answer\nx,B\n", "no id in"),
+        ("id,expected,answer\nq000,B,C\n", "as in an export"),
+        ("id,answer\nq000,AB\n", "asked for one"),
+        ("id,reply,correct\nq000,lichen,yes\n", "nobody gave"),
         ("name,answer\nq000,B\n", "column 'id'"),
     ],
 )
@@ -98,3 +103,62 @@ def test_a_free_form_question_takes_several_golds_from_a_frame(store):
     assert (done.added, open_run(folder).trace("7").correct) == (1, True)
     [change] = label(folder, [{"id": 7, "answer": "couch"}]).corrected
     assert (change.was, open_run(folder).trace("7").correct) == ("couch or sofa", False)
+
+
+def test_a_person_settles_a_grade_until_the_gold_changes(store, cusp, tmp_path):
+    answer = Answer(value="-a long seat", correct=False, graded_by="unsettled")
+    folder = store([Trace(question=Question(id="-7", answer="couch"), answer=answer)])
+    listed = cusp("label", folder, "--unsettled")[1]
+    assert listed == "id,asked,expected,reply,correct\n'-7,,couch,'-a long seat,\n"
+    (tmp_path / "grades.csv").write_text(f"{listed.rstrip()}Yes\n")
+    assert "Grades settled: 1." in cusp("label", folder, tmp_path / "grades.csv")[1]
+    trace = open_run(folder).trace("-7")
+    assert (trace.correct, trace.answer.graded_by, trace.question.metadata) == (True, "person", {})
+    label(folder, [{"id": "-7", "answer": "lamp"}])
+    assert open_run(folder).trace("-7").correct is False
+
+
+def test_dates_are_read_as_in_a_data_file(store):
+    answer = Answer(value="June 2, 2021")
+    folder = store([Trace(question=Question(id=id), answer=answer) for id in "abc"])
+    golds = {"a": "6/2/2021", "b": "4/23/2021", "c": datetime.date(2021, 6, 2)}
+    label(folder, [{"id": id, "answer": gold} for id, gold in golds.items()])
+    assert [trace.correct for trace in open_run(folder)] == [True, False, True]
+    label(folder, [{"id": "b", "answer": "6/2/2021"}])
+    assert open_run(folder).trace("b").correct is True
+
+
+def test_a_question_with_several_right_options_is_labelled_as_in_its_data(store):
+    row = {"id": "a", "question": "Which?", "choices": ["moss", "fern", "oak"], "answer": "AB"}
+    [item] = load_dataset([row], text_only="keep")
+    folder = store([Trace(question=item.question, answer=Answer(value="A, C"))])
+    assert label(folder, [row]).unchanged == 1
+    label(folder, [{"id": "a", "answer": ["oak", "moss"]}])
+    assert open_run(folder).trace("a").correct is True
+
+
+def test_a_full_disk_stores_no_label(store):
+    resource = pytest.importorskip("resource")
+    folder = store(trajectories(30))
+    add_labels(folder, [Label(id="q000", answer=3)])
+    before = (folder / "labels.jsonl").read_bytes()
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1500, limit[1]))
+    try:
+        with pytest.raises(StorageError, match="none was stored"):
+            label(folder, [{"id": f"q{n:03}", "ward": "east"} for n in range(30)])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert (folder / "labels.jsonl").read_bytes() == before
+    assert not list(folder.glob("*.partial"))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-9], lambda text: text.replace('"answer"', '"answe"')]
+)
+def test_damaged_labels_are_reported(store, damage):
+    folder = store(trajectories(2))
+    add_labels(folder, [Label(id="q000", answer=3)])
+    (folder / "labels.jsonl").write_text(damage((folder / "labels.jsonl").read_text()))
+    with pytest.raises(RunError, match=r"line 1 of labels\.jsonl is damaged"):
+        open_run(folder).require_intact()
