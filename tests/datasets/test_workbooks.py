@@ -150,13 +150,19 @@ def test_other_sheets_are_named_and_can_be_chosen(picture):
 
 
 def test_one_long_text_on_many_rows_is_refused(tmp_path):
-    small = workbook(tmp_path / "small.xlsx", q=[["question"], ["x" * 32_000]])
-    row = b'<row><c t="s"><v>1</v></c></row>'
+    small = workbook(tmp_path / "small.xlsx", q=[["question"]])
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    rows = '<row><c t="s"><v>1</v></c></row>' * 150_000
     with zipfile.ZipFile(small) as source, zipfile.ZipFile(tmp_path / "q.xlsx", "w") as copy:
-        for name in source.namelist():
-            copy.writestr(
-                name, source.read(name).replace(b"</row></s", b"</row>%b</s" % (row * 150_000))
-            )
+        for name in set(source.namelist()) - {"xl/sharedStrings.xml"}:
+            text = source.read(name).decode().replace("</Types>", listed)
+            copy.writestr(name, text.replace("</row></sheetData>", f"</row>{rows}</sheetData>"))
+        copy.writestr(
+            "xl/sharedStrings.xml",
+            '<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">'
+            f"<si><t>question</t></si><si><t>{'x' * 32_000}</t></si></sst>",
+        )
     with pytest.raises(LimitError, match="shows over 67,108,864 characters"):
         load_dataset(tmp_path / "q.xlsx")
 
