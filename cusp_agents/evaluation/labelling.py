@@ -278,14 +278,6 @@ def _answers(trace: Trace) -> list[str]:
     return [own, *(text for round_ in trace.rounds for text in round_.classes)] if own else []
 
 
-def gold_text(question: Question) -> str | None:
-    """The gold option's text, or the gold text."""
-    gold = question.answer
-    if isinstance(gold, int):
-        return dict(enumerate(question.choices)).get(gold, str(gold))
-    return gold
-
-
 def _golds(question: Question) -> str | None:
-    gold = gold_text(question)
+    gold = question.gold_text
     return gold and " or ".join([gold, *question.accepted])

@@ -12,8 +12,8 @@ from cusp_agents.graph.state import Update, trace_of
 from cusp_agents.graph.team import Team
 from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Answer, DataInfo, Event, Manifest, Trace
+from cusp_agents.store import Label, add_labels
 from cusp_agents.store.journal import Journal, current_journal
-from cusp_agents.store.labels import Label, add_labels
 from cusp_agents.store.recorder import SharedRecorder
 
 LIVE = DataInfo(source="a deployed graph", format="live", fingerprint="live")

@@ -17,7 +17,7 @@ from cusp_agents.records.calls import DrawStatus
 SampleStatus = Literal[DrawStatus, "unreadable", "unjudged"]
 ClassRule = Literal["values", "literal"]
 Comparing = Literal["together", "members", "representatives"]
-GradedBy = Literal["option", "value", "words", "judge", "unsettled", "no_answer"]
+GradedBy = Literal["option", "value", "words", "judge", "person", "unsettled", "no_answer"]
 Pattern = Literal["agree", "unsure", "conflict", "wording", "saturated", "no_score"]
 
 

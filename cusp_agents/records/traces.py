@@ -38,6 +38,7 @@ class Question(Record):
     # and a "box" (left, top, right, bottom) by overlap. `answer` holds the items between commas.
     gold_kind: GoldKind | None = Field(None, exclude_if=not_)
     judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
+    settled: dict[str, bool] = Field({}, exclude_if=not_)  # a person's grade of some answers
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
     selected: bool = False  # it was picked for labelling, so its gold is of no random sample

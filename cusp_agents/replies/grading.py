@@ -18,6 +18,8 @@ def assess(
         return None, None
     if choice is None and value is None:
         return False, "no_answer"
+    if value is not None and value in question.settled:
+        return question.settled[value], "person"
     if options and isinstance(gold, int):
         return choice is not None and options[choice:][:1] == options[gold:][:1], "option"
     if options and choice is not None and 0 <= choice < len(options):

@@ -10,7 +10,7 @@ from PIL import ImageDraw
 
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.datasets import Dataset, load_dataset
-from cusp_agents.datasets.preview import first_question
+from cusp_agents.datasets.loading import first_question
 from cusp_agents.errors import (
     AccessDenied,
     CuspError,

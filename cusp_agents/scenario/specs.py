@@ -31,7 +31,9 @@ from cusp_agents.scenario.model_specs import (
 from cusp_agents.scenario.schemas import SchemaSetting
 from cusp_agents.support.validation import NotInIdentity, Settings, describe
 
-AnswerFormat = Literal["auto", "letter", "text", "index0", "index1", "object"]
+AnswerFormat = Literal[
+    "auto", "letter", "text", "index0", "index1", "yes_no", "set", "sequence", "box", "object"
+]
 Part = Literal["id", "question", "choices", "hint", "answer", "image", "group"]
 
 

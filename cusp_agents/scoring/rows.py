@@ -14,9 +14,9 @@ from cusp_agents.consensus.opinions import (
     read_opinion,
     read_short_answer,
 )
-from cusp_agents.datasets.answers import AnswerKey, further_golds
-from cusp_agents.datasets.base import Row
-from cusp_agents.datasets.fields import Draft, draft, plain_name, row_id
+from cusp_agents.datasets.answers import AnswerKey
+from cusp_agents.datasets.base import Draft, Row
+from cusp_agents.datasets.fields import draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.records import Opinion, Question
 from cusp_agents.replies.shapes import ANY_OBJECT
@@ -88,27 +88,20 @@ def read_row(parts: Parts, position: int, key: AnswerKey, settings: ScoreSetting
     if schema and (given.choices or settings.fit):
         raise DataError("objects are pooled by field: leave out the choices and the fit")
     key = AnswerKey("object") if schema else key
-    question = Question(
-        id=parts.id,
-        text=given.text,
-        choices=given.choices,
-        hint=given.hint,
-        image_names=[fingerprint(str(image)) for image in given.images],
-        answer=key.resolve(given.answer, given.choices),
-        accepted=further_golds(given.answer, given.choices),
-        metadata=given.metadata,
-        group=given.group,
-    )
+    names = [fingerprint(str(image)) for image in given.images]
+    question = key.question(parts.id, given, image_names=names)
     if schema:
         objects = [
             read_objects(agent, _within_limit(agent, own)) for agent, own in parts.samples.items()
         ]
         return Entry(position, question, objects, schema)
     opinions = [
-        read_opinion(agent, _samples(agent, value, question), given.choices, settings.numbered_from)
+        read_opinion(
+            agent, _samples(agent, value, question), question.choices, settings.numbered_from
+        )
         for agent, value in parts.samples.items()
     ]
-    if settings.extract and not given.choices:
+    if settings.extract and not question.choices:
         opinions = [_shortened(opinion, question.text, settings) for opinion in opinions]
     return Entry(position, question, opinions)
 

@@ -11,9 +11,8 @@ from pathlib import Path
 from cusp_agents import limits
 from cusp_agents.calibration.sets import AnswerSets
 from cusp_agents.datasets.answers import AnswerKey, AnswerSurvey
-from cusp_agents.datasets.json_values import JsonLine, json_lines
-from cusp_agents.datasets.remarks import reviewed
-from cusp_agents.datasets.text import display_name
+from cusp_agents.datasets.options import review_draft
+from cusp_agents.datasets.text import JsonLine, display_name, json_lines
 from cusp_agents.errors import DataError, InputError, LimitError
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.scoring.rows import Entry, Malformed, Parts, read_row, split_row
@@ -72,7 +71,7 @@ class SamplesFile:
 
     def _split(self, line: JsonLine) -> Parts:
         parts = split_row(line.value)
-        return replace(parts, draft=reviewed(parts.draft, self.settings.answer_format))
+        return replace(parts, draft=review_draft(parts.draft, self.settings.answer_format))
 
     def _refuse_other_layouts(self, head: list[JsonLine]) -> None:
         """Indented JSON would give an error for each of its lines, and none would say why."""
@@ -97,17 +96,14 @@ class SamplesFile:
 
     def _survey(self, lines: Iterable[JsonLine]) -> AnswerKey:
         """Look ahead, for who is in the team and for how gold answers are given."""
-        survey = AnswerSurvey()
+        survey = AnswerSurvey(self.settings.answer_format)
         for line in lines:
             with suppress(DataError):  # reported when the row's turn comes
                 parts = self._split(line)
                 self._meet(parts.samples)
-                survey.add(parts.draft.answer, parts.draft.choices)
-        if self.settings.answer_format != "auto":
-            return AnswerKey(self.settings.answer_format)
+                survey.add(parts.draft)
         key = survey.key()
-        if key.note and key.note not in self.notes:
-            self.notes.append(key.note)
+        self.notes += [note for note in key.notes if note not in self.notes]
         return key
 
     def _read(

@@ -17,7 +17,7 @@ from cusp_agents.scenario import Scenario
 from cusp_agents.store import migrations
 from cusp_agents.store.counterfactuals import StoredCounterfactual, with_counterfactuals
 from cusp_agents.store.files import FORMAT_VERSION, Layout, complete_lines, stored_lines
-from cusp_agents.store.relabelling import Label, relabelled, stored_labels
+from cusp_agents.store.labels import Label, apply_labels, read_labels
 from cusp_agents.store.summary import Summary, summarize
 from cusp_agents.support import display
 from cusp_agents.support.validation import suggest
@@ -114,7 +114,7 @@ class Run:
     def labels(self) -> dict[str, list[Label]]:
         """What was added or corrected since the questions were asked: by id, oldest first."""
         found: dict[str, list[Label]] = {}
-        for label in stored_labels(self._layout.labels, self._report_loss):
+        for label in read_labels(self._layout.labels, self._report_loss):
             found.setdefault(label.id, []).append(label)
         return found
 
@@ -211,7 +211,7 @@ class Run:
                 trace = migrations.read_trace(file.readline(), self.manifest)
             if trace.question.id == summary.id:
                 labels = self.labels.get(summary.id)
-                trace = relabelled(trace, labels, self._report) if labels else trace
+                trace = apply_labels(trace, labels, self._report_loss) if labels else trace
                 return with_counterfactuals(trace, summary.offset, lines) if lines else trace
         except (OSError, ValueError):
             pass

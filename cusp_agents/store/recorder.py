@@ -10,13 +10,13 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from cusp_agents.backends.images import Image
-from cusp_agents.errors import RunError
+from cusp_agents.errors import InputError, RunError, StorageError
 from cusp_agents.records import Event, Manifest, ModelInfo, Question, Trace
 from cusp_agents.records.manifest import COMPARISON_RULES
 from cusp_agents.store.files import FORMAT_VERSION, Layout, append_line, flush_to_disk, replace_file
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
-from cusp_agents.store.labels import Label, add_labels
-from cusp_agents.store.reader import Run, holds_a_run
+from cusp_agents.store.labels import Label, append_labels
+from cusp_agents.store.reader import Run, as_run, holds_a_run
 from cusp_agents.store.summary import summarize
 
 _LOCK_SECONDS = 60.0  # a shared recorder holds the lock for less than a millisecond
@@ -319,3 +319,42 @@ def _joined(first: list[str], second: list[str]) -> list[str]:
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def add_labels(run: Run | str | Path, labels: Iterable[Label]) -> list[Label]:
+    """Store the labels that change something, and return those. It stores all of them or none.
+
+    It is safe while the run is going, and a label may come before its question is finished.
+    """
+    run = as_run(run)
+    layout, now = Layout(run.path), datetime.now(UTC).isoformat(timespec="seconds")
+    try:
+        with FileLock(layout.labels_lock):
+            added = [
+                label.model_copy(update={"created": label.created or now})
+                for label in _changing(Run(run.path), labels)
+            ]
+            if added:
+                append_labels(layout.labels, added)
+    except (OSError, StorageError) as error:
+        cause = getattr(error.__cause__ or error, "strerror", error)
+        raise StorageError(
+            f"cannot write labels in {run.path}: {cause}; none was stored, so mend that and repeat"
+        ) from error
+    run.forget()
+    return added
+
+
+def _changing(run: Run, labels: Iterable[Label]) -> Iterator[Label]:
+    summaries, touched = {summary.id: summary for summary in run.summaries()}, set()
+    for label in labels:
+        if label.id in summaries and (trace := run.read(summaries[label.id])):
+            if not label.fits(question := trace.question):
+                raise InputError(
+                    f"the label {label.answer!r} of question {label.id} names none of its "
+                    f"{len(question.choices)} options: give an index from 0, or the text"
+                )
+            if label.id not in touched and label.on(question) == question:
+                continue
+        touched.add(label.id)
+        yield label

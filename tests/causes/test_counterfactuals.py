@@ -9,8 +9,7 @@ from cusp_agents.errors import RunError
 from cusp_agents.evaluation import tabulate
 from cusp_agents.records import Draw
 from cusp_agents.runner import ask_counterfactuals
-from cusp_agents.store import RunWriter
-from cusp_agents.store.labels import Label, add_labels
+from cusp_agents.store import Label, RunWriter, add_labels
 from cusp_agents.testing import ScriptedBackend
 from tests.evaluation.runs import static_traces
 from tests.teams import (
