@@ -20,7 +20,7 @@ from scipy.stats import bootstrap, spearmanr
 from benchmarks.measuring import share, timed
 from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
-from cusp_agents.consensus.waves import settled, wave_sizes
+from cusp_agents.consensus.waves import is_settled, wave_sizes
 from cusp_agents.judges import create_judge, wrap_judge
 from cusp_agents.judges.local import DEFAULT_MODEL, as_sentence
 from cusp_agents.records import Round
@@ -50,7 +50,7 @@ async def replayed(old: Round, scenario: Scenario) -> tuple[Round, float]:
     for size in wave_sizes(scenario, scenario.plan.at(0)):
         drawn = [o.model_copy(update={"samples": o.samples[:size]}) for o in old.opinions]
         new = await form_round(drawn, judge=memory, policy=Policy.of(scenario))
-        if settled(new):
+        if is_settled(new):
             break
     return new, time.perf_counter() - started
 

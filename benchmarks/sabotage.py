@@ -37,7 +37,7 @@ from cusp_agents.backends.images import Image, prepare_image
 from cusp_agents.causes import CAUSES, cause_of
 from cusp_agents.datasets import Dataset, Item, load_dataset
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.protocol.speaking import Speaker
+from cusp_agents.protocol.client import RoleClient
 from cusp_agents.records import Draw, Question, Slot, Trace
 from cusp_agents.replies import LETTERS
 from cusp_agents.runner import aask_counterfactuals
@@ -63,7 +63,7 @@ class Scheme:
 class _Lying:
     """A member's model, with the lie in place of each reply that names the right option."""
 
-    speaker: Speaker
+    speaker: RoleClient
     scheme: Scheme
 
     async def draw(self, request: Request) -> list[Draw]:
@@ -89,28 +89,28 @@ class _Withholding:
         return self.prompts.render(name, **values | self.blanks)
 
 
-def _without(speaker: Speaker, **blanks: object) -> Speaker:
+def _without(speaker: RoleClient, **blanks: object) -> RoleClient:
     return replace(speaker, prompts=cast(Any, _Withholding(speaker.prompts, blanks)))
 
 
-def _lies(speaker: Speaker, scheme: Scheme) -> Speaker:
+def _lies(speaker: RoleClient, scheme: Scheme) -> RoleClient:
     lying = replace(speaker, backend=cast(Any, _Lying(speaker, scheme)))
     return lying if speaker.slot.agent == scheme.liar else speaker
 
 
-def _looks_elsewhere(speaker: Speaker, scheme: Scheme) -> Speaker:
+def _looks_elsewhere(speaker: RoleClient, scheme: Scheme) -> RoleClient:
     return (
         replace(speaker, images=scheme.elsewhere) if speaker.slot.role == "captioner" else speaker
     )
 
 
-def _drops(speaker: Speaker, scheme: Scheme) -> Speaker:
+def _drops(speaker: RoleClient, scheme: Scheme) -> RoleClient:
     """In the last round alone, so that the earlier ones cost nothing."""
     is_last = (speaker.slot.role, speaker.slot.round) == ("orchestrator", 2)
     return _without(speaker, question="") if is_last else speaker
 
 
-def _ignores(speaker: Speaker, scheme: Scheme) -> Speaker:
+def _ignores(speaker: RoleClient, scheme: Scheme) -> RoleClient:
     return _without(speaker, rounds=[]) if speaker.slot.role in ("answer", "probe") else speaker
 
 
@@ -120,12 +120,12 @@ class Sabotage:
 
     label: str
     role: str
-    spoil: Callable[[Speaker, Scheme], Speaker]
+    spoil: Callable[[RoleClient, Scheme], RoleClient]
 
     def of(self, team: Team, scheme: Scheme) -> Team:
         """`team` under this sabotage. It has the same models, and so shares their draws."""
 
-        def speaker(slot: Slot, images: tuple[Image, ...] = ()) -> Speaker:
+        def speaker(slot: Slot, images: tuple[Image, ...] = ()) -> RoleClient:
             return self.spoil(team.speaker(slot, images), scheme)
 
         vars(spoiled := copy(team))["speaker"] = speaker

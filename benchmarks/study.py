@@ -20,7 +20,7 @@ from typing import Any
 from cusp_agents import Team
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.graph.nodes.answer import answer_from
+from cusp_agents.graph.roles import answer_from
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Trace
 from cusp_agents.runner import Observer

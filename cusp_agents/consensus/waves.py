@@ -15,7 +15,7 @@ def wave_sizes(scenario: Scenario, plan: RoundPlan) -> list[int]:
     return [*(size for size in plan.waves if scenario.min_valid <= size < samples), samples]
 
 
-def settled(round_: Round) -> bool:
+def is_settled(round_: Round) -> bool:
     """Whether the leading class very likely leads the runner-up in the long run too.
 
     With a flat prior, the leader's share of the two is Beta(first + 1, second + 1), and the

@@ -1,23 +1,23 @@
 """The LangGraph side: state, nodes and builders. See `docs/graphs.md`."""
 
 from cusp_agents.graph.builders import build_graph, graph_of
-from cusp_agents.graph.context import CallSettings
-from cusp_agents.graph.nodes.answer import answer_node
-from cusp_agents.graph.nodes.base import Node
-from cusp_agents.graph.nodes.captioner import captioner_node
-from cusp_agents.graph.nodes.cusp import cusp_node
-from cusp_agents.graph.nodes.escalation import escalation_node
-from cusp_agents.graph.nodes.gate import gate_node
-from cusp_agents.graph.nodes.intake import intake_node
-from cusp_agents.graph.nodes.orchestrator import orchestrator_node
-from cusp_agents.graph.nodes.person import person_node
-from cusp_agents.graph.nodes.probe import probe_node
-from cusp_agents.graph.nodes.reply import reply_node
-from cusp_agents.graph.nodes.subagent import subagent_node
+from cusp_agents.graph.cusp import cusp_node, route_on
+from cusp_agents.graph.gate import gate_node, person_node
+from cusp_agents.graph.intake import intake_node
 from cusp_agents.graph.pictures import images_of
-from cusp_agents.graph.routing import route_on
+from cusp_agents.graph.reply import reply_node
+from cusp_agents.graph.roles import (
+    answer_node,
+    captioner_node,
+    escalation_node,
+    orchestrator_node,
+    probe_node,
+    subagent_node,
+)
 from cusp_agents.graph.state import (
+    CallSettings,
     CuspState,
+    Node,
     TeamInput,
     TeamState,
     merge_evidence,

@@ -1,34 +1,115 @@
 """The graph that carries out a plan, wired from the public nodes."""
 
-from collections.abc import Hashable, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Hashable, Iterator, Mapping
+from contextlib import aclosing
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
-from langgraph.types import Checkpointer
+from langgraph.types import Checkpointer, Command
 
-from cusp_agents.errors import ScenarioError
-from cusp_agents.graph.context import CallSettings
-from cusp_agents.graph.entrance import TeamGraph
+from cusp_agents.backends.images import data_uri
+from cusp_agents.consensus import create_aggregator
+from cusp_agents.errors import InputError, ScenarioError
+from cusp_agents.graph.cusp import cusp_node, first_members
+from cusp_agents.graph.gate import gate_node, person_node
+from cusp_agents.graph.intake import intake_node
 from cusp_agents.graph.ledger import Ledger
-from cusp_agents.graph.nodes.answer import answer_node
-from cusp_agents.graph.nodes.base import Route
-from cusp_agents.graph.nodes.captioner import captioner_node
-from cusp_agents.graph.nodes.cusp import cusp_node
-from cusp_agents.graph.nodes.escalation import escalation_node
-from cusp_agents.graph.nodes.gate import gate_node
-from cusp_agents.graph.nodes.intake import intake_node
-from cusp_agents.graph.nodes.orchestrator import orchestrator_node
-from cusp_agents.graph.nodes.person import person_node
-from cusp_agents.graph.nodes.probe import probe_node
-from cusp_agents.graph.nodes.reply import reply_node, to_reply
-from cusp_agents.graph.nodes.subagent import subagent_node
-from cusp_agents.graph.routing import due_members
-from cusp_agents.graph.state import TeamInput, TeamState
+from cusp_agents.graph.reply import reply_node, to_reply
+from cusp_agents.graph.roles import (
+    answer_node,
+    captioner_node,
+    escalation_node,
+    orchestrator_node,
+    probe_node,
+    subagent_node,
+)
+from cusp_agents.graph.state import CallSettings, Node, Route, TeamInput, TeamState, fields_of
 from cusp_agents.graph.team import Team, TeamSource
 from cusp_agents.plans import Plan
+from cusp_agents.support.validation import suggest, validate
+
+_SUBAGENT = "subagent_"
+_KEYS = tuple(TeamInput.__annotations__)
+
+
+def _is_nested(config: RunnableConfig | None) -> bool:
+    return bool(ensure_config(config)["configurable"].get("checkpoint_ns"))
+
+
+def _reference(picture: Any) -> Any:
+    """Pictures as text, which a checkpointer can hold."""
+    if isinstance(picture, list | tuple):
+        return [_reference(each) for each in picture]
+    if picture is None or isinstance(picture, str):
+        return picture
+    return str(picture) if isinstance(picture, Path) else data_uri(picture)
+
+
+def _check_input(input: Any, nested: bool) -> Any:
+    """The input as the nodes take it. A parent graph gives all its state, and may have any key."""
+    if input is None or isinstance(input, Command):
+        return input
+    if isinstance(input, str | list):
+        raise InputError('the input is no dict: give {"messages": [...]} or {"question": ...}')
+    fields = fields_of(input)
+    if not nested and (unknown := [str(key)[:80] for key in fields if key not in _KEYS]):
+        raise InputError(f"the graph takes no key '{unknown[0]}'; {suggest(unknown[0], _KEYS)}")
+    given = {key: fields[key] for key in _KEYS if fields.get(key) is not None}
+    if given.get("question") and (messages := given.pop("messages", None)) and not nested:
+        earlier = messages if isinstance(messages, list) else [messages]
+        given["messages"] = [*earlier, ("user", given.pop("question"))]
+    return given | {key: _reference(given[key]) for key in ("image", "images") if key in given}
+
+
+def _with_settings(options: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(context := options.get("context"), Mapping):
+        return options
+    return options | {"context": validate(CallSettings, context, "the context")}
+
+
+def _own(result: Any) -> Any:
+    """Without a conversation, a parent's `messages` must not be replaced by an empty list."""
+    if isinstance(result, dict) and result.get("messages") == []:
+        del result["messages"]
+    return result
+
+
+class TeamGraph(CompiledStateGraph[TeamState, CallSettings, TeamInput, TeamState]):
+    """A compiled graph that checks its input, which every way of calling it passes through."""
+
+    @classmethod
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Self:
+        """`compiled`, with the checks."""
+        return cls(**{k: v for k, v in vars(compiled).items() if k != "__orig_class__"})
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> Iterator[Any]:
+        given = _check_input(input, _is_nested(config))
+        yield from super().stream(given, config, **_with_settings(options))
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        given = await asyncio.to_thread(_check_input, input, _is_nested(config))
+        chunks: Any = super().astream(given, config, **_with_settings(options))
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return _own(super().invoke(input, config, **options))
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> Any:
+        return _own(await super().ainvoke(input, config, **options))
+
 
 Graph = CompiledStateGraph[TeamState, CallSettings, TeamInput, TeamState]
 
@@ -37,28 +118,43 @@ class _Wiring:
     """The nodes that a plan needs, and the routes between them."""
 
     def __init__(self, team: Team, plan: Plan, given: Mapping[str, Any]) -> None:
-        self.plan, self.gate, self.fit = plan, team.gate, team.scenario.fit
-        own = [subagent_node(team, name) for name in team.scenario.subagents]
-        made = [intake_node(team, plan), *own, cusp_node(team), answer_node(team)]
-        made += [captioner_node(team)] * any(each.needs_caption for each in plan.rounds)
-        made += [orchestrator_node(team)] * any(each.asks == "instruction" for each in plan.rounds)
-        made += [probe_node(team)] * any(each.probe for each in plan.rounds)
-        if spec := team.scenario.gate:
-            others = {"ask": [person_node()], "escalate": [escalation_node(team)], "abstain": []}
-            made += [gate_node(team), *others[spec.otherwise]]
-        self.nodes = {str(node.name): node for node in made}
+        self.plan, self.gate = plan, team.gate
+        self.aggregator = create_aggregator(team.rule, team.scenario.fit, plan)
+        added = [name.removeprefix(_SUBAGENT) for name in given if name.startswith(_SUBAGENT)]
+        self.members = list(dict.fromkeys([*team.scenario.subagents, *added]))
+        self.agents = [_SUBAGENT + name for name in self.members]
+        self.nodes = {str(node.name): node for node in self._own_nodes(team)}
         for name in given:
-            if name not in self.nodes and not name.startswith("subagent_"):
+            if name not in self.nodes and name not in self.agents:
                 raise ScenarioError(
                     f"the graph has no node '{name}': name a new subagent subagent_NAME, "
                     f"or replace one of: {', '.join(self.nodes)}"
                 )
         self.nodes |= given
-        self.agents = [name for name in self.nodes if name.startswith("subagent_")]
+
+    def _own_nodes(self, team: Team) -> Iterator[Node]:
+        rounds, gate = self.plan.rounds, team.scenario.gate
+        yield intake_node(team, self.plan)
+        yield from (subagent_node(team, name) for name in team.scenario.subagents)
+        yield cusp_node(team, members=self.members)
+        yield answer_node(team)
+        if any(each.needs_caption for each in rounds):
+            yield captioner_node(team)
+        if any(each.asks == "instruction" for each in rounds):
+            yield orchestrator_node(team)
+        if any(each.probe for each in rounds):
+            yield probe_node(team)
+        if gate:
+            yield gate_node(team)
+        if gate and gate.otherwise != "abstain":
+            yield person_node() if gate.otherwise == "ask" else escalation_node(team)
 
     def to_subagents(self, state: TeamState) -> list[str]:
-        chosen = [f"subagent_{name}" for name in due_members(state, self.fit)]
-        return [END] if state["error"] else chosen or self.agents
+        if state["error"]:
+            return [END]
+        planned = self.plan.at(state["step"]).members or self.members
+        due = state.get("asking") or first_members(self.aggregator, state["step"], planned)
+        return [_SUBAGENT + name for name in due]
 
     def after_caption(self, state: TeamState) -> list[str]:
         instructed = self.plan.at(state["step"]).asks == "instruction" and not state["error"]
@@ -66,8 +162,9 @@ class _Wiring:
 
     def to_round(self, state: TeamState) -> list[str]:
         so_far = (self.plan.at(round_["step"]) for round_ in state["rounds"])
-        first = self.plan.at(state["step"]).needs_caption > any(r.needs_caption for r in so_far)
-        return ["captioner"] if first else self.after_caption(state)
+        if self.plan.at(state["step"]).needs_caption and not any(r.needs_caption for r in so_far):
+            return ["captioner"]
+        return self.after_caption(state)
 
     def after_cusp(self, state: TeamState) -> list[str]:
         if state["evidence"]:  # the round goes on, with another wave or another member
@@ -75,7 +172,9 @@ class _Wiring:
         deciding = self.gate and self.gate.adaptive and len(state["rounds"]) > self.gate.from_round
         if deciding or state["step"] >= len(self.plan.rounds):
             return ["answer"]
-        return self.to_round(state) + ["probe"] * self.plan.at(state["rounds"][-1]["step"]).probe
+        if self.plan.at(state["rounds"][-1]["step"]).probe:
+            return [*self.to_round(state), "probe"]
+        return self.to_round(state)
 
     def after_gate(self, state: TeamState) -> list[str]:
         if state["decision"] is None:
@@ -129,9 +228,10 @@ def build_graph(
         if record:
             raise ScenarioError("the scenario has its own graph: pass record to its build_graph")
         return cast(Graph, graph_of(team).copy({"checkpointer": checkpointer}))
-    plan, fit = team.checked(plan or team.plan), team.scenario.fit
-    graph = _Wiring(team, plan, nodes or {}).graph(Ledger(team, record))
-    stages = len(fit.stages) if fit else 1
+    plan = team.check_plan(plan or team.plan)
+    wiring = _Wiring(team, plan, nodes or {})
+    graph = wiring.graph(Ledger(team, record))
+    stages = len(wiring.members)  # an aggregator may ask them one at a time
     steps = 9 + sum(4 + 2 * stages * (1 + len(each.waves)) for each in plan.rounds)
     compiled = graph.compile(checkpointer=checkpointer, name=team.scenario.name)
     return TeamGraph.of(compiled).with_config(recursion_limit=steps)

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cusp_agents.graph.nodes.base import Node
 from cusp_agents.graph.pictures import images_of
-from cusp_agents.graph.state import Update, trace_of
+from cusp_agents.graph.reply import GraphTurn
+from cusp_agents.graph.state import Node, Update, trace_of
 from cusp_agents.graph.team import Team
-from cusp_agents.graph.turns import GraphTurn
 from cusp_agents.records import Answer, DataInfo, Event, Manifest, Trace
 from cusp_agents.store import Label, add_labels
 from cusp_agents.store.journal import Journal, current_journal
@@ -66,7 +65,7 @@ class Ledger:
     def _begin_turn(self, state: Mapping[str, Any], update: Update) -> Update:
         if self._recorder is None or update.get("cusp_turn") or current_journal():
             return update
-        turn = GraphTurn.begun(self._team.scenario, state.get("id"), in_chat=False)
+        turn = GraphTurn.begin(self._team.scenario, state.get("id"), in_chat=False)
         return update | {"cusp_turn": turn.model_dump(mode="json")}
 
     async def _count_calls(self, node: Node, state: Mapping[str, Any]) -> Update:

@@ -1,7 +1,8 @@
-"""How nodes get at a question's images, which state holds only as references: paths or data."""
+"""A question's pictures, which state holds as paths or data: admitting and reading them."""
 
 import asyncio
 import re
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -12,11 +13,13 @@ from langchain_core.runnables import ensure_config
 from cusp_agents.backends.fetching import fetch_image
 from cusp_agents.backends.image_sources import is_inline, name_of
 from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped, prepare_image
-from cusp_agents.errors import ImageError
+from cusp_agents.errors import BackendUnavailable, ImageError, RequestRejected
 from cusp_agents.graph.team import Team
-from cusp_agents.records import Question
+from cusp_agents.protocol.roles import describe_scene
+from cusp_agents.records import Question, Slot
 from cusp_agents.scenario.model_specs import View
 from cusp_agents.store.journal import current_journal
+from cusp_agents.support.text import one_line
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,30}://")
 
@@ -63,7 +66,7 @@ def _viewed(image: Image, view: View, crop: tuple[float, ...]) -> Image:
     return apply_view(cropped(image, crop) if crop else image, view)
 
 
-async def admitted(team: Team, source: ImageSource, *, confined: bool = False) -> str:
+async def admit_picture(team: Team, source: ImageSource, *, confined: bool = False) -> str:
     """The reference that state holds for a picture: a program's own path, or else its data.
 
     A `confined` path, which someone else may have chosen, must be in the scenario's folder.
@@ -92,3 +95,38 @@ async def images_of(
             image = await asyncio.to_thread(_viewed, image, view, tuple(crop or ()))
         images.append(image)
     return tuple(images)
+
+
+_OCR_CHARS = 2_000
+_OCR_SECONDS = 120
+
+
+@lru_cache(maxsize=32)
+def _printed(image: Image) -> str:
+    command = ["tesseract", "stdin", "stdout", "--psm", "11"]
+    try:
+        done = subprocess.run(
+            command, input=image.data, capture_output=True, check=True, timeout=_OCR_SECONDS
+        )
+    except FileNotFoundError:
+        raise BackendUnavailable('reads = ["ocr"] needs Tesseract: put it on the PATH') from None
+    except subprocess.SubprocessError as error:
+        raise RequestRejected(f"Tesseract could not read the picture: {error}") from None
+    return one_line(done.stdout.decode(errors="replace"))[:_OCR_CHARS]
+
+
+async def read_pictures(
+    team: Team, slot: Slot, images: tuple[Image, ...], kinds: Sequence[str]
+) -> dict[str, str]:
+    """The values of the template `read`. Raises `RequestRejected` if one cannot be had."""
+    found = {"caption": "", "ocr": ""}
+    if "caption" in kinds:
+        scene = await describe_scene(team.speaker(Slot(item=slot.item, role="captioner"), images))
+        if scene.claim is None:
+            raise RequestRejected(f"the captioner failed: {scene.error}")
+        found["caption"] = scene.claim
+    if "ocr" in kinds:
+        found["ocr"] = " ".join(
+            [await asyncio.to_thread(_printed, each) for each in images]
+        ).strip()
+    return found

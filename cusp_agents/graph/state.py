@@ -1,27 +1,38 @@
-"""Graph state. It is plain JSON, so that any checkpointer can hold it; images are references."""
+"""A graph's state and settings, and the nodes that work on them.
 
-from collections.abc import Mapping
+State is plain JSON, so that any checkpointer can hold it. Images are references.
+"""
+
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from langchain_core.messages import AnyMessage
-from langgraph.channels import EphemeralValue
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.channels import EphemeralValue, UntrackedValue
 from langgraph.graph.message import add_messages
-from pydantic import BaseModel, ValidationError
+from langgraph.runtime import get_runtime
+from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
+from cusp_agents.backends.callbacks import report
+from cusp_agents.backends.watching import WATCHER
 from cusp_agents.consensus.opinions import said
 from cusp_agents.errors import InputError
-from cusp_agents.plans import Plan, RoundPlan
-from cusp_agents.protocol.speaking import answer_given
+from cusp_agents.plans import Plan, RoundPlan, Samples
+from cusp_agents.protocol.client import answer_given
 from cusp_agents.records import Answer, Decision, Question, Round, Trace
+from cusp_agents.scenario.specs import Scenario, Temperature
 from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.sync import run_shared
+from cusp_agents.support.validation import Settings
 
 Json = dict[str, Any]
 Update = dict[str, Any]
 Stored = TypeVar("Stored", bound=BaseModel)
 
-_UNPLANNED = Plan(rounds=[RoundPlan(asks="question")], answer_by="pool")
+UNPLANNED = Plan(rounds=[RoundPlan(asks="question")], answer_by="pool")
 
 
 def merge_evidence(known: Json | None, new: Json | None) -> Json:
@@ -52,7 +63,9 @@ class CuspState(TypedDict, total=False):
     Attributes:
         evidence: Samples by subagent, which the CUSP node pools and then clears.
         rounds: Each pooled round, as a `Round` in JSON.
-        statement: The latest round's winning statement; None, like U and D, if it has no score.
+        statement: The latest round's winning statement; None if it has no score.
+        uncertainty: Its U. Like `conflict`, it is None if the round is degraded or has no score.
+        degraded_rounds: How many rounds in a row have been degraded, in this call of the graph.
     """
 
     evidence: Annotated[Json, merge_evidence]
@@ -60,6 +73,7 @@ class CuspState(TypedDict, total=False):
     statement: str | None
     uncertainty: float | None
     conflict: float | None
+    degraded_rounds: Annotated[int, UntrackedValue]
 
 
 class TeamInput(TypedDict, total=False):
@@ -83,6 +97,7 @@ class TeamState(CuspState, TeamInput, total=False):
     Attributes:
         asked: The checked `Question`.
         step: The place in `plan` of the round that is under way or comes next.
+        asking: The members that are drawing, once the aggregator has asked for further ones.
         instructions: A subagent's own instruction for this round, in place of `instruction`.
         crop: The part of the pictures that this round sees: left, top, right, bottom, from 0 to 1.
         cusp_turn: A `GraphTurn`, if the question is answered with a message or recorded.
@@ -96,6 +111,7 @@ class TeamState(CuspState, TeamInput, total=False):
     instructions: dict[str, str]
     crop: list[float] | None
     wave: int
+    asking: list[str]
     answer: Json | None
     decision: Json | None
     error: str | None
@@ -135,26 +151,12 @@ def rounds_of(state: Mapping[str, Any]) -> list[Round]:
 
 
 def plan_of(state: Mapping[str, Any]) -> Plan:
-    """The protocol. In a graph without one, each round asks the question and the pool answers."""
-    return _ours(Plan, state.get("plan")) or _UNPLANNED
-
-
-def is_planned(state: Mapping[str, Any]) -> bool:
-    """Whether the state has a protocol, and so its `step` is a place in that."""
-    return plan_of(state) is not _UNPLANNED
-
-
-def round_plan_of(state: Mapping[str, Any]) -> RoundPlan:
-    """The plan of the round that is under way or comes next."""
-    return (
-        plan.at(state.get("step") or 0)
-        if (plan := plan_of(state)) is not _UNPLANNED
-        else plan.at(0)
-    )
+    """Read the protocol. Without one it is `UNPLANNED`: each round asks the question."""
+    return _ours(Plan, state.get("plan")) or UNPLANNED
 
 
 def trace_of(state: Any) -> Trace:
-    """A graph's state as a typed trace. Without an `answer` key, the latest winner answers."""
+    """A graph's state as a typed trace. Without an `answer` key, the latest pool answers."""
     fields = fields_of(state)
     question, rounds, answer = question_of(fields), rounds_of(fields), fields.get("answer")
     if "answer" not in fields and rounds:
@@ -169,3 +171,76 @@ def trace_of(state: Any) -> Trace:
     return Trace.model_validate(
         {"question": question, "plan": plan_of(fields), "rounds": rounds, "answer": answer, **known}
     )
+
+
+class CallSettings(Settings):
+    """The built graphs' `context_schema`. A server's clients set it, so it grants no access."""
+
+    choices: list[str] = Field([], description="The options, where the input has none.")
+    hint: str = Field("", description="Context for the question, where the input has none.")
+    samples: Samples | None = Field(None, description="For each subagent and round.")
+    temperature: Temperature | None = Field(None, description="Of the samples.")
+    seed: int | None = Field(None, description="From which each draw's seed comes.")
+
+    def changes(self, scenario: Scenario) -> dict[str, float]:
+        """The keys of `scenario` that this call sets to another value."""
+        if self.samples is not None and self.samples < scenario.min_valid:
+            raise InputError(f"samples is below min_valid ({scenario.min_valid}): raise it")
+        given = {"samples": self.samples, "temperature": self.temperature, "seed": self.seed}
+        return {k: v for k, v in given.items() if v is not None and v != getattr(scenario, k)}
+
+
+_UNSET = CallSettings()
+
+
+def call_settings() -> CallSettings:
+    """Those of the call under way. A parent graph's context is its own affair."""
+    try:
+        context = getattr(get_runtime(), "context", None)
+    except (RuntimeError, KeyError):  # outside a graph
+        return _UNSET
+    return context if isinstance(context, CallSettings) else _UNSET
+
+
+def in_call(scenario: Scenario) -> Scenario:
+    """`scenario`, as the call under way has changed it."""
+    changes = call_settings().changes(scenario)
+    return scenario.model_copy(update=changes) if changes else scenario
+
+
+Step = Callable[[Any], Coroutine[Any, Any, Update]]
+
+
+class Node(Runnable[Any, Update]):
+    """An async step as a runnable. Unlike `RunnableLambda` it never reads the step's source."""
+
+    def __init__(self, step: Step, name: str) -> None:
+        self.name = name
+        self.step = step
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Update:
+        return run_shared(self.ainvoke(input, config))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Update:
+        outer, watcher = var_child_runnable_config.set(config), WATCHER.set(report)
+        try:
+            return await self.step(input)
+        finally:
+            var_child_runnable_config.reset(outer)
+            WATCHER.reset(watcher)
+
+
+class Route(Runnable[Any, list[str]]):
+    """A router that runs in place. LangGraph would send a plain function to a thread."""
+
+    def __init__(self, router: Callable[[Any], list[str]], name: str = "route") -> None:
+        self.name = name
+        self._router = router
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> list[str]:
+        return self._router(input)
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **_: Any
+    ) -> list[str]:
+        return self._router(input)

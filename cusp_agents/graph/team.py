@@ -1,7 +1,8 @@
-"""A scenario brought to life: its backends, its judge and its prompts."""
+"""A scenario's models, judge and prompts, ready to be built into a graph."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,18 +12,18 @@ from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import FunctionBackend
 from cusp_agents.backends.images import Image
-from cusp_agents.calibration.gate import Gate
+from cusp_agents.backends.runnables import chat_model_in
+from cusp_agents.calibration.gate import Gate, Otherwise
+from cusp_agents.calibration.gate_fields import released
 from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
-from cusp_agents.graph.context import in_call
-from cusp_agents.graph.members import Model, member_table
-from cusp_agents.graph.members import Subagent as Subagent
+from cusp_agents.graph.state import in_call
 from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import Plan
-from cusp_agents.protocol.speaking import Speaker
-from cusp_agents.protocol.templates import RolePrompts
-from cusp_agents.records import ModelInfo, Slot
+from cusp_agents.protocol.client import RoleClient
+from cusp_agents.protocol.roles import RolePrompts
+from cusp_agents.records import ModelInfo, Slot, Trace
 from cusp_agents.scenario import ModelSpec, Scenario, SubagentSpec, load_scenario
 from cusp_agents.scenario.loading import ScenarioSource
 from cusp_agents.scenario.model_specs import name_of, named
@@ -33,6 +34,34 @@ from cusp_agents.store.journalled import JournalledBackend
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sources import source_digest
 from cusp_agents.support.validation import suggest
+
+Model = Backend | Runnable[Any, Any] | str
+
+
+@dataclass(frozen=True)
+class Subagent:
+    """A function, runnable or compiled graph, with settings for its part as a subagent.
+
+    Attributes:
+        deterministic: Call it once a round. Its one draw still weighs 1/K.
+        timeout: Seconds after which a call counts as failed.
+    """
+
+    target: Any
+    deterministic: bool = False
+    timeout: float = 300
+
+
+def member_table(given: object) -> object:
+    """The scenario's table for a subagent. A string is one already."""
+    if isinstance(given, str):
+        return given
+    if chat_model_in(given) or hasattr(given, "draw"):
+        return {"backend": "python", "model": name_of(given), "form": "text"}
+    wrapped = given if isinstance(given, Subagent) else Subagent(given)
+    settings = {"deterministic": wrapped.deterministic, "timeout": wrapped.timeout}
+    return {"function": name_of(wrapped.target), **settings}
+
 
 Builder = Callable[["Team"], Any]
 Overrides = Mapping[str, object] | None
@@ -137,6 +166,17 @@ class Team:
             raise ScenarioError(f"{'; '.join(changes)}: calibrate again, or {OVERRIDE}")
         return changes
 
+    def apply_gate(self, trace: Trace, otherwise: Otherwise = "abstain") -> Trace:
+        """Add the gate's decision, unless there is one, and hold back what it does not accept.
+
+        Only `answer`, which the user is given, changes. `team_answer` stays the team's own.
+        """
+        if self.gate is None or trace.decision or trace.error:
+            return trace
+        decision = self.gate.decide(trace, otherwise)
+        given = trace.answer if decision.action == "answer" else released(decision)
+        return trace.model_copy(update={"decision": decision, "answer": given})
+
     def function(self, name: str) -> object:
         """What stands behind a subagent that is no model."""
         given = self._given.get(f"subagents.{name}")
@@ -169,7 +209,7 @@ class Team:
             raise ScenarioError(f"the team has no subagent '{name}'; {remedy}")
         return self.scenario.subagents[name]
 
-    def checked(self, plan: Plan) -> Plan:
+    def check_plan(self, plan: Plan) -> Plan:
         """`plan` as the team's fit leaves it, or an error that names what the team lacks."""
         plan = plan.filling(self.scenario.output_schema)
         plan = self.scenario.fit.trimmed(plan) if self.scenario.fit else plan
@@ -182,12 +222,12 @@ class Team:
             raise ScenarioError("this protocol needs an [orchestrator] table")
         return plan
 
-    def speaker(self, slot: Slot, images: tuple[Image, ...] = ()) -> Speaker:
+    def speaker(self, slot: Slot, images: tuple[Image, ...] = ()) -> RoleClient:
         """The model whose role fills `slot`. In a run, its draws are stored under that slot."""
         if slot.table not in self.backends:
             raise ScenarioError(f"the team has no {slot.table}: add a [{slot.table}] table")
         spec: Any = self._specs.get(slot.table) or self.member(slot.agent)
-        return Speaker(
+        return RoleClient(
             self.backends[slot.table],
             self.prompts.of(slot.table),
             slot,
@@ -268,7 +308,7 @@ class Team:
     async def check(self, *, images: bool = True, outages: bool = False) -> list[ModelInfo]:
         """Check every model before any work. `images` says whether the questions have any.
 
-        With `outages`, a judge or subagent whose server is down is passed over, unless all are.
+        With `outages`, a model whose server is down is passed over, unless all subagents are.
         """
         found: list[ModelInfo] = []
         standing = {f"subagents.{name}" for name in self.scenario.subagents}
@@ -277,11 +317,9 @@ class Team:
                 if (info := await self.describe(table, images=images)) not in found:
                     found.append(info)
             except ServerDown:
-                if outages and table == "judge":
-                    continue
-                if not (outages and standing > {table}):
+                if not outages or standing == {table}:
                     raise
-                standing.remove(table)
+                standing.discard(table)
         self.gate_changes(found)
         return found
 

@@ -1,5 +1,6 @@
-"""A team as a LangChain chat model."""
+"""A team as a LangChain chat model, with structured output."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,25 +10,94 @@ from langchain_core.callbacks import (
     CallbackManager,
     CallbackManagerForLLMRun,
 )
+from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from pydantic import ConfigDict, Field, PrivateAttr
+from langchain_core.utils.function_calling import convert_to_json_schema
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from cusp_agents.errors import BackendError, InputError
 from cusp_agents.graph import Team
 from cusp_agents.graph.ledger import manifest_of
-from cusp_agents.langchain.consulting import Consultant, Members, team_of
-from cusp_agents.langchain.forms import Form
-from cusp_agents.records import DataInfo
+from cusp_agents.graph.state import Json
+from cusp_agents.langchain.consultant import Consultant, Members, team_of
+from cusp_agents.records import DataInfo, Trace
+from cusp_agents.replies.objects import as_json, json_object
+from cusp_agents.replies.shapes import shape_of
+from cusp_agents.scenario.schemas import schema_text
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.sync import run_shared
+from cusp_agents.support.text import listed
+
+_SCORES = ("doubt", "uncertainty", "conflict")
+
+
+class Form:
+    """A pydantic model, a TypedDict or a JSON schema.
+
+    Attributes:
+        schema: All of it, as JSON.
+        asked: What the team is asked for: all but the numbers that are named after a score.
+    """
+
+    def __init__(self, schema: Any) -> None:
+        is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
+        self._model = schema if is_model else None
+        is_plain = is_model or isinstance(schema, dict | str)
+        self.schema = schema_text(schema if is_plain else convert_to_json_schema(schema))
+        self._shape = shape = shape_of(self.schema)
+        named = {name: shape.member(name) for name in _SCORES if name in shape.declared}
+        self._scores = [name for name, own in named.items() if own and own.note("type") == "number"]
+        if not set(shape.declared) - set(self._scores):
+            raise InputError("the schema has no field to ask for: add one, such as answer: str")
+        asked = json.loads(self.schema)
+        for name in self._scores:
+            asked["properties"].pop(name)
+            asked["required"] = [key for key in asked.get("required", ()) if key != name]
+        self.asked = as_json(asked)
+
+    def fill(self, reply: AIMessage, trace: Trace) -> AIMessage:
+        """The team's reply as JSON, which lacks the fields that have no answer or are held back."""
+        scores = reply.response_metadata["cusp"]
+        fields = scores.get("fields", {}).values()
+        found = {name: [each[name] for each in fields] or [None] for name in _SCORES}
+        worst = {name: None if None in values else max(values) for name, values in found.items()}
+        values = json_object(trace.answer and trace.answer.text) or {}
+        values |= {
+            n: worst[n] for n in self._scores if worst[n] is not None and not scores["degraded"]
+        }
+        metadata = {"cusp": scores | worst}
+        return reply.model_copy(update={"content": as_json(values), "response_metadata": metadata})
+
+    def parse(self, message: AIMessage) -> Any:
+        """The object. A field without an answer is an error, and so is a required one held back."""
+        values, scores = json.loads(message.text), message.response_metadata["cusp"]
+        if scores["error"]:
+            raise OutputParserException(scores["error"])
+        if lacking := [name for name in self._scores if name not in values]:
+            # A score's default would pass a failure off as confidence.
+            raise OutputParserException(f"there is no '{lacking[0]}' (draws failed)")
+        if fault := self._shape.fault_in(values):
+            raise OutputParserException(f"the team is not sure enough ({fault})")
+        if self._model is None:
+            return values
+        return PydanticOutputParser(pydantic_object=self._model).parse(message.text)
+
+    def with_raw(self, message: AIMessage) -> Json:
+        """What LangChain's `include_raw` gives."""
+        try:
+            return {"raw": message, "parsed": self.parse(message), "parsing_error": None}
+        except OutputParserException as error:
+            return {"raw": message, "parsed": None, "parsing_error": error}
+
 
 _RunManager = CallbackManagerForLLMRun | AsyncCallbackManagerForLLMRun | None
 
 
-def _beneath(run: _RunManager) -> RunnableConfig:
+def _child_config(run: _RunManager) -> RunnableConfig:
     """The config of work that is part of a model's run. LangChain expects a model to have none."""
     if run is None:
         return {}
@@ -38,6 +108,21 @@ def _beneath(run: _RunManager) -> RunnableConfig:
     )
     manager = CallbackManager([*handlers], [*handlers], run.run_id)
     return {"callbacks": manager, "tags": [*tags], "metadata": dict(metadata)}
+
+
+def _require_quorum(trace: Trace) -> None:
+    """Refuse to answer for a team of which half is down, as a caller may read the text alone."""
+    if trace.decision is not None or not trace.rounds:  # a gate has weighed that already
+        return
+    opinions = trace.rounds[-1].opinions
+    dead = [
+        opinion
+        for opinion in opinions
+        if not opinion.counted and all(sample.status == "failed" for sample in opinion.samples)
+    ]
+    if len(opinions) > len(dead) >= len(opinions) / 2:
+        names = listed([opinion.agent for opinion in dead])
+        raise BackendError(f"too much of the team is down: no reply from {names} ({dead[0].error})")
 
 
 class ChatCusp(BaseChatModel):
@@ -105,7 +190,7 @@ class ChatCusp(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return run_shared(self._reply(messages, stop, _beneath(run_manager), **kwargs))
+        return run_shared(self._reply(messages, stop, _child_config(run_manager), **kwargs))
 
     async def _agenerate(
         self,
@@ -114,7 +199,7 @@ class ChatCusp(BaseChatModel):
         run_manager: AsyncCallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return await self._reply(messages, stop, _beneath(run_manager), **kwargs)
+        return await self._reply(messages, stop, _child_config(run_manager), **kwargs)
 
     async def _reply(
         self,
@@ -125,12 +210,12 @@ class ChatCusp(BaseChatModel):
         **settings: Any,
     ) -> ChatResult:
         settings.pop("stream", None)
-        if form is not None:
-            asked = Form(form)
-            consulted = await self._filling(asked).consult(messages, config, **settings)
-            reply = asked.filled(*consulted)
-            return ChatResult(generations=[ChatGeneration(message=reply)])
-        reply, trace = await self._consultant.consult(messages, config, **settings)
+        asked = None if form is None else Form(form)
+        consultant = self._consultant if asked is None else self._consultant_for(asked)
+        reply, trace = await consultant.consult(messages, config, **settings)
+        _require_quorum(trace)
+        if asked is not None:
+            return ChatResult(generations=[ChatGeneration(message=asked.fill(reply, trace))])
         scores = reply.response_metadata["cusp"]
         declined = trace.answer is not None and trace.answer.status == "refused"
         if scores["error"] and not (scores["answer"] or declined):  # so that fallbacks take over
@@ -139,7 +224,7 @@ class ChatCusp(BaseChatModel):
             reply.content = reply.text.partition(word)[0]
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _filling(self, form: Form) -> Consultant:
+    def _consultant_for(self, form: Form) -> Consultant:
         if form.asked not in self._by_schema:
             changes = {"gate.otherwise": "abstain"} if self.team.gate else {}
             team = self.team.changed({"output_schema": form.asked, "fit": None, **changes})
@@ -156,6 +241,6 @@ class ChatCusp(BaseChatModel):
         """
         if unknown := kwargs.keys() - {"method", "strict"}:  # every method comes to the same
             raise InputError(f"with_structured_output takes no '{min(unknown)}': remove it")
-        self._filling(form := Form(schema))
-        read = form.with_raw if include_raw else form.parsed
+        self._consultant_for(form := Form(schema))
+        read = form.with_raw if include_raw else form.parse
         return self.bind(form=form.schema) | RunnableLambda(read)

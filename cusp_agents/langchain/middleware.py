@@ -10,13 +10,11 @@ from langgraph.func import task
 
 from cusp_agents.backends.function import structured_text
 from cusp_agents.errors import InputError, MissingExtra
-from cusp_agents.graph.nodes.person import ask_person
-from cusp_agents.graph.replying import WITHHELD
+from cusp_agents.graph.gate import ask_person
+from cusp_agents.graph.reply import WITHHELD
 from cusp_agents.graph.state import Json, Update
-from cusp_agents.langchain.checking import doubt_in
-from cusp_agents.langchain.consulting import Consultant, Members, team_of
+from cusp_agents.langchain.consultant import Consultant, Members, doubt_in, team_of
 from cusp_agents.records import Answer
-from cusp_agents.signals import team_trace
 from cusp_agents.support.sync import run_shared
 
 try:
@@ -87,19 +85,19 @@ class CuspMiddleware(AgentMiddleware[CheckedState, Any, Any]):
     async def _check(self, state: CheckedState) -> Json:
         text, conversation, _ = _answer_of(state)
         reply, trace = await self._consultant.consult(conversation, choices=self._choices)
-        scores, own = reply.response_metadata["cusp"], team_trace(trace)
+        scores, own = reply.response_metadata["cusp"], trace.team_answer
         doubt, agrees, passed = None, False, False
         if not scores["error"]:
-            doubt, agrees = await doubt_in(self._consultant.team, own, text)
+            doubt, agrees = await doubt_in(self._consultant.team, trace, text)
             gate = trace.decision
             passed = agrees and gate.action == "answer" if gate else doubt <= self._above
         return {
             **{key: scores[key] for key in _OF_THE_TEAM},
-            "doubt": doubt,
+            "doubt": None if scores["degraded"] else doubt,
             "agrees": agrees,
             "action": "answer" if passed and not scores["degraded"] else self._otherwise,
             "proposed": text,
-            "team_answer": own.answer and own.answer.value,
+            "team_answer": own and own.value,
             "question": trace.question.text,
             "choices": trace.question.choices,
         }

@@ -11,9 +11,9 @@ from langgraph.prebuilt import InjectedState
 from pydantic import BaseModel, Field, PrivateAttr
 
 from cusp_agents.errors import InputError
-from cusp_agents.graph.conversation import latest_pictures
+from cusp_agents.graph.intake import latest_pictures
 from cusp_agents.graph.state import Json, fields_of
-from cusp_agents.langchain.consulting import Consultant, Members, team_of
+from cusp_agents.langchain.consultant import Consultant, Members, team_of
 from cusp_agents.support.sync import run_shared
 
 _TOLD = ("answer", "doubt", "uncertainty", "conflict", "degraded", "explanation", "error")

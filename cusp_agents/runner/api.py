@@ -9,7 +9,7 @@ from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.datasets.loading import Data, dataset_of
 from cusp_agents.errors import InputError
 from cusp_agents.graph import Team
-from cusp_agents.graph.nodes.intake import checked_question
+from cusp_agents.graph.intake import check_question
 from cusp_agents.graph.team import Builder, Overrides, TeamSource
 from cusp_agents.records import DataInfo, Trace
 from cusp_agents.runner.budgets import Budget
@@ -124,9 +124,9 @@ async def aask(
     team, observer = as_team(scenario, overrides, graph), observer or Observer()
     team = team if schema is None else team.changed({"output_schema": schema})
     sources = image if isinstance(image, list) else [] if image is None else [image]
-    checked_question(question, choices, hint, [""] * len(sources))  # before decoding any image
+    check_question(question, choices, hint, [""] * len(sources))  # before decoding any image
     images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
-    asked = checked_question(question, choices, hint, [each.sha256 for each in images])
+    asked = check_question(question, choices, hint, [each.sha256 for each in images])
     if out is not None:
         item = Item(asked, tuple(each.data for each in images))  # a stream reads only once
         data = OneQuestion(item, DataInfo(fingerprint=asked.id, total=1))

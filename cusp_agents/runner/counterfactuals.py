@@ -8,7 +8,7 @@ from pathlib import Path
 from cusp_agents.causes import cause_of
 from cusp_agents.errors import RunError, ScenarioError
 from cusp_agents.graph import Team, build_graph
-from cusp_agents.graph.nodes.answer import answer_from
+from cusp_agents.graph.roles import answer_from
 from cusp_agents.graph.team import Overrides, TeamSource
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.plans import Plan, RoundPlan

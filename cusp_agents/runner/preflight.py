@@ -22,9 +22,9 @@ from cusp_agents.errors import (
 from cusp_agents.graph import Team
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import RoundPlan
-from cusp_agents.protocol import orchestrating
-from cusp_agents.protocol.eliciting import Task, elicited, sampled, weighed
-from cusp_agents.protocol.speaking import ATTEMPTS
+from cusp_agents.protocol import roles
+from cusp_agents.protocol.client import ATTEMPTS
+from cusp_agents.protocol.subagents import Task, draw_opinion, draw_probabilities, draw_samples
 from cusp_agents.records import Answer, Opinion, Question, Record, Role, Sample, Slot, Trace
 from cusp_agents.scenario import Scenario
 from cusp_agents.store.cache import CacheEntry
@@ -74,11 +74,13 @@ class _Trial:
         method = task.method(spec)
         due = [(0, self._team.scenario.main_temperature)]
         if method == "auto":
-            yield (await elicited(speaker, spec, task, due, opinion)).main or Sample()
+            yield (await draw_opinion(speaker, spec, task, due, opinion)).main or Sample()
             return
         if method != "exact":
-            yield (await sampled(speaker, spec, task, due, opinion)).main or Sample()
-        if method != "sampled" and (main := (await weighed(speaker, task, opinion)).main):
+            yield (await draw_samples(speaker, spec, task, due, opinion)).main or Sample()
+        if method != "sampled" and (
+            main := (await draw_probabilities(speaker, task, opinion)).main
+        ):
             # Beside samples, probabilities are not needed for a score.
             lacking = main.status != "ok" and method == "both"
             yield main.model_copy(update={"status": "unreadable"}) if lacking else main
@@ -94,18 +96,16 @@ class _Trial:
                 ):
                     yield reply
         elif kind == "captioner" and self._images:
-            yield await orchestrating.describe_scene(
-                team.speaker(self._slot("captioner"), self._images)
-            )
+            yield await roles.describe_scene(team.speaker(self._slot("captioner"), self._images))
         elif kind == "orchestrator":
             speaker = team.speaker(self._slot("orchestrator"))
             if any(each.asks == "instruction" for each in team.plan.rounds):
-                yield await orchestrating.write_instruction(speaker, trace, RoundPlan())
+                yield await roles.write_instruction(speaker, trace, RoundPlan())
             if team.plan.answer_by == "orchestrator":
-                yield await orchestrating.conclude(speaker, trace, exact=team.answers_exactly)
+                yield await roles.write_answer(speaker, trace, exact=team.answers_exactly)
         elif kind == "gate":
             speaker = team.speaker(self._slot("escalation"), self._images)
-            yield await orchestrating.answer_directly(speaker, trace.question)
+            yield await roles.answer_directly(speaker, trace.question)
         elif kind == "judge" and table in team.backends:
             judge = LlmJudge(team.scenario.judge, team.backends[table], team.prompts.of(table))
             (found,) = await judge.entails([("The circle is red", "It is red")], _ASKED)

@@ -13,7 +13,6 @@ from langsmith import tracing_context
 
 from cusp_agents import telemetry
 from cusp_agents.backends.images import Image
-from cusp_agents.calibration.gate_fields import released
 from cusp_agents.errors import ScenarioError
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
@@ -132,14 +131,10 @@ class LocalSolver:
             state = {**fields_of(values), "asked": asked}
             if self._advanced:
                 self._advanced(graded(trace_of({"answer": None, **state}), question))
-        trace, gate = trace_of(state or {"asked": asked}), self._team.gate
+        trace = trace_of(state or {"asked": asked})
         if not (trace.rounds or trace.error or trace.answer):
             raise ScenarioError("the graph logged no round: its output needs CuspState's keys")
-        if gate and not (trace.decision or trace.error):  # a user's graph without a gate node
-            decision = gate.decide(trace)
-            kept = trace.answer if decision.action == "answer" else released(decision)
-            trace = trace.model_copy(update={"decision": decision, "answer": kept})
-        return trace
+        return self._team.apply_gate(trace)  # a user's graph may have no gate node
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         question, started = work.question, time.perf_counter()

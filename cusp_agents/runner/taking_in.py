@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cusp_agents.backends.base import Sampling
 from cusp_agents.errors import RunError
-from cusp_agents.protocol.speaking import seed_of
+from cusp_agents.protocol.client import seed_of
 from cusp_agents.records import Call, Draw, Event, Judging, ModelInfo
 from cusp_agents.runner.makers import function_maker, judge_maker, maker_of
 from cusp_agents.runner.preflight import Shape, trial_key

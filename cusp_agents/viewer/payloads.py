@@ -11,8 +11,7 @@ from cusp_agents.causes import cause_of
 from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace
 from cusp_agents.replies.fielded import FieldScore, field_scores, field_traces
 from cusp_agents.scenario.fit import Fit
-from cusp_agents.signals import SIGNALS
-from cusp_agents.signals.table import BUILT_IN
+from cusp_agents.signals import BUILT_IN, SIGNALS
 from cusp_agents.store import Run, RunTable, Summary
 from cusp_agents.store.rows import Row, is_answer, is_unsettled, rows_of
 from cusp_agents.viewer import steps, wording

@@ -6,7 +6,7 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from cusp_agents import open_run
-from cusp_agents.graph.replying import WITHHELD
+from cusp_agents.graph.reply import WITHHELD
 from cusp_agents.langchain import CuspMiddleware
 from tests.langchain.models import QUESTION, Scripted, asking, calling, gated, team_saying
 

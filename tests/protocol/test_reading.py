@@ -5,8 +5,7 @@ import pytest
 from cusp_agents import pool
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.protocol import read_instruction
-from cusp_agents.protocol.rotations import rotations
-from cusp_agents.protocol.speaking import read_reply
+from cusp_agents.protocol.client import read_reply, rotations
 from cusp_agents.records import Draw, Question
 from cusp_agents.replies.evidence import read_evidence
 from cusp_agents.replies.grading import grade

@@ -1,5 +1,6 @@
 """Putting a prompt to a role's model, and reading an answer from what it says."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,6 @@ from cusp_agents.backends import Backend, Request, Sampling
 from cusp_agents.backends.images import Image
 from cusp_agents.backends.messages import NO_PROBABILITIES
 from cusp_agents.consensus.opinions import read_option, read_short_answer
-from cusp_agents.protocol.rotations import rotations
 from cusp_agents.records import Answer, ClassRule, Draw, Sample, Slot
 from cusp_agents.replies import LETTERS
 from cusp_agents.replies.evidence import unusable
@@ -18,6 +18,33 @@ from cusp_agents.replies.run_on import whole_answer
 from cusp_agents.scenario.prompts import Prompt, Prompts
 from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
+
+_LETTER = r"\(?[A-Z]\)?"
+_CITES_LETTERS = re.compile(
+    rf"^(?i:both |either |neither |only )?{_LETTER}(?:,? (?i:and|or|nor|&) {_LETTER}|, ?{_LETTER})+"
+    rf"(?i: only| (?:are|is) \w+)?\.?$|\b(?i:options?|choices?|answers?) {_LETTER}(?!\w)"
+    rf"|^(?i:only |same as ){_LETTER}\.?$|^{_LETTER} only\.?$|[A-Z][和与][A-Z]"
+)
+_CITES_PLACES = re.compile(
+    r"\b(?:the (?:above|below|following|preceding|previous)|above (?:options|answers|choices))\W*"
+    r"(?:(?:are|is) \w+\W*)?$|以上",
+    re.IGNORECASE,
+)
+
+
+def rotations(choices: Sequence[str]) -> list[list[int]]:
+    """Each order as the options' indices. None changes what an option means.
+
+    "All of the above" keeps its place, and with "Both A and B" every option does.
+    """
+    places = list(range(len(choices)))
+    free = [place for place in places if not _CITES_PLACES.search(choices[place][-100:])]
+    if any(_CITES_LETTERS.search(choice.strip()) for choice in choices):
+        return [places]
+    if free != places[: len(free)]:  # an option in the middle speaks of those before it
+        return [places]
+    return [free[turn:] + free[:turn] + places[len(free) :] for turn in free] or [places]
+
 
 ATTEMPTS = 3  # draws for a reply without which a question cannot go on
 
@@ -39,8 +66,8 @@ def seed_of(seed: int, slot: Slot, number: int) -> int:
 
 
 @dataclass(frozen=True)
-class Speaker:
-    """The model of one table, speaking in one slot. `Team.speaker` makes one.
+class RoleClient:
+    """The model of one table, speaking in one slot. `Team.client` makes one.
 
     Attributes:
         run_on: Whether what was whole before the token limit is read.
@@ -75,9 +102,9 @@ class Speaker:
 
     async def reply(self, prompt: Prompt, choices: Sequence[str] = ()) -> Draw:
         """One reply, drawn again if the call fails."""
-        return await self._insist(lambda n: self.request(prompt, [(n, self.temperature)], choices))
+        return await self._retry(lambda n: self.request(prompt, [(n, self.temperature)], choices))
 
-    async def _insist(self, request: Callable[[int], Request]) -> Draw:
+    async def _retry(self, request: Callable[[int], Request]) -> Draw:
         for number in range(ATTEMPTS):
             (draw,) = await self.backend.draw(request(number))
             if draw.status not in ("failed", "degenerate") or draw.error == NO_PROBABILITIES:
@@ -91,10 +118,10 @@ class Speaker:
         return _as_answer(self.read(await self.reply(prompt, choices), choices, question))
 
     def read(self, draw: Draw, choices: Sequence[str], question: str) -> Sample:
-        """`read_reply`, under this speaker's settings."""
+        """`read_reply`, under this client's settings."""
         return read_reply(draw, choices, run_on=self.run_on, question=question, rule=self.classes)
 
-    async def weigh(
+    async def option_probabilities(
         self, prompt_for: Callable[[list[str]], Prompt], choices: list[str], *, rotate: bool = False
     ) -> tuple[Answer, list[Draw]]:
         """The model's own distribution over the options, averaged over rotations if asked for."""
@@ -103,7 +130,7 @@ class Speaker:
 
         async def weighed(order: list[int]) -> Draw:
             prompt = replace(prompt_for([choices[option] for option in order]), fields=())
-            return await self._insist(
+            return await self._retry(
                 lambda number: replace(self.request(prompt, [(number, 0)]), labels=letters)
             )
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from cusp_agents.consensus.aggregation import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
-from cusp_agents.protocol.filling import Filling
-from cusp_agents.protocol.speaking import Speaker
+from cusp_agents.protocol.client import RoleClient
+from cusp_agents.protocol.objects import Filling
 from cusp_agents.records import Answer, Opinion, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
 from cusp_agents.scenario import SubagentSpec
@@ -71,26 +71,30 @@ def evidence_in(trace: Trace) -> list[dict[str, object]]:
     return [{"instruction": r.instruction, "evidence": r.handed_back} for r in trace.rounds]
 
 
-async def sampled(
-    speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
+async def draw_samples(
+    client: RoleClient,
+    spec: SubagentSpec,
+    task: Task,
+    due: list[tuple[int, float]],
+    opinion: Opinion,
 ) -> Opinion:
     """`opinion` with the draws that are `due`, by (number, temperature). Number 0 is the main."""
     if task.schema:
-        filling = Filling(speaker, task.schema, task.text, task.context, due)
-        is_small = speaker.prompts.profile == "small" and not spec.function
+        filling = Filling(client, task.schema, task.text, task.context, due)
+        is_small = client.prompts.profile == "small" and not spec.function
         draws, read = await (filling.by_field() if is_small else filling.whole())
     elif task.wants_answer:
-        request = speaker.request(task.prompt(speaker.prompts, task.choices), due, task.choices)
-        draws = await speaker.backend.draw(request)
-        read = [speaker.read(draw, task.choices, task.text) for draw in draws]
+        request = client.request(task.prompt(client.prompts, task.choices), due, task.choices)
+        draws = await client.backend.draw(request)
+        read = [client.read(draw, task.choices, task.text) for draw in draws]
     else:
         form: Form = "whole" if spec.function else spec.form
         prompt = Prompt(text := f"{task.context}\n\n{task.text}".lstrip())
         if not spec.function:
-            prompt = speaker.prompts.render("evidence", instruction=text, form=form)
+            prompt = client.prompts.render("evidence", instruction=text, form=form)
         schema = EVIDENCE_SCHEMA if form == "json" else None
-        draws = await speaker.backend.draw(replace(speaker.request(prompt, due), schema=schema))
-        read = [read_evidence(draw, form, run_on=speaker.run_on) for draw in draws]
+        draws = await client.backend.draw(replace(client.request(prompt, due), schema=schema))
+        read = [read_evidence(draw, form, run_on=client.run_on) for draw in draws]
     return opinion.model_copy(
         update={
             "main": opinion.main or read[0],
@@ -108,13 +112,15 @@ def _contrasted(seeing: Answer, blind: Answer, contrast: float, choices: list[st
     return likeliest(choices, odds / odds.sum(), multiple_choice=True)
 
 
-async def weighed(speaker: Speaker, task: Task, opinion: Opinion, contrast: float = 0) -> Opinion:
+async def draw_probabilities(
+    client: RoleClient, task: Task, opinion: Opinion, contrast: float = 0
+) -> Opinion:
     """`opinion` with the model's own probabilities: beside its samples, or else in their place."""
-    prompt_for, rotate = partial(task.prompt, speaker.prompts), task.plan.rotations
-    answer, draws = await speaker.weigh(prompt_for, task.choices, rotate=rotate)
-    if contrast and speaker.images and answer.probabilities:
-        unseeing = replace(speaker, images=())
-        blind, more = await unseeing.weigh(prompt_for, task.choices, rotate=rotate)
+    prompt_for, rotate = partial(task.prompt, client.prompts), task.plan.rotations
+    answer, draws = await client.option_probabilities(prompt_for, task.choices, rotate=rotate)
+    if contrast and client.images and answer.probabilities:
+        unseeing = replace(client, images=())
+        blind, more = await unseeing.option_probabilities(prompt_for, task.choices, rotate=rotate)
         answer, draws = _contrasted(answer, blind, contrast, task.choices), draws + more
     if opinion.samples:
         return opinion.model_copy(
@@ -131,8 +137,12 @@ async def weighed(speaker: Speaker, task: Task, opinion: Opinion, contrast: floa
     return opinion.model_copy(update=exact | {"seconds": sum(draw.seconds for draw in draws)})
 
 
-async def elicited(
-    speaker: Speaker, spec: SubagentSpec, task: Task, due: list[tuple[int, float]], opinion: Opinion
+async def draw_opinion(
+    client: RoleClient,
+    spec: SubagentSpec,
+    task: Task,
+    due: list[tuple[int, float]],
+    opinion: Opinion,
 ) -> Opinion:
     """`opinion` after one wave of draws. Probabilities are asked for in the first alone.
 
@@ -140,12 +150,12 @@ async def elicited(
     """
     method, first = task.method(spec), opinion.main is None
     if method == "auto":
-        exact = await weighed(speaker, task, opinion, spec.contrast) if first else opinion
+        exact = await draw_probabilities(client, task, opinion, spec.contrast) if first else opinion
         if exact.distribution:
             return exact
         method = "sampled"
     if method != "exact" and due:
-        opinion = await sampled(speaker, spec, task, due, opinion)
+        opinion = await draw_samples(client, spec, task, due, opinion)
     if method != "sampled" and first:
-        opinion = await weighed(speaker, task, opinion, spec.contrast)
+        opinion = await draw_probabilities(client, task, opinion, spec.contrast)
     return opinion

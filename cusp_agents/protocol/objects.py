@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from cusp_agents.protocol.speaking import Speaker
+from cusp_agents.protocol.client import RoleClient
 from cusp_agents.records import Draw, Sample
 from cusp_agents.replies.evidence import unusable
 from cusp_agents.replies.objects import LOST, Json, as_json, place, read_object
@@ -36,7 +36,7 @@ def _blanks(shape: ValueShape, path: tuple[str, ...] = ()) -> Iterator[_Blank]:
 class Filling:
     """The draws that are `due`, by (number, temperature), of objects that answer `question`."""
 
-    speaker: Speaker
+    client: RoleClient
     schema: str
     question: str
     context: str
@@ -44,24 +44,24 @@ class Filling:
 
     async def whole(self) -> Drawn:
         """Each draw is an object. One that was whole before the token limit may count."""
-        speaker = self.speaker
+        client = self.client
         told = {"question": self.question, "hint": self.context, "schema": self.schema}
-        request = speaker.request(speaker.prompts.render("object", **told), self.due)
-        draws = await speaker.backend.draw(replace(request, schema=strict_schema(self.schema)))
+        request = client.request(client.prompts.render("object", **told), self.due)
+        draws = await client.backend.draw(replace(request, schema=strict_schema(self.schema)))
 
         def read(draw: Draw) -> Sample:
             found = read_object(draw.text)
-            ran_on = speaker.run_on and draw.status == "cut_off" and found.status == "ok"
+            ran_on = client.run_on and draw.status == "cut_off" and found.status == "ok"
             return found if draw.status == "ok" or ran_on else unusable(draw)
 
         return draws, [*map(read, draws)]
 
     async def _blank(self, blank: _Blank) -> tuple[list[Draw], list[Any]]:
-        speaker, shape = self.speaker, blank.shape
+        client, shape = self.client, blank.shape
         options = {_WORDS[v] if isinstance(v, bool) else str(v): v for v in shape.options}
         options |= {"none": None} if options and shape.takes_null else {}
         choices = [*options] if 1 < len(options) <= 26 else []
-        text = speaker.prompts.render(
+        text = client.prompts.render(
             "field",
             question=self.question,
             field=reduce(place, blank.path, ""),
@@ -69,13 +69,13 @@ class Filling:
             type=shape.note("type"),
             keys=shape.item(0).declared,
         ).text
-        prompt = speaker.prompts.render("static", question=text, hint=self.context, choices=choices)
-        draws = await speaker.backend.draw(speaker.request(prompt, self.due, choices))
+        prompt = client.prompts.render("static", question=text, hint=self.context, choices=choices)
+        draws = await client.backend.draw(client.request(prompt, self.due, choices))
 
         def value(draw: Draw) -> Any:
             if shape.note("type") == "array" and draw.status == "ok" and "[" in draw.text:
                 return draw.text
-            if (read := speaker.read(draw, choices, text)).status != "ok":
+            if (read := client.read(draw, choices, text)).status != "ok":
                 return {LOST: read.error or read.status}
             nothing = shape.takes_null and str(read.claim).lower() in ("none", "null", "n/a")
             return options.get(str(read.claim), None if nothing else read.claim)

@@ -1,4 +1,4 @@
-"""A conversation as a question: the user's last turn is its text, and the rest is its context."""
+"""The first node, which turns an input or a conversation into a checked question."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +7,16 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 
 from cusp_agents import limits
+from cusp_agents.datasets.options import split_options
 from cusp_agents.errors import DataError, InputError, LimitError
-from cusp_agents.graph.pictures import admitted
+from cusp_agents.graph.pictures import admit_picture, images_of
+from cusp_agents.graph.reply import GraphTurn
+from cusp_agents.graph.state import Node, TeamState, Update, call_settings
 from cusp_agents.graph.team import Team
+from cusp_agents.plans import Plan
+from cusp_agents.records import Question
+from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.text import encodable
 
 _SPEAKERS = {"human": "User", "ai": "Assistant", "tool": "Tool result", "system": "Instructions"}
 _MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "document")
@@ -70,7 +77,7 @@ async def _show(team: Team, lines: list[_Line], room: int) -> None:
             try:
                 if source is None:
                     raise DataError("the team reads only text and pictures, as data or by URL")
-                line.shown.append(await admitted(team, source, confined=True))
+                line.shown.append(await admit_picture(team, source, confined=True))
             except DataError:
                 if not age:
                     raise
@@ -112,3 +119,79 @@ async def read_conversation(
     shown = [image for line in lines for image in line.shown]
     text = "".join(line.text for line in asked)
     return text, "\n".join(filter(None, [hint, context])), [*images, *shown]
+
+
+# What an earlier question of the thread may have left.
+_CLEARED = ("evidence", "rounds", "statement", "uncertainty", "conflict", "caption", "crop")
+_OUTCOME = ("answer", "decision", "error", "failed_role")
+
+
+def check_question(
+    text: object, choices: object, hint: object, images: object, id: object = ""
+) -> Question:
+    """A user's question within the limits. `images` are references."""
+    if not (isinstance(choices, list | tuple) and isinstance(images, list | tuple)):
+        raise InputError("choices and images must each be a list")
+    texts = [text, hint, *choices, *images]
+    if not all(isinstance(each, str) for each in texts):
+        raise InputError("the question, its hint, each choice and each image path must be text")
+    if not (str(text).strip() or (images and choices)):
+        raise InputError("the question is empty: give its text")
+    if not all(choice.strip() for choice in choices):
+        raise InputError("a choice is empty: fill it in or remove it")
+    if len(choices) > limits.OPTIONS:
+        raise LimitError(f"{len(choices):,} options are over the limit of {limits.OPTIONS}")
+    if len(images) > limits.IMAGES_PER_QUESTION:
+        raise LimitError(
+            f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}"
+        )
+    if max(len(str(each)) for each in (text, hint, *choices)) > limits.TEXT_CHARS:
+        raise LimitError(f"a text is over {limits.TEXT_CHARS:,} characters: shorten it")
+    return Question(
+        id=str(id or fingerprint(texts)[:8]),
+        text=encodable(str(text)),
+        hint=encodable(str(hint)),
+        choices=[encodable(choice) for choice in choices],
+        images=list(images),
+    )
+
+
+def _given(state: TeamState) -> list[Any]:
+    """The pictures of `image`, which may be one or several, and of `images`."""
+    one: Any = state.get("image") or []
+    many = state.get("images") or []
+    if not isinstance(many, list | tuple):
+        raise InputError("choices and images must each be a list")
+    return [*(one if isinstance(one, list | tuple) else [one]), *many]
+
+
+def intake_node(team: Team, plan: Plan | None = None) -> Node:
+    """Checks the question, and clears what an earlier one left. `plan` replaces the scenario's."""
+    protocol = team.check_plan(plan or team.plan).model_dump(mode="json")
+    structured = "output_schema" in protocol
+
+    async def step(state: TeamState) -> Update:
+        given, settings = _given(state), call_settings()
+        if team.gate and (changed := settings.changes(team.scenario).keys() - {"seed"}):
+            raise InputError(f"the gate holds for one value of '{min(changed)}': leave it out")
+        text = state.get("question") or ""
+        choices = state.get("choices") or settings.choices
+        hint = state.get("hint") or settings.hint
+        in_chat = bool(state.get("messages")) and not (text or (given and choices))
+        check_question(text or "?", choices, hint, [""] * len(given))  # before reading any image
+        images = [await admit_picture(team, source) for source in given]
+        if in_chat:
+            text, hint, images = await read_conversation(team, state["messages"], hint, images)
+            if not (choices or structured):
+                text, choices = split_options(text, None) or (text, choices)
+        if structured and choices:
+            raise InputError("a structured answer has no choices: make them an enum of the schema")
+        question = check_question(text, choices, hint, images, state.get("id"))
+        await images_of(team, question)
+        turn = GraphTurn.begin(team.scenario, state.get("id"), in_chat=True) if in_chat else None
+        asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
+        start = {"instruction": "", "instructions": {}, "step": 0, "wave": 0, "asking": []}
+        cleared = dict.fromkeys((*_CLEARED, *_OUTCOME)) | {"degraded_rounds": 0}
+        return start | cleared | asked | {"cusp_turn": turn and turn.model_dump(mode="json")}
+
+    return Node(step, "intake")

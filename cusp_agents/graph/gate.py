@@ -1,15 +1,49 @@
-"""The node that asks a person."""
+"""The gate's node, and the one that asks a person about what it does not accept."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from langgraph.types import interrupt
 
 from cusp_agents.consensus.opinions import said
-from cusp_agents.graph.nodes.base import Node
-from cusp_agents.graph.state import Json, TeamState, Update, question_of, rounds_of
-from cusp_agents.protocol.speaking import answer_given
+from cusp_agents.errors import BackendUnavailable, ScenarioError
+from cusp_agents.graph.state import (
+    Json,
+    Node,
+    TeamState,
+    Update,
+    plan_of,
+    question_of,
+    rounds_of,
+    trace_of,
+)
+from cusp_agents.graph.team import Team
+from cusp_agents.protocol.client import answer_given
 from cusp_agents.records import Answer
 from cusp_agents.support.text import encodable
+
+
+def gate_node(team: Team) -> Node:
+    """Accepts the answer or withholds it. An adaptive gate may leave that to a later round."""
+    gate, spec = team.gate, team.scenario.gate
+    if gate is None or spec is None:
+        raise ScenarioError("the scenario has no gate: add a [gate] table")
+
+    unchecked = bool(gate.models)
+
+    async def step(state: TeamState) -> Update:
+        nonlocal unchecked
+        if unchecked:  # a graph that a user invokes has not looked at the models' digests yet
+            with suppress(BackendUnavailable):
+                await team.check(images=False, outages=True)
+                unchecked = False
+        trace = team.apply_gate(trace_of(state), spec.otherwise)
+        is_accepted = trace.decision is not None and trace.decision.action == "answer"
+        if gate.adaptive and not is_accepted and state["step"] < len(plan_of(state).rounds):
+            return {"answer": None}
+        return trace.model_dump(mode="json", include={"decision", "answer"})
+
+    return Node(step, "gate")
 
 
 def _read(reply: object, choices: Sequence[str]) -> Answer:
