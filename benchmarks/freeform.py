@@ -30,9 +30,9 @@ from cusp_agents.consensus.opinions import read_short_answer
 from cusp_agents.datasets import Dataset, Item, load_dataset
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.metrics.bootstrap import RESAMPLES, Resamples, only, rank
+from cusp_agents.parts.grading import graded
+from cusp_agents.parts.scores import field_traces
 from cusp_agents.records import Opinion, Question, Round, Trace
-from cusp_agents.replies.fielded import field_traces
-from cusp_agents.replies.grading import graded
 from cusp_agents.signals import signal_values
 from cusp_agents.store.rows import RoundRow
 

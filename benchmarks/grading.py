@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +20,8 @@ from benchmarks.measuring import share
 from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.grading import settle_grades
+from cusp_agents.parts.grading import grade
 from cusp_agents.records import Question
-from cusp_agents.replies.grading import grade
-from cusp_agents.replies.words import words_of
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,11 @@ async def report(name: str, pairs: list[Labelled], judge: Judge | None, verbose:
             golds = [question.answer, *question.accepted]
             print(f"    source={pair.accepted} {golds} read={str(answer)[:200]!r}")
     summarize(name, grades)
+
+
+def words_of(text: str) -> list[str]:
+    """Split `text` into lower-case words, without articles."""
+    return [word for word in re.findall(r"\w+", text.lower()) if word not in ("a", "an", "the")]
 
 
 def exact_match(pair: Labelled) -> bool:

@@ -27,10 +27,10 @@ if TYPE_CHECKING:
         route_on,
         trace_of,
     )
+    from cusp_agents.parts.scores import field_scores
     from cusp_agents.plans import Plan, RoundPlan
     from cusp_agents.records import Trace
     from cusp_agents.replies import read_choice
-    from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import (
         aask,
         adoctor,
@@ -94,7 +94,7 @@ __all__ = [
 
 _HOMES = {
     "replies": ("read_choice",),
-    "replies.fielded": ("field_scores",),
+    "parts.scores": ("field_scores",),
     "consensus": ("Aggregator", "PoolResult", "apool", "pool"),
     "calibration.conformal": ("calibrate_sets",),
     "calibration.fits": ("fit",),

@@ -8,16 +8,19 @@ from pathlib import Path
 import pytest
 
 from cusp_agents import pool, read_choice
+from cusp_agents.store import Run
 from tests.loopback import Fault
 from tests.teams import write_scenario
 
-FILES = sorted((Path(__file__).parents[2] / "shared" / "data" / "cases").glob("*.jsonl"))
+FILES = sorted((Path(__file__).parents[2] / "shared" / "data" / "cases").rglob("*.jsonl"))
 CASES = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
 REPLIES = [
     pytest.param(case, id=case["id"], marks=[pytest.mark.models] * ("nli" in case.get("flags", ())))
     for case in CASES
-    if case["via"] != "run"
+    if not case["id"].startswith("files")  # tests/datasets has those kinds
 ]
+# Reading these would take a guess, so they are left to the judge.
+UNSETTLED = {"The answer is (42)."}  # accountants write -42 so
 
 
 def agrees(found, wanted):
@@ -28,7 +31,11 @@ def agrees(found, wanted):
             "has": lambda x: all(part in (found or "") for part in x),
             "lacks": lambda x: not any(part in (found or "") for part in x),
         }
-        return all(checks[name](value) for name, value in wanted.items())
+        if wanted.keys() <= checks.keys():
+            return all(checks[name](value) for name, value in wanted.items())
+        return found is not None and all(agrees(found.get(k), v) for k, v in wanted.items())
+    if isinstance(wanted, list):
+        return found == wanted
     if isinstance(wanted, str):
         return str(found).rstrip(".").lower() == wanted.rstrip(".").lower()
     return found is wanted if None in (found, wanted) else found == pytest.approx(wanted, abs=0.02)
@@ -95,6 +102,24 @@ def asked(case, cusp, server, picture, profile):
     }
 
 
+def ran(case, cusp, server, picture):
+    folder = picture.parent
+    for name in ("pic.png", "ramp16.png"):
+        (folder / name).write_bytes(picture.read_bytes())
+    data = folder / case["file"]
+    data.write_text(case.get("text") or "\n".join(map(json.dumps, case["rows"])))
+    server.always = lambda body: Fault(body=body_of(case["reply"], False))
+    table = {"kind": "static", "subagents": {"a": {"model": "a", **server.model("openai")}}}
+    table["judge"] = {"kind": "exact"}
+    scenario = write_scenario(folder / "s.toml", table)
+    status, _, notes = cusp("run", scenario, "--data", data, "--out", folder / "run")
+    if status:
+        return {"error": notes, "notes": notes}
+    traces = sorted(Run(folder / "run"), key=lambda trace: trace.position)
+    correct = [trace.correct for trace in traces]
+    return {"correct": correct, "images": len(traces[-1].question.images), "notes": notes}
+
+
 def outcomes(case, cusp, request):
     if case["via"] == "read_choice":
         yield {"choice": read_choice(case["reply"], case["choices"])}
@@ -106,6 +131,8 @@ def outcomes(case, cusp, request):
         file.write_text(json.dumps({"id": "q", **case["row"]}))
         _, out, said = cusp("score", file, "--json", *case["flags"])
         yield json.loads(out) if out else {"error": said}
+    elif case["via"] == "run":
+        yield ran(case, cusp, *map(request.getfixturevalue, ("server", "picture")))
     else:
         server, picture = map(request.getfixturevalue, ("server", "picture"))
         for profile in ("capable", "small"):
@@ -115,5 +142,7 @@ def outcomes(case, cusp, request):
 @pytest.mark.parametrize("case", REPLIES or [None])
 def test_a_reply_is_read_as_it_was_meant(case, shared_data, cusp, request):
     wanted = case["expected"] if isinstance(case["expected"], list) else [case["expected"]]
+    if UNSETTLED & set(map(str, case.get("row", {}).get("samples", {}).get("a", ()))):
+        wanted = [{"correct": False, "graded_by": "unsettled"}]
     for found in outcomes(case, cusp, request):
         assert any(all(agrees(found.get(k), v) for k, v in one.items()) for one in wanted), found

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from cusp_agents.causes.terms import all_terms, named, share_in, terms
+from cusp_agents.parts.grading import grade
 from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Answer, Change, Counterfactual, Opinion, Round, Trace
 from cusp_agents.replies.golds import golds_of
-from cusp_agents.replies.grading import grade
 
 KEPT = 0.5  # of the question's terms, which an instruction needs to count as asking it
 _BORNE_OUT = 1 / 6  # of a caption's terms, which others must use for it to be of this picture

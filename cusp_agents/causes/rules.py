@@ -6,8 +6,8 @@ from dataclasses import replace
 from cusp_agents.causes.case import KEPT, Case, favoured, shares
 from cusp_agents.causes.kinds import Cause
 from cusp_agents.causes.terms import all_terms, terms
+from cusp_agents.parts.scores import field_traces
 from cusp_agents.records import Answer, Change, Opinion, Round, Trace
-from cusp_agents.replies.fielded import field_traces
 from cusp_agents.support.text import listed, one_line
 
 _QUOTED = 70  # characters

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from cusp_agents.replies.words import stem, stems, words_of
+from cusp_agents.replies.words import stem, tokens_of
 
-_EMPTY = stems(
+_EMPTY = (
     "a an the this that these those it its they them their there here he she his her you your we i"
     " is are was were be been being am do does did has have had can could will would should"
     " might of in on at to from by for with into as about and or but if then than so also very"
@@ -15,15 +15,15 @@ _EMPTY = stems(
     " look see seen show shown showing depict depicting image picture photo figure background"
 )
 _DENIALS = frozenset(["not", "never", "isnt", "arent", "doesnt", "cannot", "neither", "without"])
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # a character is a term there
+_EMPTY_STEMS = frozenset(map(stem, _EMPTY.split()))
 _LOOKED_AT = 2000  # characters
 
 
 @lru_cache(maxsize=2**14)
 def terms(text: str) -> frozenset[str]:
     """The stems of the words of `text`, but for those that any question might have."""
-    words = words_of(_UNSPACED.sub(r" \g<0> ", text[:_LOOKED_AT]))
-    return frozenset(stem(word) for word in words if word[-1].isalnum() and word not in _EMPTY)
+    words = (token.lower() for token in tokens_of(re.sub("['’]", "", text[:_LOOKED_AT])))
+    return frozenset(stem(word) for word in words if word.isalnum()) - _EMPTY_STEMS
 
 
 def all_terms(texts: Iterable[str]) -> frozenset[str]:

@@ -52,8 +52,8 @@ def command(
     from cusp_agents.calibration.gate import gate_identity
     from cusp_agents.calibration.sets import AnswerSets
     from cusp_agents.cli.progress import Display, Watching
+    from cusp_agents.parts.scores import field_scores
     from cusp_agents.protocol.roles import RolePrompts
-    from cusp_agents.replies.fielded import field_scores
     from cusp_agents.runner import ask
     from cusp_agents.scenario import load_scenario
     from cusp_agents.signals import find_signal, team_trace

@@ -15,9 +15,9 @@ from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
+from cusp_agents.parts.schemas import ANY_OBJECT
+from cusp_agents.parts.scores import FieldScore, field_scores
 from cusp_agents.records import Health, Opinion, Question, Round, Trace
-from cusp_agents.replies.fielded import FieldScore, field_scores
-from cusp_agents.replies.shapes import ANY_OBJECT
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.scenario.schemas import Schema, schema_text
 from cusp_agents.support.sync import run_sync

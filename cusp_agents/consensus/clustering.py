@@ -18,10 +18,9 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import combinations, product
 
-from cusp_agents.consensus.equals import group_same
 from cusp_agents.judges.base import ExactJudge, GroupingJudge, Judge, Pair, can_group
 from cusp_agents.records import ClassRule, Comparing
-from cusp_agents.replies.comparison import Match, compare
+from cusp_agents.replies.comparison import Match, compare, group_same
 
 Differ = Callable[[str, str], bool]
 

@@ -2,10 +2,8 @@
 
 from itertools import combinations
 
-from cusp_agents.consensus.equals import first_equals
 from cusp_agents.records import Explanation, Opinion, Round, Scores
-from cusp_agents.replies.comparison import Match, compare
-from cusp_agents.replies.values import value_of
+from cusp_agents.replies.comparison import Match, compare, group_same
 from cusp_agents.support.text import listed
 
 AGREEMENT = 0.7  # the winner's pooled mass from which subagents of one mind "agree"
@@ -26,7 +24,7 @@ def _dissenters(round_: Round, counted: list[Opinion], winner: int) -> list[str]
     if answer.value in round_.classes:
         places = [round_.classes.index(answer.value)]
     else:  # it has an earlier round's wording, or nobody gave it in this one
-        first = first_equals({text: value_of(text) for text in (answer.value, *round_.classes)})
+        first = group_same((answer.value, *round_.classes))
         places = [n for n, text in enumerate(round_.classes) if first[text] == answer.value]
     return [o.agent for o in counted if all(o.shares[n] < max(o.shares) for n in places)]
 

@@ -11,9 +11,9 @@ from pydantic_core import to_json
 
 from cusp_agents.backends.messages import content_text
 from cusp_agents.errors import InputError
+from cusp_agents.parts.objects import read_object
 from cusp_agents.records import ClassRule, Opinion, Sample
 from cusp_agents.replies import read_choice
-from cusp_agents.replies.objects import read_object
 from cusp_agents.replies.reasoning import first_exchange, spoken
 from cusp_agents.replies.refusals import abstains, is_refusal, refused
 from cusp_agents.replies.short_answers import read_answer, short_answer

@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 
 from cusp_agents.consensus.clustering import cluster
-from cusp_agents.consensus.equals import first_equals
 from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.pooling import Pooled, conflict_floor, pool_counts
 from cusp_agents.records import ClassRule, Comparing, Opinion, Round, Sample, Scores
-from cusp_agents.replies.values import value_of
+from cusp_agents.replies.comparison import group_same
 from cusp_agents.scenario import Scenario, ScoreSettings
 
 
@@ -179,7 +178,7 @@ def align_classes(rounds: Sequence[Round]) -> tuple[list[str], list[Floats]]:
     """List the classes of all these rounds, with a matrix that takes each round's to those."""
     if len(rounds) == 1 or all(round_.multiple_choice for round_ in rounds):
         return rounds[0].classes, [np.eye(len(rounds[0].classes))] * len(rounds)
-    first = first_equals({text: value_of(text) for round_ in rounds for text in round_.classes})
+    first = group_same(text for round_ in rounds for text in round_.classes)
     classes = list(dict.fromkeys(first.values()))
     places = [[classes.index(first[text]) for text in round_.classes] for round_ in rounds]
     return classes, [np.eye(len(classes))[each] for each in places]

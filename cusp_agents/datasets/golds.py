@@ -11,8 +11,8 @@ from pydantic_core import to_jsonable_python
 from cusp_agents import limits
 from cusp_agents.datasets.cells import as_list, as_text
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.parts.objects import bounded_json
 from cusp_agents.records.traces import GoldKind
-from cusp_agents.replies.objects import checked
 from cusp_agents.scenario.specs import AnswerFormat
 from cusp_agents.support.text import counted
 
@@ -153,7 +153,7 @@ def object_gold(value: object) -> Gold:
     try:
         gold = to_jsonable_python(json.loads(value) if isinstance(value, str) else value)
         if isinstance(gold, dict):
-            return Gold(checked(gold) if gold else None)
+            return Gold(bounded_json(gold) if gold else None)
         raise ValueError("it has no fields")
     except (ValueError, RecursionError) as error:
         raise DataError(f'the answer is no gold object ({error}): write {{"total": 5}}') from None

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from cusp_agents.errors import InputError, MissingExtra
 from cusp_agents.evaluation.breakdown import WITH_CAUSE
+from cusp_agents.parts.grading import assess
 from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace
-from cusp_agents.replies.grading import assess
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run
 from cusp_agents.store.rows import RoundRow, Row, is_answer, is_unsettled, read_rows

@@ -11,8 +11,8 @@ from cusp_agents import limits
 from cusp_agents.backends.callbacks import usage_metadata
 from cusp_agents.errors import LimitError
 from cusp_agents.graph.state import Json, Node, TeamState, Update, call_settings, trace_of
+from cusp_agents.parts.scores import field_scores
 from cusp_agents.records import Record, Trace, Usage
-from cusp_agents.replies.fielded import field_scores
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import signal_values
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from cusp_agents.judges.base import Judge, Pair
+from cusp_agents.parts.grading import assess, graded
 from cusp_agents.records import Question, Trace
 from cusp_agents.replies.golds import find_gold, golds_of
-from cusp_agents.replies.grading import assess, graded
 
 _GOLDS = 10  # the judge is asked about the first so many
 

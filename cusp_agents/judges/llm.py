@@ -10,7 +10,7 @@ from cusp_agents.backends import Backend, Request, Sampling, connect
 from cusp_agents.errors import ScenarioError
 from cusp_agents.judges.base import Pair
 from cusp_agents.records import Draw, Grouping, ModelInfo, Slot, Verdict
-from cusp_agents.replies.fields import field_in, object_in
+from cusp_agents.replies.json_fields import field_in, object_in
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.scenario.prompts import Prompt, Prompts
 from cusp_agents.store.journalled import JournalledBackend

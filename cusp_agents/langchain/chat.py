@@ -24,9 +24,9 @@ from cusp_agents.graph import Team
 from cusp_agents.graph.ledger import manifest_of
 from cusp_agents.graph.state import Json
 from cusp_agents.langchain.consultant import Consultant, Members, team_of
+from cusp_agents.parts.objects import as_json, json_object
+from cusp_agents.parts.schemas import shape_of
 from cusp_agents.records import DataInfo, Trace
-from cusp_agents.replies.objects import as_json, json_object
-from cusp_agents.replies.shapes import shape_of
 from cusp_agents.scenario.schemas import schema_text
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.sync import run_shared

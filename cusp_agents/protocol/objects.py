@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+from cusp_agents.parts.objects import LOST, Json, as_json, field_name, read_object
+from cusp_agents.parts.schemas import ValueShape, shape_of, strict_schema
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.records import Draw, Sample
 from cusp_agents.replies.evidence import unusable
-from cusp_agents.replies.objects import LOST, Json, as_json, place, read_object
-from cusp_agents.replies.shapes import ValueShape, shape_of, strict_schema
 from cusp_agents.support.sync import gather
 
 _DEEPEST = 4  # a schema may hold itself
@@ -64,16 +64,16 @@ class Filling:
         text = client.prompts.render(
             "field",
             question=self.question,
-            field=reduce(place, blank.path, ""),
-            description=shape.note("description") or "",
-            type=shape.note("type"),
+            field=reduce(field_name, blank.path, ""),
+            description=shape.keyword("description") or "",
+            type=shape.keyword("type"),
             keys=shape.item(0).declared,
         ).text
         prompt = client.prompts.render("static", question=text, hint=self.context, choices=choices)
         draws = await client.backend.draw(client.request(prompt, self.due, choices))
 
         def value(draw: Draw) -> Any:
-            if shape.note("type") == "array" and draw.status == "ok" and "[" in draw.text:
+            if shape.keyword("type") == "array" and draw.status == "ok" and "[" in draw.text:
                 return draw.text
             if (read := client.read(draw, choices, text)).status != "ok":
                 return {LOST: read.error or read.status}

@@ -45,7 +45,7 @@ _VULGAR = re.compile("[¼-¾⅐-⅞]")
 
 
 def without_latex(text: str) -> str:
-    """`text` with LaTeX, superscripts and signs such as ½ in one plain notation."""
+    """Rewrite LaTeX, superscripts and signs such as ½ in one plain notation."""
     text = _SIGN.sub(lambda sign: _SIGNS[sign[0]], text)
     if "\\" in text:
         text = re.sub(r"\\sqrt\[(\d)\]\{([^{}]{1,60})\}", r"(\2)^(1/\1)", text)
@@ -57,7 +57,7 @@ def without_latex(text: str) -> str:
         text = _VULGAR.sub(lambda part: f" {unicodedata.normalize('NFKC', part[0])}", text)
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text).replace("⁄", "/")
     text = re.sub(r"\^\{(-?\d{1,9})\}", r"^\1", text).replace("sqrt", "√")
-    return re.sub(r"- (?=\d+/\d+$)", "-", " ".join(text.split()), count=text.startswith("-") or -1)
+    return re.sub(r"^- (?=\d+/\d+$)", "-", " ".join(text.split()))
 
 
 def _quotient(found: re.Match[str]) -> str:
@@ -69,7 +69,7 @@ def _quotient(found: re.Match[str]) -> str:
 
 
 def evaluate(text: str) -> tuple[Fraction, ...] | None:
-    """The value of a constant, or the values of a formula at three fixed points.
+    """Compute the value of a constant, or the values of a formula at three fixed points.
 
     None if `text` is no expression, has no real value, or is too large.
     """
@@ -94,7 +94,7 @@ def _mp() -> Any:
 
 
 def _parse(text: str) -> tuple[ast.expr, bool] | None:
-    text = re.sub(r"(?<![a-z])pi\b", "π", text.lower().strip()).replace("√", "sqrt")
+    text = re.sub(r"(?<![a-z])pi\b", "π", text.strip()).replace("√", "sqrt")
     text = text.translate(str.maketrans("{}×", "()*"))
     source: list[str] = []
     position, after_operand, has_variables, bare_calls = 0, False, False, 0

@@ -11,8 +11,8 @@ from cusp_agents.replies.mentions import Mention
 _REACH = 100  # characters on each side of a mention that can change its meaning
 
 _JOINED = re.compile(
-    r"[ ,/|&;、\"')]{0,5}"
-    r"(?P<word>(?:and/or|or|and|nor|vs\.?"
+    r"[ ,/|&+;、\"')]{0,5}"
+    r"(?P<word>(?:and/or|or|and|nor|vs\.?|as well as|(?:along|together) with|plus"
     r"|oder|und|noch|ou|et|ni|или|或者?|和|还是|還是|または|か|또는) ?)?"
     r"(?:(?:maybe|possibly|perhaps|also) )?(?:an? |the )?[\"'(]?",
     re.IGNORECASE,

@@ -27,7 +27,9 @@ _FORMS = [
         rf"{_MONTH} (?:the )?{_DAY}(?:{_YEAR})?",
         rf"{_MONTH}{_YEAR}",
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?!\d)日?",
-        r"(?P<day>\d\d?)(?P<either>[-/.])(?P<month>\d\d?)(?P=either)(?P<year>\d{4})\b",
+        r"(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<year>\d{4})\b",
+        r"(?P<day>\d\d?)(?P<mark>/)(?P<month>\d\d?)/(?P<year>\d\d)\b",
+        r"(?P<day>\d\d)(?P<mark>[-.])(?P<month>\d\d)(?P=mark)(?P<year>\d\d)\b",
     )
 ]
 _CLOCK = re.compile(
@@ -35,6 +37,7 @@ _CLOCK = re.compile(
     r"(?: ?([ap])\.?m\b\.?)?(?![\d:])",
     re.IGNORECASE,
 )
+_FIRST_SHORT_YEAR = 1969  # a year of two digits lies in the century from here, as in POSIX
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,40 +47,39 @@ class Date:
     year: int | None
     month: int | None = None
     day: int | None = None
-    ambiguous: bool = False  # as 3/4/2020, whose day may be its month
+    ambiguous: bool = False  # as 3/4/2020, which is held day first, and may be month first
 
     @property
     def parts(self) -> tuple[int | None, ...]:
+        """The year, the month and the day."""
         return self.year, self.month, self.day
 
-    def equals(self, other: "Date") -> bool | None:
-        """None where one is merely more exact than the other, or may be read so."""
-        if self.ambiguous != other.ambiguous and {self.month, self.day} == {other.month, other.day}:
-            return None if self.year == other.year else False
-        if any(a and b and a != b for a, b in zip(self.parts, other.parts, strict=True)):
-            return False
-        return self == other or None
+    def resolve(self, month_first: bool) -> "Date":
+        """Resolve an ambiguous date by the order in which its source writes dates."""
+        if self.ambiguous and month_first:
+            return Date(self.year, self.day, self.month)
+        return Date(self.year, self.month, self.day)
+
+    def readings(self) -> set["Date"]:
+        """List the dates that this one may be."""
+        return {self.resolve(month_first=False), self.resolve(month_first=True)}
 
     def within(self, other: "Date") -> bool:
-        """Whether this gives every part that `other` does, and the same."""
+        """Tell whether this gives every part that `other` does, and the same."""
         return all(b in (None, a) for a, b in zip(self.parts, other.parts, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
 class Time:
-    """Minutes past twelve. `afternoon` is None where the text does not say."""
+    """A time of day, in minutes. An ambiguous one, such as 3:30, may be twelve hours off."""
 
     minutes: int
-    afternoon: bool | None
-
-    def equals(self, other: "Time") -> bool:
-        """Whether they can be one time."""
-        halves = {self.afternoon, other.afternoon}
-        return self.minutes == other.minutes and halves != {True, False}
+    ambiguous: bool
+    has_suffix: bool  # am or pm
 
 
 def dates_in(text: str) -> list[tuple[Date | Time, int, int]]:
-    """Each date and time in `text`, with its start and end."""
+    """Find each date and time in `text`, with its start and end."""
     if not re.search(r"\d", text):
         return []
     found = [(_date(match), *match.span()) for form in _FORMS for match in form.finditer(text)]
@@ -95,16 +97,23 @@ def _date(match: re.Match[str]) -> Date | None:
     named = (n for n, names in enumerate(_MONTHS, 1) if re.fullmatch(names, name))
     month = int(name) if name.isdecimal() else next(named, 0)
     day, year = (int(parts[key]) if parts.get(key) else None for key in ("day", "year"))
-    if day and parts.get("either") and day != month:
-        if max(day, month) <= 12 and parts["either"] != ".":
+    if year is not None and len(parts["year"]) == 2:
+        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+    if day == 0 or month == 0:
+        return None
+    if day and parts.get("mark") and day != month:
+        if max(day, month) <= 12 and parts["mark"] != ".":
             return Date(year, month, day, ambiguous=True)
-        day, month = (month, day) if month > 12 else (day, month)
-    return Date(year, month, day) if 1 <= month <= 12 and (day or 0) <= 31 else None
+        if month > 12:
+            day, month = month, day
+    return Date(year, month, day) if month <= 12 and (day or 0) <= 31 else None
 
 
 def _time(match: re.Match[str]) -> Time | None:
-    hour, half = int(match[1]), (match[3] or "").lower()
-    if hour > (12 if half else 23):
+    hour, suffix = int(match[1]), (match[3] or "").lower()
+    if hour > (12 if suffix else 23):
         return None
-    afternoon = half == "p" if half else None if 1 <= hour <= 12 else hour > 12
-    return Time(hour % 12 * 60 + int(match[2] or 0), afternoon)
+    ambiguous = not suffix and hour <= 12 and not match[1].startswith("0")
+    if suffix:
+        hour = hour % 12 + (12 if suffix == "p" else 0)
+    return Time(hour * 60 + int(match[2] or 0), ambiguous, bool(suffix))

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
 
 from cusp_agents.records import Draw, Sample
-from cusp_agents.replies.fields import field_in
 from cusp_agents.replies.instructions import without_greeting
+from cusp_agents.replies.json_fields import field_in
 from cusp_agents.replies.refusals import is_refusal, refused
 from cusp_agents.replies.sentences import finished_sentence, first_sentence
 from cusp_agents.support.text import one_line

@@ -1,200 +1,212 @@
-"""Whether a free-form answer is a gold one. A grade may be lenient where a class may not be:
-the gold is known, so it can be looked for in the answer."""
+"""Whether a free-form answer is a gold one.
+
+The verdicts are those of `comparison`. The gold adds what a class lacks: it says whether a yes,
+a number or a list is wanted, in which unit, and how exactly.
+"""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from math import floor
 
 from cusp_agents.records import GradedBy, Question
-from cusp_agents.replies.amounts import Amount, amount_of
-from cusp_agents.replies.dates import Date, Time
-from cusp_agents.replies.short_answers import concluding_number, read_answer, short_answer
-from cusp_agents.replies.values import Listed, Value, same, value_of
-from cusp_agents.replies.words import english_in_digits, stem, stems, words_of
-
-Finding = tuple[bool, GradedBy] | None  # None where rules cannot tell
-
-_MINOR = stems("a an the of in on at to by his her their")
-_KINDS = stems(
-    "president king queen sir dr doctor mr mrs general actor saint st mount mt lake river ocean"
-    " sea city tower bridge island stadium university company inc ltd fc"
+from cusp_agents.replies.amounts import Amount, read_amount
+from cusp_agents.replies.comparison import (
+    Match,
+    answer_value,
+    compare_items,
+    compare_meanings,
+    compare_values,
 )
-_ANOTHER_THING = stems(
-    "new north south east west northern southern eastern western san los las united great vice"
-    " non anti half hot"
+from cusp_agents.replies.dates import Date
+from cusp_agents.replies.questions import Asked, read_question, terms_of
+from cusp_agents.replies.short_answers import conclusions, read_answer, without_echo
+from cusp_agents.replies.values import Value, read_value, split_items
+
+BOX_OVERLAP = 0.5  # the intersection over union from which a box is right
+
+# What may stand before a number without changing it, if a number is what the gold asks for.
+_NUMBER_LEAD = re.compile(
+    r"(?i)(?:(?:the|der|die|das|le|la|el|il|o|a|het|de) (?:total[e]?|sum(?:me)?|somme|amount|result"
+    r"|value|price|prei?[sx]|precio|prezzo|preço|prijs|(?:gesamt)?betrag|montant|importe|totaal) "
+    r"(?:is|ist|beträgt|est(?: de)?|es(?: de)?|[èé](?: d[ei])?) |(?:it costs|es kostet|cuesta) )?"
+    r"(?:(?:about|approx\.?|approximately|around|roughly|exactly|only|just) |[~≈] ?)?"
 )
-_DENIALS = stems("not no never isnt arent wasnt doesnt didnt cant cannot neither nor")
-_DENIALS |= stems("without than unlike instead except whether nicht kein pas")
-_CLAUSE_END = re.compile(r"(?<=\w\w)[.;!] |\b(?:but|because|although|while|whereas)\b|, (?=not )")
-_OTHER_SUBJECT = re.compile(r"(?:,? (?:and|but|while)|[,;]) (?=the \w+ (?:is|are) )")
-_LOOKED_AT = 400  # characters; a longer answer mentions too much for a mention to count
+_CONTRAST = re.compile(
+    r"(.+?)(?:,| and|,? but) (?:not (?!sure|certain|clear|really|quite|yet|\w+(?:ing|ly)\b)"
+    r"(?:an? |the )?\w+(?: \w+)?|(?P<only>only [\w ]+))"
+)
+_CONNECTIVES = frozenset(terms_of("in on at by with for as number about around approximately"))
+_SENTENCE_CHARS = 300
+_LETTERS = re.compile(r"[A-Z](?: ?[A-Z])+")
+_PLACE = re.compile(r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*, [A-Z][a-z]{2,}(?: [A-Z][a-z]+)*")
+_LIST_MARK = re.compile(r" ?(?:->|→|=>|>|,? then) ")
 
 
 def golds_of(question: Question) -> list[str]:
-    """Every accepted answer. Of a worked solution, that is what follows its last marker."""
+    """List every accepted answer. Of a worked solution, that is what follows its last marker."""
     golds = [str(question.answer), *question.accepted]
     return [(re.search(r"####|\\boxed", gold) and read_answer(gold)) or gold for gold in golds]
 
 
-def _forms(gold: str) -> list[str]:
-    """A gold and what it comes to: "tin (Sn)" is also "tin" and "Sn"."""
-    with suppress(UnicodeError):  # UTF-8 that was once read as a code page
-        gold = gold.encode("cp1252").decode()
-    if aside := re.fullmatch(r"([^\W\d][\w .'-]{1,60}) \(([^\W\d][\w .'-]{0,60})\)", gold):
-        is_alias = aside[2][0].isupper() and len(aside[2]) <= 5
-        return [gold, aside[1], *[aside[2]] * is_alias]
-    return [gold, *re.findall(r"^(?:in|at|on|early|late) (.*\d.*)", gold[:80])]
+def open_golds(answer: str, question: Question) -> list[str]:
+    """List the golds of which rules cannot tell whether `answer` is one."""
+    golds = golds_of(question)
+    return [gold for gold in golds if match_gold(answer, gold, question) is Match.CANNOT_TELL]
 
 
-def find_gold(answer: str, question: Question) -> Finding:
-    """The grade of `answer` by rules alone."""
-    whole = value_of(read_answer(answer) or answer)
-    short = value_of(short_answer(answer, question.text) or answer)
-    golds = [value_of(form) for gold in golds_of(question) for form in _forms(gold)]
-    findings = []
-    for gold in golds:
-        verdict = same(whole, gold) if whole.text == gold.text else _equal(short, gold, question)
-        if verdict is not None:
-            findings.append((verdict, "words" if gold.meaning is None else "value"))
-        elif _names(whole, short, gold, golds, question):
-            findings.append((True, "words"))
-    for right, by in findings:
-        if right:
-            return True, "words" if by == "words" else "value"
-    return (False, "value") if len(findings) == len(golds) else None
+def find_gold(answer: str, question: Question) -> tuple[bool, GradedBy] | None:
+    """Grade `answer` by rules alone. None where they cannot tell."""
+    verdicts = set()
+    for gold in golds_of(question):
+        verdicts.add(verdict := match_gold(answer, gold, question))
+        if verdict is Match.SAME:
+            return True, "words" if read_value(gold).meaning is None else "value"
+    return (False, "value") if verdicts == {Match.DIFFERENT} else None
 
 
-def _equal(answer: Value, gold: Value, question: Question) -> bool | None:
-    wanted, given = gold.meaning, answer.meaning
-    if isinstance(wanted, Amount):
-        if isinstance(given, Date):
-            return given.year == wanted.number
-        if given is None or (isinstance(given, Listed) and len(answer.stated) == 1):
-            number = concluding_number(answer.text, question.text)
-            given = amount_of(number) if number else given
-        if isinstance(given, Amount) and not (answer.subject and gold.subject):
-            return _equal_amounts(given, wanted, question)
-        if given is not None or answer.stated or not wanted.noun:
-            return bool(same(answer, gold))
-    if isinstance(wanted, Date | Time):
-        stated = [one for one in answer.stated if isinstance(one, Date | Time)]
-        if not stated and len(answer.stated) == 1 and isinstance(year := answer.stated[0], Amount):
-            stated = [Date(int(year.number))] if year.number > 999 and not year.unit else []
-        if len(stated) == 1 and not _DENIALS & set(answer.words):
-            [one] = stated
-            if isinstance(one, Date) and isinstance(wanted, Date):
-                # A year answers "When?", but not "On which date?".
-                enough = one.year and re.match(
-                    r"(?i)when\b|.{0,9}(?:what|which) year", question.text
-                )
-                return (
-                    one.within(wanted) or bool(enough and wanted.within(one)) or one.equals(wanted)
-                )
-            return isinstance(one, Time) and isinstance(wanted, Time) and one.equals(wanted)
-    verdict = same(answer, gold)
-    # A sentence may well hold the gold's numbers and others beside them.
-    has_more = len(answer.stated) > len(gold.stated) and answer.meaning is None
-    return None if verdict is False and has_more else verdict
+def match_gold(answer: str, gold: str, question: Question) -> Match:
+    """Compare `answer` with one of the golds of `question`."""
+    asked = _asked_for(read_value(gold), question)
+    given = answer_value(answer, asked)
+    if question.gold_kind == "box":
+        return _match_box(given.text, gold)
+    if question.gold_kind:
+        return _match_list(given.text, gold, ordered=question.gold_kind == "sequence")
+    wanted = answer_value(gold, asked)
+    if asked.polar and gold in ("1", "0", "1.0", "0.0") and not isinstance(given.meaning, Amount):
+        wanted = read_value("yes" if float(gold) else "no")
+    verdicts = [_match_value(form, wanted, asked, question) for form in _forms(answer, asked)]
+    return Match.SAME if Match.SAME in verdicts else verdicts[0]
 
 
-def _equal_amounts(given: Amount, wanted: Amount, question: Question) -> bool | None:
+def _asked_for(gold: Value, question: Question) -> Asked:
+    """Add what the gold and its row reveal to what the question says."""
+    asked, unit = read_question(question.text), question.metadata.get("unit")
+    is_open = re.search(r"\b(?:wh(?:at|ich|o|ere|en)|how)\b", asked.sentence) or asked.quantity
+    if (isinstance(gold.meaning, bool) or gold.text in ("1", "0")) and not is_open:
+        return replace(asked, polar=True)
+    if isinstance(unit, str) and unit:
+        others = tuple(term for term in asked.terms if term not in terms_of(unit))
+        return replace(asked, quantity=True, focus=asked.focus + terms_of(unit), terms=others)
+    return replace(asked, quantity=True) if question.metadata.get("precision") else asked
+
+
+def _forms(answer: str, asked: Asked) -> Iterator[Value]:
+    """Yield the answer, and then the same without the parts that the question makes idle."""
+    yield (given := answer_value(answer, asked))
+    text = given.text
+    for sentence in (text, *conclusions(answer)):
+        if len(sentence) <= _SENTENCE_CHARS and (added := _added_to_question(sentence, asked)):
+            yield read_value(added)
+    if len(text) > _SENTENCE_CHARS:
+        return
+    if contrast := _CONTRAST.fullmatch(text):
+        claim, rest = without_echo(contrast[1], asked), terms_of(text[contrast.end(1) :])
+        if contrast["only"]:  # "no ducks, only geese"
+            holds = claim in ("0", "No") and not {*asked.focus, *asked.terms} & {*rest}
+        else:  # "a cat, not a fox"
+            holds = not {*terms_of(claim)} & {*rest}
+        if holds:
+            yield read_value(text := claim)
+    number = read_value(without_echo(_NUMBER_LEAD.sub("", text, count=1), asked))
+    if isinstance(number.meaning, Amount):
+        yield number
+    # "the second image", to "Which image?"
+    *name, noun = text.split() or [""]
+    if name and noun.islower() and asked.sentence.startswith(f"which {noun} "):
+        yield read_value(" ".join(name))
+
+
+def _added_to_question(sentence: str, asked: Asked) -> str | None:
+    """Return the one phrase that a sentence adds to most of the question's words, in any order."""
+    words, known = sentence.split(), asked.vocabulary | _CONNECTIVES
+    terms = [set(terms_of(word)) for word in words]
+    new = [place for place, own in enumerate(terms) if not own <= known]
+    if not new or not asked.terms or asked.polar or {"or", "not", "no", "than"} & {*asked.terms}:
+        return None
+    start, end = new[0], new[-1] + 1
+    # A name or a bound may begin with a word of the question: "sea lion", "before 1990".
+    while start and terms[start - 1] - _CONNECTIVES:
+        start -= 1
+    while end < len(words) and terms[end] and (words[end][0].isupper() or words[end] in "%°"):
+        end += 1
+    around = set().union(*terms[:start], *terms[end:])
+    repeated = [term in around for term in asked.terms if term not in _CONNECTIVES]
+    is_restated = repeated[:1] == [True] and sum(repeated) >= 0.6 * len(repeated)
+    if not is_restated or {"or", "not", "no"} & around:
+        return None
+    return " ".join(words[start:end])
+
+
+def _match_value(given: Value, gold: Value, asked: Asked, question: Question) -> Match:
+    said, wanted = given.meaning, gold.meaning
+    if isinstance(said, Date) and isinstance(wanted, Amount) and not wanted.unit:
+        wanted = Date(int(wanted.number)) if re.fullmatch(r"[12]\d{3}", gold.text[-4:]) else wanted
+    if isinstance(said, Date) and isinstance(wanted, Date):
+        if (order := question.metadata.get("date_order")) in ("day_first", "month_first"):
+            month_first = order == "month_first"
+            said, wanted = said.resolve(month_first), wanted.resolve(month_first)
+        if all(reading.within(wanted) for reading in said.readings()) and not wanted.ambiguous:
+            return Match.SAME  # it is more exact than the gold, or as exact
+        return compare_meanings(said, wanted, asked)
+    if isinstance(said, Amount) and isinstance(wanted, Amount) and not gold.subject:
+        return _match_by_row(said, wanted, asked, question) or compare_values(given, gold, asked)
+    if _PLACE.fullmatch(gold.text) and "," not in given.text:
+        gold = read_value(gold.text.replace(",", ""))
+    return compare_values(given, gold, asked)
+
+
+def _match_by_row(said: Amount, wanted: Amount, asked: Asked, question: Question) -> Match | None:
+    """Compare in the row's `unit` and to its `precision`. None if it has neither."""
     unit, places = question.metadata.get("unit"), str(question.metadata.get("precision"))
-    if isinstance(unit, str) and not wanted.unit and (one := amount_of(f"1 {unit.strip()}")):
-        # "$ per day" or "minutes per year": an answer need not repeat all of it.
-        partial = " per " in unit and not given.readings(one.unit)
-        wanted = wanted if partial else replace(wanted, unit=one.unit)
-    if re.fullmatch(r"\d\d?(?:\.0)?", places):
-        digits = int(float(places))
-        target = _rounded(wanted.number, digits)
-        return any(_rounded(value, digits) == target for value in given.readings(wanted.unit))
-    if given.unit == "%" and wanted.unit == "%":
-        return given.number == wanted.number
-    return given.equals(wanted)
+    one = read_amount(f"1 {unit.strip()}") if isinstance(unit, str) and not wanted.unit else None
+    # Of "minutes per year", an answer need not repeat all.
+    if one and (said.readings(one.unit) or " per " not in str(unit)):
+        wanted = replace(wanted, unit=one.unit)
+    if not re.fullmatch(r"\d\d?(?:\.0)?", places):
+        return compare_meanings(said, wanted, asked) if one else None
+    digits = int(float(places))
+    rounded = {_round(value, digits) for value in said.readings(wanted.unit)}
+    return Match.SAME if _round(wanted.number, digits) in rounded else Match.DIFFERENT
 
 
-def _rounded(number: Fraction, digits: int) -> int:
+def _round(number: Fraction, digits: int) -> int:
     size: int = floor(abs(number) * 10**digits + Fraction(1, 2))
     return size if number >= 0 else -size
 
 
-def _terms(text: str) -> list[str]:
-    words = words_of(english_in_digits(re.sub(r"(?i)\bbce\b", "bc", text)))
-    return [stem(word) for word in words if word not in _MINOR] or list(words)
+def _match_list(answer: str, gold: str, *, ordered: bool) -> Match:
+    wanted = [read_value(item) for item in split_items(gold)[0]]
+    items, _ = split_items(_LIST_MARK.sub(", ", answer))
+    if all(len(item.text) == 1 for item in wanted) and _LETTERS.fullmatch(answer):
+        items = [*answer.replace(" ", "")]
+    given = [read_value(item) for item in items[: len(wanted) + 1]]
+    known = {item.tokens for item in wanted}
+    is_list = all(item.tokens in known or len(item.tokens) == 1 for item in given)
+    verdict = compare_items(given, wanted, ordered=ordered)
+    return verdict if verdict is Match.SAME or is_list else Match.CANNOT_TELL
 
 
-def _names(whole: Value, short: Value, gold: Value, golds: list[Value], question: Question) -> bool:
-    """Whether the answer says the gold's words and no rival's, or is the gold's name in short."""
-    if len(whole.text) > _LOOKED_AT or not isinstance(gold.meaning, Listed | None):
-        return False
-    wanted, given = _terms(gold.text), _terms(short.text)
-    core = [word for word in wanted if word not in _KINDS] or wanted
-    if given == wanted or _is_short_for(given, core, wanted, gold):
-        return True
-    if _offers_rivals(short, gold, golds):
-        return False
-    # The question's own words prove nothing in a sentence that repeats them.
-    asked = set(_terms(question.text[-_LOOKED_AT:]))
-    if set(core) <= asked and len(given) > len(wanted):
-        return _chooses(whole, core)
-    has_middle_name = len(core) == 3 and _is_person(gold) and not _ANOTHER_THING & set(core)
-    forms = [core, *[core[::2]] * has_middle_name]
-    # Of "The bag is red and the hat is green", only the part about what was asked.
-    part = max(_OTHER_SUBJECT.split(whole.text), key=lambda part: len(asked & set(_terms(part))))
-    clauses = [_terms(clause) for clause in _CLAUSE_END.split(part)]
-    return any(_holds(clause, form) for clause in clauses for form in forms)
+def _match_box(answer: str, gold: str) -> Match:
+    given, wanted = _corners(answer), _corners(gold)
+    if given is None or wanted is None:
+        is_number = isinstance(read_value(answer).meaning, Amount)
+        return Match.DIFFERENT if is_number else Match.CANNOT_TELL
+    common = _area([*map(max, given[:2], wanted[:2]), *map(min, given[2:], wanted[2:])])
+    union = _area(given) + _area(wanted) - common
+    is_right = given == wanted or (union > 0 and common / union >= BOX_OVERLAP)
+    return Match.SAME if is_right else Match.DIFFERENT
 
 
-def _is_short_for(given: list[str], core: list[str], wanted: list[str], gold: Value) -> bool:
-    """As "Curie" is for "Marie Curie", "Everest" for "Mount Everest"."""
-    if given == core:
-        return True
-    left_out = set(wanted) - set(given)
-    if gold.meaning or _ANOTHER_THING & set(core) or not all(map(str.isalpha, left_out)):
-        return False
-    if _is_person(gold) and given == core[-1:]:
-        return True
-    in_order = iter(wanted)
-    most = len(given) >= max(2, 0.6 * len(wanted)) and all(word in in_order for word in given)
-    return most and not left_out & (_DENIALS | {"and", "or"})
+def _corners(text: str) -> list[float] | None:
+    """Read a text that is four numbers, with brackets and commas at most."""
+    parts = re.sub(r"[()\[\],;]", " ", text).split()
+    is_box = len(parts) == 4 and all(re.fullmatch(r"-?\d{1,9}(?:\.\d+)?", part) for part in parts)
+    return [*map(float, parts)] if is_box else None
 
 
-def _is_person(gold: Value) -> bool:
-    """Whether a gold may be a person's name, as far as its spelling tells."""
-    names = gold.text.split()
-    kinds = {stem(name.lower()) for name in names[1:]} & _KINDS
-    return 2 <= len(names) <= 4 and all(name[0].isupper() for name in names) and not kinds
-
-
-def _offers_rivals(short: Value, gold: Value, golds: list[Value]) -> bool:
-    """As in "green or blue", and in a list of guesses."""
-    if "or" in short.words and "or" not in gold.words:
-        return True
-    if not isinstance(items := short.meaning, Listed):
-        return False
-    if isinstance(gold.meaning, Listed):
-        return len(items.values) > len(gold.meaning.values)
-    is_place = len(items.values) == 2 and re.fullmatch(r"[A-Z][^,]*, [A-Z][^,]*", short.text)
-    return not is_place and not all(any(same(v, g) for g in golds) for v in items.values)
-
-
-def _chooses(whole: Value, core: list[str]) -> bool:
-    """Whether a sentence opens with the gold, which the question offered among others."""
-    terms = _terms(re.sub(r"(?i)^(?:it|this|that)(?: is|'s) ", "", whole.text))
-    return terms[: len(core)] == core and not (_DENIALS - {"than"}) & set(whole.words)
-
-
-def _holds(terms: list[str], core: list[str]) -> bool:
-    """Whether a clause has the gold's words in order, a middle name aside, and denies none."""
-    denials = _DENIALS - set(core)
-    names = [word for word in core if len(word) > 1 or not word.isalpha()] or core
-    names = names if names[-1] == core[-1] else core
-    for start in (index for index, word in enumerate(terms) if word == names[0]):
-        near = iter(terms[start : start + len(names) + 1])
-        if all(word in near for word in names):
-            before, after = terms[:start], terms[start + len(names) :][:2]
-            changed = (before and before[-1] in _ANOTHER_THING) or after[:1] in (["+"], ["#"])
-            if not changed and not denials & {*before[-4:], *after}:
-                return True
-    return False
+def _area(box: list[float]) -> float:
+    left, top, right, bottom = box
+    return max(0.0, right - left) * max(0.0, bottom - top)

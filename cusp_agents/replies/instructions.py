@@ -3,7 +3,7 @@
 import re
 
 from cusp_agents.records import Draw
-from cusp_agents.replies.fields import field_in, opens_object
+from cusp_agents.replies.json_fields import field_in, opens_object
 from cusp_agents.replies.run_on import finished_part
 from cusp_agents.replies.sentences import finished_sentence
 from cusp_agents.support.text import one_line

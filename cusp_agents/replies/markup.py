@@ -60,6 +60,11 @@ _WRONG_KIND = re.compile(
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(r"[\s:]*")
+SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait|actually|hmm+|reconsider|re-?check|double-check|on second thoughts?|let me(?! know)"
+    r"|correction|i mean|scratch that|oops|sorry)\b|不对|等等",
+    re.IGNORECASE,
+)
 SENTENCE_END = re.compile(r"[.!?](?=[\s\"']|$)|[。\n]")
 
 NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,10}|\d{1,40}|(?=\.\d))(?:\.\d{1,40})?(?:[eE][-+]?\d{1,3})?"

@@ -24,7 +24,7 @@ _CALLED = re.compile(
 )
 _IN_FORMULA = re.compile(r" ?[=+*^<>≈×] ?[\w(\\-]|\(\w")
 _STANDS_ALONE = re.compile(
-    r" ?(?:$|[^\w ]|[\u2e80-\ud7ff])"
+    r" ?(?:$|[^\w ]|[\u2e80-\ud7ff])|(?<=[A-Z]) [B-HJ-Z]\b"
     r"| (?:because|since|as|and|or|nor|but|is|was|which|seems|would|given|based|with|for"
     r"|ist|est|es|é|è|oder|ou|und|et|weil|car|porque|perché|или)\b"
 )
@@ -73,6 +73,7 @@ class Options:
                 self._spellings.setdefault(key, []).append(index)
         for key, indices in list(self._spellings.items()):
             short = [key[article.end() :]] if (article := _ARTICLE.match(key)) else []
+            short += re.findall(r"^<(.+)>$", key)  # "<image 2>"
             for other in (*short, *_YES_OR_NO.get(key, ())):
                 if not any(other in known for known in self._spellings if known != key):
                     self._spellings[other] = indices

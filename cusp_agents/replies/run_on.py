@@ -4,15 +4,10 @@ import re
 from collections.abc import Sequence
 
 from cusp_agents.replies.choices import read_choice
-from cusp_agents.replies.markup import answer_spans, plain
+from cusp_agents.replies.markup import SECOND_THOUGHTS, answer_spans, plain
 from cusp_agents.replies.sentences import finished_sentence
 
 _END = re.compile(r"[.!?][\"')\]”*]{0,3}(?=\s)|[?。！？\n]")
-_SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait|actually|hmm+|reconsider|re-?check|double-check|on second thought|let me)\b"
-    r"|不对|等等",
-    re.IGNORECASE,
-)
 _OPENS_WITH_LABEL = re.compile(r"(?:option )?\(?[A-Z](?:[.):]|$)", re.IGNORECASE)
 _NO_ANSWER = re.compile(
     r"#|\d+[.)] |.*:$|(?:let|to|first|step|sure|ok|okay|certainly|of course|here|i|we|solution"
@@ -31,7 +26,7 @@ def whole_answer(text: str, choices: Sequence[str]) -> str | None:
     """The part of a cut-off reply that gives its answer: after a marker, or as its opening."""
     finished = plain(finished_part(text))
     marked = [start for start, end in answer_spans(finished) if start < end]
-    if not finished or _SECOND_THOUGHTS.search(plain(text), marked[-1] if marked else 0):
+    if not finished or SECOND_THOUGHTS.search(plain(text), marked[-1] if marked else 0):
         return None
     if marked:
         return finished

@@ -12,7 +12,8 @@ CURRENCIES = {
     "USD": r"(?:US)?\$|(?:US )?dollars?",
     "EUR": r"€|euros?",
     "GBP": r"£|pounds? sterling",
-    "JPY": r"¥|yen|円",
+    "JPY": r"yen|円",
+    "¥": "¥",
     "CNY": r"yuan|RMB|元",
     "INR": r"₹|rupees?|Rs\.?",
     "KRW": r"₩|원",
@@ -41,14 +42,16 @@ UNIT = (
     rf"%|{_PER_CENT}|°(?: ?(?:[CF]|(?i:celsius|fahrenheit))\b)?|(?i:cents?\b|¢)"
     rf"|{CURRENCY}(?![a-z])|(?!in \w){_ONE}(?:(?: ?[/×] ?| per ){_ONE}){{0,2}}"
 )
+# Degrees may be a temperature, pounds may be money, and ¥ stands for two currencies.
+VAGUE_UNITS = frozenset(["°", "pound", "pounds", "¥"])
 _FOR_PINT = {"kph": "km/hour", "KB": "kB", "Kb": "kbit", "kb": "kbit", "h": "hour"}
 _FOR_PINT |= {f"{size}b": f"{size}bit" for size in "MGT"} | {"mins": "min", "sq": "square"}
 _FOR_PINT |= {"°": "degree", "°C": "degC", "°F": "degF", "kilo": "kg", "kilos": "kg"}
 _CASELESS = re.compile(rf"{_NAME}|(?i:ft|lbs?|oz|hrs?|mins?|mph|kph|kgs?|[ck]m|ml)")
 
 
-def spelled(unit: str) -> str:
-    """One spelling for a per cent, a temperature and each currency; any other unit as it is."""
+def unit_name(unit: str) -> str:
+    """Give a per cent, a temperature and each currency one spelling. Other units keep theirs."""
     lower = unit.lower()
     if re.fullmatch(_PER_CENT, unit):
         return "%"
@@ -69,7 +72,7 @@ def _registry() -> Any:
 
 @lru_cache(maxsize=4096)
 def in_base_units(number: Fraction, unit: str) -> tuple[str, str]:
-    """The magnitude in base units, to twelve digits, and the dimension."""
+    """Return the magnitude in base units, to twelve digits, and the dimension."""
     if unit == "¢":
         number, unit = number / 100, "USD"
     if unit in CURRENCIES or unit == "%":
@@ -92,9 +95,9 @@ def _digits(number: Fraction | float) -> str:
     return f"{float(number):.12g}"
 
 
-def converted(number: Fraction, unit: str, to: str) -> Fraction | None:
-    """`number` of `unit` in the unit `to`; None if they measure different things."""
-    if unit == to or _interchangeable(unit, to) or _interchangeable(to, unit):
+def convert(number: Fraction, unit: str, to: str) -> Fraction | None:
+    """Convert `number` of `unit` to the unit `to`. None if they measure different things."""
+    if unit == to:
         return number
     value, dimension = in_base_units(number, unit)
     (zero, wanted), (one, _) = in_base_units(Fraction(0), to), in_base_units(Fraction(1), to)
@@ -102,13 +105,3 @@ def converted(number: Fraction, unit: str, to: str) -> Fraction | None:
         return None
     exact = (Fraction(value) - Fraction(zero)) / (Fraction(one) - Fraction(zero))
     return Fraction(f"{float(exact):.10g}")
-
-
-def _interchangeable(vague: str, exact: str) -> bool:
-    """Degrees may be a temperature, pounds may be money, and ¥ is the yuan's sign too."""
-    return (vague.lower().rstrip("s"), exact) in {
-        ("°", "°C"),
-        ("°", "°F"),
-        ("pound", "GBP"),
-        ("jpy", "CNY"),
-    }

@@ -1,4 +1,4 @@
-"""Words apart from their case, accents and punctuation, and numbers that are spelled out."""
+"""A text as tokens, after the changes that cannot alter its meaning, and numbers in words."""
 
 import re
 import unicodedata
@@ -6,12 +6,19 @@ from contextlib import suppress
 
 from text_to_num import alpha2digit, text2num
 
-# Signs are words too: C is not C++, and -3 is not 3.
-_WORD = re.compile(r"(?<!\w)-?\d+(?:\.\d+)?\w*|\w+|[^\w\s.,;:!?¡¿'\"()\[\]«»„。、…*–—-]")
-_ACCENT = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
-_INITIALISM = re.compile(r"\b(?:[a-z]\.){1,9}[a-z]\b\.?")
-_AMERICAN = {"grey": "gray", "colour": "color", "centre": "center", "aeroplane": "airplane"}
-_ARTICLES = ("a", "an", "the")
+MINUS = "−"
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, in which a character is a token
+_TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d_{_UNSPACED}]+|\S")
+_IN_CODE = re.compile(r"[\d@/_\\]")
+_MINUS = re.compile(r"(?<![\w)])[-–](?=[$€£]?\.?\d)|(?<=\b[A-Z])-(?!\S)")
+_INITIALISM = re.compile(r"\b(?:[A-Z]\.){1,9}[A-Z]\b\.?")
+_MIDDLE_INITIAL = re.compile(r"(?<=\w\w )[a-z](?=\. [a-z]{2})")
+_SHORT_WORD = re.compile(
+    "a[mnst]|b[ey]|do|go|he|i[fnst]|m[ey]|no|o[fknrx]|so|to|tv|up|we|d[er]|l[ae]"
+)
+_NO_WORD = re.compile(r"[b-df-hj-np-tv-xz]+|(?:(.)\1)+|[a-z]{2}|.")  # KLM, aabb, Co, B
+_AMERICAN = {"grey": "gray", "colour": "color", "centre": "center"}
 
 _OTHER_LANGUAGES = ("fr", "es", "de", "pt", "it", "nl")
 _ENGLISH_TOO = frozenset(["once", "elf", "due", "otto", "cent", "mil", "sept", "null", "seize"])
@@ -25,35 +32,37 @@ _SPELLED_FRACTION = re.compile(
 )
 _DIGITS_AND_SCALE = re.compile(r"(?<=\d) (?=hundred|thousand|[mb]illion)", re.IGNORECASE)
 _HAN_DIGITS = "零一二三四五六七八九"
-_HAN = re.compile("(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([个個只条张本人]?)")
+_HAN = re.compile("(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([个個只条张本人匹]?)")
 _RUSSIAN = ["ноль", "один", "два", "три", "четыре", "пять", "шесть", "семь", "восемь", "девять"]
 
 
-def words_of(text: str) -> tuple[str, ...]:
-    """The words and signs of `text` in lower case, without an opening article."""
-    folded = text.casefold()
-    if not folded.isascii():
-        folded = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", folded)))
-    folded = _INITIALISM.sub(lambda found: found[0].replace(".", "") + " ", folded)
-    words = _WORD.findall(folded.replace("'", "").replace("&", " and "))
-    words = [_AMERICAN.get(word, word) for word in words]
-    return tuple(words[1:] if len(words) > 1 and words[0] in _ARTICLES and words[1][1:] else words)
+def tokens_of(text: str, *, keep_case: bool = False) -> tuple[str, ...]:
+    """Split `text` into words, numbers and signs. Ordinary words lose their capitals."""
+    text = _MINUS.sub(MINUS, unicodedata.normalize("NFKC", text))
+    text = _INITIALISM.sub(lambda found: found[0].replace(".", ""), text)
+    if not keep_case:
+        text = _MIDDLE_INITIAL.sub(lambda found: found[0].upper(), text)
+    tokens: list[str] = []
+    for chunk in text.split():
+        own = _TOKEN.findall(chunk)
+        tokens += own if keep_case or _IN_CODE.search(chunk) else map(_without_capitals, own)
+    return tuple(tokens)
+
+
+def _without_capitals(token: str) -> str:
+    lower = token.lower()
+    has_one_case = token in (lower, token.capitalize(), token.upper())
+    is_word = _SHORT_WORD.fullmatch(lower) or not _NO_WORD.fullmatch(lower)
+    return _AMERICAN.get(lower, lower) if has_one_case and is_word else token
 
 
 def stem(word: str) -> str:
-    """An English word without the ending of a plural."""
-    if len(word) < 4 or not word.isalpha():
-        return word
-    return re.sub(r"ies$", "y", word) if word.endswith("ies") else re.sub(r"e?s$|e$", "", word)
-
-
-def stems(words: str) -> frozenset[str]:
-    """A list of words between spaces, as a set of each and its stem."""
-    return frozenset(form for word in words.split() for form in (word, stem(word)))
+    """Drop the English ending of a lower-case word, to recognise it in a question."""
+    return re.sub(r"(?<=\w{3})(?:ies|y|e?s|ed|e)$", "", word)
 
 
 def english_in_digits(text: str) -> str:
-    """`text` with its English number words in digits."""
+    """Write the English number words of `text` in digits."""
     text = re.sub(r"(?:(?<=per |one )|(?<=\d ))second\b", "sec", text)
     text = _SPELLED_FRACTION.sub(_fraction, _DIGITS_AND_SCALE.sub("", text))
     text = alpha2digit(text.encode(errors="replace").decode(), "en", threshold=0)
@@ -67,7 +76,7 @@ def _fraction(found: re.Match[str]) -> str:
 
 
 def in_digits(text: str) -> str:
-    """A short answer with its number in digits. In other languages it must be the number alone."""
+    """Write a short answer's number in digits. Outside English, it must be the number alone."""
     lower = text.lower()
     if lower == "half":
         return "1/2"

@@ -17,8 +17,8 @@ from cusp_agents.errors import ScenarioError
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
 from cusp_agents.judges.grading import grade_with_judge
+from cusp_agents.parts.grading import graded
 from cusp_agents.records import Event, ModelInfo, Question, Trace
-from cusp_agents.replies.grading import graded
 from cusp_agents.runner.makers import sharing_of
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.preflight import Shape, try_models

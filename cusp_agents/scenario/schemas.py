@@ -27,7 +27,7 @@ def _read(path: Path) -> str:
 
 def schema_text(given: object) -> str:
     """The checked JSON of a pydantic model, a JSON schema, its file, or "file.py:Model"."""
-    from cusp_agents.replies.shapes import shape_of
+    from cusp_agents.parts.schemas import shape_of
 
     if isinstance(given, str | Path) and not str(given).lstrip().startswith("{"):
         names_code = ":" in Path(given).name and not Path(given).is_file()

@@ -9,10 +9,10 @@ import numpy as np
 
 from cusp_agents.calibration.sets import AnswerSets
 from cusp_agents.consensus import Policy
+from cusp_agents.parts.grading import assess
+from cusp_agents.parts.scores import field_scores
 from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Answer, GradedBy, Question, Round, Trace
-from cusp_agents.replies.fielded import field_scores
-from cusp_agents.replies.grading import assess
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,8 @@ from cusp_agents.datasets.answers import AnswerKey
 from cusp_agents.datasets.base import Draft, Row
 from cusp_agents.datasets.fields import draft, plain_name, row_id
 from cusp_agents.errors import DataError, LimitError
+from cusp_agents.parts.schemas import ANY_OBJECT
 from cusp_agents.records import Opinion, Question
-from cusp_agents.replies.shapes import ANY_OBJECT
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.support.seeds import fingerprint
 

@@ -9,9 +9,9 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from cusp_agents.errors import RunError
+from cusp_agents.parts.grading import graded
 from cusp_agents.records import Question, Record, Trace
 from cusp_agents.records.traces import GoldKind
-from cusp_agents.replies.grading import graded
 from cusp_agents.support.outputs import replacing
 
 LABELS_VERSION = 1

@@ -8,10 +8,10 @@ from typing import Any, get_args
 import numpy as np
 
 from cusp_agents.metrics.ranking import Floats
+from cusp_agents.parts.grading import assess, grade
+from cusp_agents.parts.scores import field_traces
 from cusp_agents.plans import Plan
 from cusp_agents.records import Answer, Explanation, Opinion, Question, Round, Scores, Trace, Usage
-from cusp_agents.replies.fielded import field_traces
-from cusp_agents.replies.grading import assess, grade
 from cusp_agents.signals import SIGNALS, Over, signal_values
 from cusp_agents.store.independence import Marks
 from cusp_agents.store.reader import Run

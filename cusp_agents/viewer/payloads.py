@@ -8,8 +8,8 @@ from pydantic import Field, JsonValue, computed_field
 
 from cusp_agents.calibration.seen import fit_of
 from cusp_agents.causes import cause_of
+from cusp_agents.parts.scores import FieldScore, field_scores, field_traces
 from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace
-from cusp_agents.replies.fielded import FieldScore, field_scores, field_traces
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import BUILT_IN, SIGNALS
 from cusp_agents.store import Run, RunTable, Summary

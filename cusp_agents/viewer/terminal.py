@@ -10,8 +10,8 @@ from rich.text import Text
 
 from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
+from cusp_agents.parts.scores import FieldScore, field_scores
 from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
-from cusp_agents.replies.fielded import FieldScore, field_scores
 from cusp_agents.signals import team_trace
 from cusp_agents.support.text import listed, one_line, printable
 from cusp_agents.viewer import wording

@@ -3,9 +3,9 @@ import pytest
 from cusp_agents.causes import CAUSES, cause_of
 from cusp_agents.causes.terms import named
 from cusp_agents.consensus import create_aggregator
+from cusp_agents.parts.grading import graded
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Answer, Branch, Change, Counterfactual, Decision, Question, Trace
-from cusp_agents.replies.grading import graded
 from tests.evaluation.runs import OPTIONS, make_round, static_traces, trajectories
 
 ASKED = "Which plant grows on the north wall?"

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cusp_agents.consensus import Policy, score_round
+from cusp_agents.parts.grading import grade
+from cusp_agents.parts.grading import graded as graded_trace
 from cusp_agents.records import Answer, Manifest, Opinion, Question, Round, Sample, Trace
-from cusp_agents.replies.grading import grade
-from cusp_agents.replies.grading import graded as graded_trace
 from cusp_agents.store import RunWriter
 
 OPTIONS = ["moss", "fern", "pine", "oak"]

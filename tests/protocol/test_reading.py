@@ -4,11 +4,11 @@ import pytest
 
 from cusp_agents import pool
 from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.parts.grading import grade
 from cusp_agents.protocol import read_instruction
 from cusp_agents.protocol.client import read_reply, rotations
 from cusp_agents.records import Draw, Question
 from cusp_agents.replies.evidence import read_evidence
-from cusp_agents.replies.grading import grade
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.testing import ScriptedBackend
 
@@ -96,7 +96,7 @@ def test_the_reasoning_of_a_structured_answer_is_not_read():
         (Draw(text=r'{"claim": "Two\nlines, \"quoted\" \u00e9"}'), "json", 'Two lines, "quoted" é'),
         (Draw(text="{'claim': 'The dog's bowl'}"), "json", "The dog's bowl"),
         (Draw(text='{claim: "It says "EXIT", in red",}'), "json", 'It says "EXIT", in red'),
-        (Draw(text='{"claim": 2.5} or {"claim": "x"}'), "json", "2.5"),
+        (Draw(text='{"claim": 2.5} as asked'), "json", "2.5"),
         (Draw(text='{"claim": null}'), "json", None),
         (cut('{"claim": "A kite"}\nIt flies above'), "json", "A kite"),
         (cut('{"claim": "A kite above'), "json", None),

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from cusp_agents.parts.grading import assess, grade
 from cusp_agents.records import Question
-from cusp_agents.replies.grading import assess, grade, read_answer
-from cusp_agents.replies.short_answers import short_answer
+from cusp_agents.replies.short_answers import read_answer, short_answer
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,21 @@ def test_unlabelled():
     [
         ("Three bags of 5 make 15.\n#### 15", "", "15"),
         ("First add, then halve:\n\n8.5", "", "8.5"),
-        ("No, the left one is lower.", "", "No"),
-        ("The area is 12 cm².", "", "12 cm²"),
+        ("No, the left one is lower.", "Is the left bar higher?", "No"),
+        ("No, wait. Yes.", "Is the left bar higher?", "No, wait. Yes"),
+        ("The area is 12 cm².", "What is the area of the square?", "12 cm²"),
+        ("The width is 12 cm.", "What is the height?", "The width is 12 cm"),
         ("The kite is dark red.", "What colour is the kite?", "dark red"),
-        ("I count 2 vans and five buses.", "How many buses are there?", "5"),
-        ("She pays $4 + $3 = $7. Enjoy!", "How much does she pay?", "$7"),
-        ("There are 3 or 4 buses.", "How many buses are there?", "3 or 4"),
+        ("Paris is the capital of France.", "What is the capital of France?", "Paris"),
+        ("2 vans and five buses.", "How many buses are there?", "2 vans and five buses"),
+        ("She pays $4 + $3 = $7.", "How much does she pay?", "$7"),
+        ("Each side is 3.\nTherefore, the area is 9.", "What is the area?", "9"),
+        ("2 on the left and 4 on the right, 6 in total.", "How many cars are there?", "6"),
+        ("There are 3 or 4 buses.", "How many buses are there?", "3 or 4 buses"),
+        ("Answer: 5. Wait, it is 6.", "", "5. Wait, it is 6"),
+        ("Answer:\n1. egg\n2. larva", "", "1. egg 2. larva"),
+        (r"\boxed{2} or \boxed{3}", "", "Answer: 2 or Answer: 3"),
+        ("Gate\n12", "", "Gate 12"),
         ("Die Antwort lautet 17.", "", "17"),
         ("There are no buses.", "How many buses are there?", "0"),
         ("No entry", "What does the sign say?", "No entry"),
@@ -93,12 +102,19 @@ def test_short_answer(reply, question, expected):
 @pytest.mark.parametrize(
     ("value", "gold", "right"),
     [
-        ("It was painted by Frida Kahlo in 1939", "Frida Kahlo", True),
-        ("Kahlo", "Frida Kahlo", True),
-        ("Everest", "Mount Everest", True),
-        ("tin", "tin (Sn)", True),
-        ("It opened on 3 May 1937", "1937", True),
-        ("The shop has 14 lamps", "14", True),
+        ("It is a cat, not a fox", "cat", True),
+        ("It is a cat, not sure", "cat", False),
+        ("On 3 May 1937", "1937", True),
+        ("before 1937", "1937", False),
+        ("The total is about 14", "14", True),
+        ("Le total est de 18,90 €", "18.9", True),
+        ("Yes, both are round", "yes", True),
+        ("Yes", "1", True),
+        ("Yes", "0", False),
+        ("lion", "sea lion", False),
+        ("Paris Hilton", "Paris", False),
+        ("fracture ruled out", "fracture", False),
+        ("C", "A, C", False),
         ("9", "Two and seven make 2+7=9.\n#### 9", True),
         ("The kite is not green", "green", False),
         ("The kite is blue, not green", "green", False),
@@ -111,7 +127,7 @@ def test_short_answer(reply, question, expected):
         ("There are not 14 lamps", "14", False),
         ("more than 14", "14", False),
         ("14 or 15", "14", False),
-        ("14!", "14", True),
+        ("14!", "14", False),
         ("14 squared", "14", False),
         ("±14", "14", False),
         ("14:3", "14", False),
@@ -160,6 +176,59 @@ def test_a_rows_unit_and_precision(value, gold, metadata, right):
 def test_a_grade_says_how_it_was_reached(value, expected):
     question = Question(id="q", answer="truck", accepted=["lorry", "2"], judged={"HGV": True})
     assert assess(question, choice=None, value=value) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "gold", "value", "expected"),
+    [
+        ("set", "A, C", "C and A", (True, "value")),
+        ("set", "A, C", "AC", (True, "value")),
+        ("set", "A, C", "The answer is (A), (C).", (True, "value")),
+        ("set", "A, C", "C", (False, "value")),
+        ("set", "A, C", "A, B, C", (False, "value")),
+        ("set", "A, C", "A, but not C", (False, "unsettled")),
+        ("sequence", "egg, larva, adult", "Egg → larva → adult", (True, "value")),
+        ("sequence", "egg, larva, adult", "larva, egg, adult", (False, "value")),
+        ("sequence", "egg, larva, adult", "egg, grub, adult", (False, "unsettled")),
+        ("box", "10, 20, 110, 220", "[12, 18, 108, 225]", (True, "value")),
+        ("box", "10, 20, 110, 220", "(60, 20), (160, 220)", (False, "value")),
+        ("box", "10, 20, 110, 220", "20", (False, "value")),
+        ("box", "10, 20, 110, 220", "at the top left", (False, "unsettled")),
+    ],
+)
+def test_a_gold_of_several_items(kind, gold, value, expected):
+    question = Question(id="q", answer=gold, gold_kind=kind)
+    assert assess(question, choice=None, value=value) == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "right"),
+    [("June 2, 2021", True), ("06/02/21", True), ("6 February 2021", False), ("2/6/2021", False)],
+)
+def test_dates_are_read_in_the_order_of_their_column(value, right):
+    question = Question(id="q", answer="6/2/2021", metadata={"date_order": "month_first"})
+    assert assess(question, choice=None, value=value) == (right, "value")
+
+
+@pytest.mark.parametrize(
+    ("value", "right"),
+    [
+        ("The old mill is owned by Sea Foods.", True),
+        ("Sea Foods is the old mill's landlord.", False),
+        ("The old mill is not owned by Sea Foods.", False),
+        ("The old mill was never owned by Sea Foods.", False),
+        ("The old mill is owned by North Sea Foods.", False),
+        ("The dam is owned by Sea Foods.", False),
+    ],
+)
+def test_a_sentence_may_restate_the_question_around_the_gold(value, right):
+    question = Question(id="q", text="Who owns the old mill by the north dam?", answer="Sea Foods")
+    assert grade(question, choice=None, value=value) is right
+
+
+def test_a_yes_is_no_count():
+    question = Question(id="q", text="How many doors are open?", answer="1")
+    assert grade(question, choice=None, value="Yes") is False
 
 
 def test_every_tabmwp_gold_is_found_in_a_sentence_and_no_neighbour_is(shared_data):

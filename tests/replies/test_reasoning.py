@@ -2,8 +2,8 @@ import pytest
 
 from cusp_agents import pool, read_choice
 from cusp_agents.replies.families import family_of, shipped_families
-from cusp_agents.replies.grading import read_answer
 from cusp_agents.replies.reasoning import spoken
+from cusp_agents.replies.short_answers import read_answer
 from cusp_agents.scenario import load_scenario
 from cusp_agents.store.identity import RunIdentity
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, model_validator
 
 from cusp_agents import pool
 from cusp_agents.errors import InputError
+from cusp_agents.parts.grading import grade
+from cusp_agents.parts.schemas import strict_schema
 from cusp_agents.records import Question
-from cusp_agents.replies.grading import grade
-from cusp_agents.replies.shapes import strict_schema
 from cusp_agents.testing import ScriptedJudge
 
 
@@ -48,7 +48,14 @@ def test_a_line_that_is_left_out_or_moved_shifts_no_other():
         ({"type": "boolean"}, "Yes", True, True, 0),
         ({"enum": ["EUR", "USD"]}, "eur", "EUR", "EUR", 0),
         ({"type": "string", "format": "date"}, "4 July 1976", "1976-07-04", "1976-07-04", 0),
-        ({"type": "string"}, "The Café", "cafe", "The Café", 0),
+        ({"type": "string"}, "The Café", "the café.", "The Café", 0),
+        ({"type": "string"}, "The Café", "Cafe", "The Café", 0.5),
+        ({"type": "string"}, "8°", "8", "8°", 0.5),
+        ({"type": "string"}, "O-", "O", "O-", 0.5),
+        ({"type": "number"}, "2.5M", 2500000, 2500000, 0),
+        ({"type": "number"}, "1.299,- €", 1299, 1299, 0),
+        ({"type": ["string", "null"]}, "null", None, None, 0),
+        ({"enum": ["none", "some", None]}, "none", None, "none", 0.5),
         ({"type": "string"}, "12 Elm Road", "12", "12 Elm Road", 0.5),
         ({"type": "string"}, "007", "7", "007", 0.5),
         ({"type": "string"}, "a.b@x.org", "a-b@x.org", "a.b@x.org", 0.5),
@@ -62,6 +69,30 @@ def test_a_line_that_is_left_out_or_moved_shifts_no_other():
 def test_a_field_is_compared_as_what_it_is(kind, a, b, value, doubt):
     found = pool({"a": {"x": a}, "b": {"x": b}}, schema=of(kind))
     assert (found.value, found.doubt, found.degraded) == ({"x": value}, doubt, False)
+
+
+@pytest.mark.parametrize(
+    "text", ["(45.00)", "45.00-", "not shown on page 2", "<0.5", "25.000", "12 lb", "45 cents"]
+)
+def test_a_number_field_takes_no_guess(text):
+    found = pool({"a": {"x": text}, "b": {"x": text}}, schema=of({"type": "number"}))
+    assert (found.value, found.doubt) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("{'name': 'tea', 'price': 1}", TEA),
+        ('Here:\n```json\n{name: "tea", // a drink\n "price": 1,}\n```', TEA),
+        ('As in {"name": <text>}: [{"name": "tea", "price": 1}]', TEA),
+        ('{"name": "tea", "price": 2} Corrected: {"name": "tea", "price": 1}', None),
+        ('{"name": "tea", "price": 2} Corrected: {"name": "tea", "pri', None),
+        ('{"name": "tea", "price": 2} Wait, the price is 1.', None),
+        ('{"order": {"name": "tea", "price": 1}, "paid', None),
+    ],
+)
+def test_a_reply_must_hold_one_object(reply, value):
+    assert pool({"a": [reply]}, schema=Line.model_json_schema()).value == value
 
 
 def test_a_value_that_does_not_fit_degrades_its_field_alone():

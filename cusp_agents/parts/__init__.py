@@ -1,0 +1,15 @@
+"""The parts of an answer. Each has its own doubt, grade and decision.
+
+A plain answer has one part, and a structured answer has one for each field. A part is stored by
+its name in `Round.fields`, `Answer.fields` and `Decision.fields`, and `scores.field_traces` gives
+it a `Trace` of its own, so that whatever reads questions reads parts too.
+
+| Module | Job |
+| --- | --- |
+| `objects` | read an object from a reply, and name its fields |
+| `schemas` | what a JSON schema allows at each place |
+| `matching` | compare two fields, and pair the items of two lists |
+| `pooling` | pool sampled objects, field by field |
+| `grading` | grade any answer and its parts |
+| `scores` | a trace and a score for each part |
+"""
