@@ -56,7 +56,7 @@ class Health(BaseModel):
 
     @classmethod
     def of_team(cls, counted: Mapping[str, Contribution], absent: Mapping[str, int]) -> Self:
-        """The health of one pool. `absent` has the samples drawn for each member not in it."""
+        """Assess one pool. `absent` has the samples drawn for each member that is not in it."""
         faults = [f"no opinion from {listed([*absent])}"] * bool(absent)
         faults += thinning(
             {name: each.valid for name, each in counted.items()},
@@ -75,7 +75,7 @@ class Health(BaseModel):
 
     @classmethod
     def of_rounds(cls, rounds: Sequence["Health"]) -> Self:
-        """The health of a question. A fault that only some of its rounds have names them."""
+        """Assess a question. A fault that only some of its rounds have names them."""
         faults = []
         for fault in dict.fromkeys(fault for each in rounds for fault in each.faults):
             places = [f"R{index}" for index, each in enumerate(rounds) if fault in each.faults]
@@ -89,7 +89,7 @@ class Health(BaseModel):
         )
 
     def adding(self, faults: Iterable[str], **counts: int) -> Self:
-        """This health with further faults and counts."""
+        """Add further faults and counts."""
         found = [*self.faults, *faults]
         return self.model_copy(update={"degraded": bool(found), "faults": found, **counts})
 

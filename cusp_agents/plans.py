@@ -65,11 +65,11 @@ class RoundPlan(Settings):
         return self.asks == "instruction" or "caption" in self.sees
 
     def has(self, member: str) -> bool:
-        """Whether this subagent takes part."""
+        """Say whether this subagent takes part."""
         return member in self.members or not self.members
 
     def options(self, choices: list[str]) -> list[str]:
-        """Those of a question's `choices` that the subagents are shown: all, or none."""
+        """Pick those of a question's `choices` that the subagents are shown: all, or none."""
         return choices if self.classes == "options" else []
 
 
@@ -97,7 +97,7 @@ class Plan(Settings):
 
     @classmethod
     def of(cls, keys: Mapping[str, Any]) -> Self:
-        """The plan that a scenario's keys describe: its `protocol`, or else the shorthand."""
+        """Make the plan that a scenario's keys describe: its `protocol`, or else the shorthand."""
         shared = {key: keys[key] for key in ("opinions", "rotations", "waves") if key in keys}
         if keys.get("protocol"):
             rounds = [RoundPlan.model_validate(each) for each in keys["protocol"]]
@@ -115,7 +115,7 @@ class Plan(Settings):
         return plan.filling(keys.get("output_schema"))
 
     def filling(self, schema: str | None) -> Self:
-        """This plan for objects of `schema`, which only the pool of a last round can assemble.
+        """Adapt this plan to objects of `schema`, which only a last round's pool can assemble.
 
         A plan that ends otherwise is cut down to one round that asks the question.
         """
@@ -128,7 +128,7 @@ class Plan(Settings):
         return type(self)(rounds=rounds, answer_by="pool", output_schema=schema)
 
     def schema_of(self, round_: RoundPlan) -> str | None:
-        """The schema of a round's replies, if they are objects."""
+        """Give the schema of a round's replies, if they are objects."""
         return self.output_schema if round_.asks == "question" else None
 
     @property
@@ -147,7 +147,7 @@ class Plan(Settings):
         return len(self.rounds) == 1 and not self.needs_orchestrator
 
     def at(self, step: int) -> RoundPlan:
-        """The plan of a round. A graph that goes on past the last one repeats that."""
+        """Give the plan of a round. A graph that goes on past the last one repeats that."""
         return self.rounds[min(step, len(self.rounds) - 1)]
 
 

@@ -24,7 +24,7 @@ _TINY = np.finfo(np.float64).tiny
 
 
 def entropy(shares: Floats, axis: int) -> Floats:
-    """The bits of the distributions that lie along `axis`."""
+    """Compute the bits of the distributions that lie along `axis`."""
     if axis:  # a model at a time, since fresh memory costs more than the arithmetic
         return np.stack([entropy(own, axis - 1) for own in shares])
     terms = np.maximum(shares, _TINY)
@@ -35,12 +35,12 @@ def entropy(shares: Floats, axis: int) -> Floats:
 
 
 def normalized(bits: Floats, outcomes: NDArray[Any]) -> Floats:
-    """`bits` as a share of the most that so many outcomes allow; 0 for a single outcome."""
+    """Divide `bits` by the most that so many outcomes allow. A single outcome gives 0."""
     return np.where(outcomes > 1, np.minimum(bits / np.log2(np.maximum(outcomes, 2)), 1.0), 0.0)
 
 
 def divergence(pool_bits: Floats, own_bits: Floats, models: Ints) -> Floats:
-    """JSD, from the pool's entropy and the sum of the models' own."""
+    """Compute JSD, from the pool's entropy and the sum of the models' own."""
     gap = pool_bits - own_bits / np.maximum(models, 1)
     return np.where(gap > _TIE, gap, 0.0)
 
@@ -76,7 +76,7 @@ class Pooled:
         self._combine(options)
 
     def among(self, models: list[int], options: ArrayLike | None = None) -> "Pooled":
-        """The pool of some of the models. What is each one's own is not worked out again."""
+        """Pool some of the models, without working out each one's own figures again."""
         part = object.__new__(Pooled)
         part._batch = self._batch
         for name in ("_opinions", "_totals", "_own_bits", "_tops"):
@@ -290,7 +290,7 @@ def _own_bits(labels: Ints, owners: Ints, shares: Floats, classes: int) -> Float
 def conflict_floor(
     counts: ArrayLike, options: int | None = None, permutations: int = 199, seed: int = 0
 ) -> tuple[float, float]:
-    """D's mean when the samples are shuffled among the models, and the p-value of the real D.
+    """Shuffle the samples among the models, and give D's mean and the real D's p-value.
 
     `counts` is shaped (models, classes). Each model keeps its number of samples.
     """

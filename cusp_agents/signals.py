@@ -21,7 +21,7 @@ from cusp_agents.support.validation import suggest
 
 
 def doubt(trace: Trace) -> float | None:
-    """The probability that the answer's own distribution leaves to other answers."""
+    """Give the probability that the answer's own distribution leaves to other answers."""
     return trace.team_answer.doubt if trace.team_answer else None
 
 
@@ -36,7 +36,7 @@ def _shares(answer: Answer) -> dict[object, float]:
 
 
 def probe_shift(trace: Trace) -> float | None:
-    """How far the probe's answer moves from round to round: the mean total variation."""
+    """Measure how far the probe's answer moves between rounds: the mean total variation."""
     if any(r.probe and r.probe.status != "ok" for r in trace.rounds):
         return None
     probes = [_shares(r.probe) for r in trace.rounds if r.probe]
@@ -58,7 +58,7 @@ def _branches(trace: Trace) -> tuple[list[float], list[dict[object, float]]]:
 
 
 def carried_doubt(trace: Trace) -> float | None:
-    """The chance of another answer, were the last round's evidence drawn from its pool."""
+    """Give the chance of another answer, were the last round's evidence drawn from its pool."""
     weights, answers = _branches(trace)
     if not answers or trace.team_answer is None:
         return None
@@ -80,17 +80,17 @@ def _carried(trace: Trace) -> tuple[float, float] | None:
 
 
 def carried_bits(trace: Trace) -> float | None:
-    """The answer's entropy, with the evidence's uncertainty carried through to it."""
+    """Give the answer's entropy, with the evidence's uncertainty carried through to it."""
     return (found := _carried(trace)) and found[0]
 
 
 def evidence_bits(trace: Trace) -> float | None:
-    """The part of `carried_bits` that comes from which class was handed back."""
+    """Give the part of `carried_bits` that comes from which class was handed back."""
     return (found := _carried(trace)) and max(found[0] - found[1], 0.0)
 
 
 def reasoning_bits(trace: Trace) -> float | None:
-    """The part of `carried_bits` that is left whichever class is handed back."""
+    """Give the part of `carried_bits` that is left whichever class is handed back."""
     return (found := _carried(trace)) and found[1]
 
 
@@ -121,13 +121,13 @@ class Signal:
     of_round: Callable[[Round], float | None] | None = None
 
     def in_round(self, round_: Round) -> float | None:
-        """Its value in one round; None if the round has no score or the signal is not a round's."""
+        """Read it in one round. Give None if that has no score, or the signal is no round's."""
         if self.of_trace or round_.scores is None:
             return None
         return self.of_round(round_) if self.of_round else float(getattr(round_.scores, self.name))
 
     def value(self, trace: Trace, over: Over = "mean") -> float | None:
-        """Its mean or maximum over the rounds that have a score; None if none has."""
+        """Take its mean or maximum over the rounds that have a score. Give None if none has."""
         if self.of_trace:
             return self.of_trace(trace)
         values = [value for round_ in trace.rounds if (value := self.in_round(round_)) is not None]
@@ -165,24 +165,24 @@ BUILT_IN = frozenset(SIGNALS)
 
 
 def preferred(plan: Plan | None) -> tuple[str, ...]:
-    """The signals to go by under a protocol, best first."""
+    """Name the signals to go by under a protocol, best first."""
     return RECOMMENDED["static" if plan and plan.answer_by == "pool" else "trajectory"]
 
 
 def find_signal(name: str) -> Signal:
-    """The signal called `name`."""
+    """Look up the signal called `name`."""
     if name not in SIGNALS:
         raise InputError(f"there is no signal '{name}'; {suggest(name, SIGNALS)}")
     return SIGNALS[name]
 
 
 def signal_values(trace: Trace, over: Over = "mean") -> dict[str, float | None]:
-    """Every signal of a question, by name; None where it has no score."""
+    """Compute every signal of a question, by name. One without a value is None."""
     return {name: signal.value(trace, over) for name, signal in SIGNALS.items()}
 
 
 def recommended(trace: Trace) -> tuple[Signal, float] | None:
-    """The best signal that a question has, and its value."""
+    """Pick the best signal that a question has, and give its value."""
     for name in preferred(trace.plan):
         if (value := SIGNALS[name].value(trace)) is not None:
             return SIGNALS[name], value
@@ -263,7 +263,7 @@ def load_signals() -> None:
 
 
 def own_values(record: Round | Trace) -> dict[str, float | None]:
-    """The value of each of the users' signals that is of this kind of record, by its name."""
+    """Compute the users' own signals that are of this kind of record, by name."""
     own = [each for each in SIGNALS.values() if each.name not in BUILT_IN]
     if isinstance(record, Round):
         return {each.name: each.in_round(record) for each in own if each.of_round}

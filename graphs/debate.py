@@ -17,5 +17,5 @@ REBUTTAL = RoundPlan(
 
 
 def build(team: Team) -> Any:
-    """Up to three rounds, for as long as the team doubts. The last pool answers."""
+    """Hold up to three rounds, for as long as the team doubts. The last pool answers."""
     return build_graph(team, Plan(rounds=[OPENING, REBUTTAL, REBUTTAL], answer_by="pool"))

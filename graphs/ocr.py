@@ -9,7 +9,7 @@ from cusp_agents import Subagent, Team, build_graph
 
 
 def read_text(image: Image, instruction: str) -> str:
-    """The words printed in the picture, whatever the instruction."""
+    """Read the words printed in the picture, whatever the instruction."""
     image.save(png := io.BytesIO(), "PNG")
     command = ["tesseract", "stdin", "stdout", "--psm", "11"]
     words = subprocess.run(command, input=png.getvalue(), capture_output=True, check=True).stdout

@@ -20,7 +20,7 @@ Write one short question for that observer, which asks the problem and says what
 
 
 def build(team: Team) -> Any:
-    """A general round, and then one in which each subagent has its own instruction."""
+    """Hold a general round, and then one in which each subagent has its own instruction."""
 
     async def instruct(state: TeamState) -> dict[str, Any]:
         trace = trace_of(state)

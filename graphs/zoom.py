@@ -30,7 +30,7 @@ PLAN = Plan(rounds=[RoundPlan(), RoundPlan(asks="question")], answer_by="pool")
 
 
 def build(team: Team) -> Any:
-    """The subagents say where to look, and then answer the question from that region."""
+    """Have the subagents say where to look, and then answer the question from that region."""
 
     def locate(state: TeamState) -> dict[str, Any]:
         return {"instruction": WHERE.format(question=trace_of(state).question.text)}

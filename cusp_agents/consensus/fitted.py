@@ -47,7 +47,7 @@ class Support:
 
     @classmethod
     def of(cls, rounds: Sequence[Round], members: Sequence[str]) -> tuple["Support", list[str]]:
-        """That of one question, whose first round is the direct one, and its classes."""
+        """Read one question, whose first round is the direct one, and list its classes."""
         classes, matrices = align_classes(rounds)
         tables = np.zeros((len(rounds), 1, len(members), len(classes) + 1))
         for table, round_, matrix in zip(tables, rounds, matrices, strict=True):
@@ -63,17 +63,17 @@ class Support:
         return Support(self.members, self.direct[rows], later, self.options[rows])
 
     def vector(self, weights: Mapping[str, float]) -> Floats:
-        """Weights by name, in the order of `members`."""
+        """Arrange weights in the order of `members`."""
         return np.array([weights.get(name, 0.0) for name in self.members])
 
     def candidates(self, logits: Floats) -> Flags:
-        """The classes that may be the answer: the options, or those named and "none of these"."""
+        """Mark the possible answers: the options, or the classes named and "none of these"."""
         found: Flags = (np.arange(logits.shape[1]) < self.options[:, None]) | (logits > 0)
         found[:, -1] = self.options == 0
         return found
 
     def shares(self, logits: Floats) -> Floats:
-        """Each class's probability, but for "none of these"; all 0 where nobody gave anything."""
+        """Turn logits into probabilities, but for "none of these". No support gives all 0."""
         possible = np.where(self.candidates(logits), logits, -np.inf)
         odds = np.exp(possible - possible.max(1, keepdims=True))
         shares = odds / odds.sum(1, keepdims=True)
@@ -81,7 +81,7 @@ class Support:
 
 
 def cascade(fit: Fit, support: Support) -> tuple[Floats, Indices]:
-    """The logits at the stage where each question stops, and that stage."""
+    """Find the stage at which each question stops, and give its logits there and that stage."""
     logits = np.stack([support.vector(stage.weights) @ support.direct for stage in fit.stages])
     sure = np.stack([support.shares(each).max(1, initial=0) for each in logits])
     stops = (sure > 0) & (1 - sure <= fit.stop_at)
@@ -91,7 +91,7 @@ def cascade(fit: Fit, support: Support) -> tuple[Floats, Indices]:
 
 
 def apply(fit: Fit, support: Support) -> tuple[Floats, Indices]:
-    """The probabilities after all rounds, and the stage at which each question stopped."""
+    """Compute the probabilities after all rounds, and the stage where each question stopped."""
     logits, stage = cascade(fit, support)
     for step in fit.updates.keys() & support.later.keys():
         logits += fit.updates[step] * support.vector(fit.stages[-1].weights) @ support.later[step]

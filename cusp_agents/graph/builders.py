@@ -84,7 +84,7 @@ class TeamGraph(CompiledStateGraph[TeamState, CallSettings, TeamInput, TeamState
 
     @classmethod
     def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Self:
-        """`compiled`, with the checks."""
+        """Add the checks to a compiled graph."""
         return cls(**{k: v for k, v in vars(compiled).items() if k != "__orig_class__"})
 
     def stream(
@@ -213,7 +213,7 @@ def build_graph(
     checkpointer: Checkpointer = None,
     record: str | Path | None = None,
 ) -> Graph:
-    """The compiled graph that carries out a team's protocol, or a scenario's own `graph`.
+    """Compile the graph that carries out a team's protocol, or a scenario's own `graph`.
 
     It takes `messages`, and adds an `AIMessage`; or `question`, `images`, `choices` and `hint`.
     `trace_of` types its result. Its context is a `CallSettings`.
@@ -238,7 +238,7 @@ def build_graph(
 
 
 def graph_of(team: Team) -> Pregel[Any, Any, Any, Any]:
-    """The graph that `run` and `ask` use: the team's own if it has a builder, or else ours."""
+    """Build the graph that `run` and `ask` use: the team's own if it has one, or else ours."""
     builder = team.builder or build_graph
     graph = builder if isinstance(builder, Pregel) else builder(team)
     if not isinstance(graph, Pregel):

@@ -24,7 +24,7 @@ from cusp_agents.support.text import encodable
 
 
 def gate_node(team: Team) -> Node:
-    """Accepts the answer or withholds it. An adaptive gate may leave that to a later round."""
+    """Make the node that accepts or withholds the answer. An adaptive gate may wait a round."""
     gate, spec = team.gate, team.scenario.gate
     if gate is None or spec is None:
         raise ScenarioError("the scenario has no gate: add a [gate] table")
@@ -74,5 +74,5 @@ async def _ask(state: TeamState) -> Update:
 
 
 def person_node() -> Node:
-    """Pauses until a person answers. A resumed node starts again, so this one calls no model."""
+    """Make the node that pauses for a person. It starts again on resuming, so calls no model."""
     return Node(_ask, "ask")

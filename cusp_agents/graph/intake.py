@@ -98,7 +98,7 @@ def _transcript(lines: list[_Line], asked: list[_Line], first: int) -> str:
 
 
 def latest_pictures(messages: Sequence[Any]) -> list[str]:
-    """The URLs or the data of the pictures in the latest message that has any."""
+    """Find the URLs or the data of the pictures in the latest message that has any."""
     lines = (_line(message) for message in reversed(convert_to_messages(messages)))
     return next((found for line in lines if (found := list(filter(None, line.sources)))), [])
 
@@ -106,7 +106,7 @@ def latest_pictures(messages: Sequence[Any]) -> list[str]:
 async def read_conversation(
     team: Team, messages: Sequence[Any], hint: str, images: list[str]
 ) -> tuple[str, str, list[str]]:
-    """The question's text, its hint and its images, which follow those that are given.
+    """Read the question's text, its hint and its images, which follow those that are given.
 
     The assistant's words after the question are left out, so that the team answers on its own.
     """
@@ -129,7 +129,7 @@ _OUTCOME = ("answer", "decision", "error", "failed_role")
 def check_question(
     text: object, choices: object, hint: object, images: object, id: object = ""
 ) -> Question:
-    """A user's question within the limits. `images` are references."""
+    """Make a `Question`, or refuse one that is malformed or too large. `images` are references."""
     if not (isinstance(choices, list | tuple) and isinstance(images, list | tuple)):
         raise InputError("choices and images must each be a list")
     texts = [text, hint, *choices, *images]
@@ -166,7 +166,7 @@ def _given(state: TeamState) -> list[Any]:
 
 
 def intake_node(team: Team, plan: Plan | None = None) -> Node:
-    """Checks the question, and clears what an earlier one left. `plan` replaces the scenario's."""
+    """Make the node that checks the question and starts `plan`, by default the scenario's."""
     protocol = team.check_plan(plan or team.plan).model_dump(mode="json")
     structured = "output_schema" in protocol
 

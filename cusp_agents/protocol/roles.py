@@ -60,7 +60,7 @@ class RolePrompts:
         }
 
     def of(self, table: str) -> Prompts:
-        """The templates of one role, by the name of its table."""
+        """Give the templates of one role, by the name of its table."""
         return self._by_table.get(table, self._usual)
 
     def render(self, name: str, **values: object) -> Prompt:
@@ -72,7 +72,7 @@ _REDRAW_TEMPERATURE = 0.7  # at the usual 0.1, another draw would say the same
 
 
 async def describe_scene(client: RoleClient) -> Sample:
-    """The caption, from a model that knows nothing of the question."""
+    """Get the caption, from a model that knows nothing of the question."""
     draw = await client.reply(client.prompts.render("caption"))
     if draw.status == "refused" or is_refusal(draw.text):
         return Sample(status="refused", text=draw.text, error="it declined, or saw no image")
@@ -82,7 +82,7 @@ async def describe_scene(client: RoleClient) -> Sample:
 
 
 def briefed(client: RoleClient, template: str, trace: Trace, **values: object) -> Prompt:
-    """A template filled with all that the orchestrator knows. Probes and scores are not in it."""
+    """Fill a template with all that the orchestrator knows, which is no probe and no score."""
     question = trace.question
     known = {"question": question.text, "hint": question.hint, "choices": question.choices}
     so_far = {"caption": trace.caption, "rounds": evidence_in(trace), "multiple_choice": False}
@@ -90,7 +90,7 @@ def briefed(client: RoleClient, template: str, trace: Trace, **values: object) -
 
 
 async def write_instruction(client: RoleClient, trace: Trace, plan: RoundPlan) -> Sample:
-    """The next instruction. One that is unusable, asks nothing or was sent before is redrawn."""
+    """Get the next instruction. Redraw one that is unusable, asks nothing or was sent before."""
     choosing = bool(plan.options(trace.question.choices))
     # With the options beside it, no instruction is a repeat.
     sent = {round_.instruction.casefold() for round_ in trace.rounds if not choosing}
@@ -119,7 +119,7 @@ async def write_instruction(client: RoleClient, trace: Trace, plan: RoundPlan) -
 async def write_answer(
     client: RoleClient, trace: Trace, *, exact: bool, rotate: bool = False
 ) -> Answer:
-    """The orchestrator's answer from `trace`. With `exact`, it is the likeliest option letter."""
+    """Get the orchestrator's answer. With `exact`, it is the likeliest option letter."""
     choices = trace.question.choices
     if not (exact and choices):
         return await client.answer(briefed(client, "answer", trace), choices, trace.question.text)
@@ -132,7 +132,7 @@ async def write_answer(
 
 
 async def answer_directly(client: RoleClient, question: Question) -> Answer:
-    """The answer of one model that is shown the question and its images."""
+    """Get the answer of one model that is shown the question and its images."""
     values = {"question": question.text, "hint": question.hint, "choices": question.choices}
     return await client.answer(
         client.prompts.render("static", **values), question.choices, question.text

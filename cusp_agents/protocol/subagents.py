@@ -35,7 +35,7 @@ class Task:
 
     @classmethod
     def of(cls, plan: RoundPlan, trace: Trace, instruction: str, prompts: Prompts) -> "Task":
-        """The task of the round that follows `trace`. An instruction comes without the hint."""
+        """Make the task of the round after `trace`. An instruction comes without the hint."""
         question, direct = trace.question, plan.asks == "question"
         last = trace.rounds[-1] if trace.rounds and "classes" in plan.sees else None
         classes = zip(last.classes, last.pool, strict=False) if last else ()
@@ -58,16 +58,16 @@ class Task:
         return self.plan.asks == "question" or bool(self.choices)
 
     def method(self, spec: SubagentSpec) -> Opinions:
-        """How this subagent's opinion is drawn. Only a model has probabilities, of options."""
+        """Say how this subagent's opinion is drawn. Only a model has probabilities, of options."""
         return self.plan.opinions if self.choices and not spec.function else "sampled"
 
     def prompt(self, prompts: Prompts, choices: list[str]) -> Prompt:
-        """The task as a question, with its options in the order of `choices`."""
+        """Word the task as a question, with its options in the order of `choices`."""
         return prompts.render("static", question=self.text, hint=self.context, choices=choices)
 
 
 def evidence_in(trace: Trace) -> list[dict[str, object]]:
-    """Each round's instruction and what was handed back, as templates take them."""
+    """List each round's instruction and what was handed back, as templates take them."""
     return [{"instruction": r.instruction, "evidence": r.handed_back} for r in trace.rounds]
 
 
@@ -78,7 +78,7 @@ async def draw_samples(
     due: list[tuple[int, float]],
     opinion: Opinion,
 ) -> Opinion:
-    """`opinion` with the draws that are `due`, by (number, temperature). Number 0 is the main."""
+    """Add the draws that are `due`, by (number, temperature). Number 0 is the main response."""
     if task.schema:
         filling = Filling(client, task.schema, task.text, task.context, due)
         is_small = client.prompts.profile == "small" and not spec.function
@@ -115,7 +115,7 @@ def _contrasted(seeing: Answer, blind: Answer, contrast: float, choices: list[st
 async def draw_probabilities(
     client: RoleClient, task: Task, opinion: Opinion, contrast: float = 0
 ) -> Opinion:
-    """`opinion` with the model's own probabilities: beside its samples, or else in their place."""
+    """Add the model's own probabilities: beside its samples, or else in their place."""
     prompt_for, rotate = partial(task.prompt, client.prompts), task.plan.rotations
     answer, draws = await client.option_probabilities(prompt_for, task.choices, rotate=rotate)
     if contrast and client.images and answer.probabilities:
@@ -144,7 +144,7 @@ async def draw_opinion(
     due: list[tuple[int, float]],
     opinion: Opinion,
 ) -> Opinion:
-    """`opinion` after one wave of draws. Probabilities are asked for in the first alone.
+    """Add one wave of draws to `opinion`. Probabilities are asked for in the first alone.
 
     Under "auto" a model that gives none is sampled.
     """
