@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import spread, timed
 from cusp_agents.backends.base import Sampling
+from cusp_agents.cache.keys import CacheKey, key_of
+from cusp_agents.cache.store import Cache, CacheEntry
 from cusp_agents.records import Draw, Slot
-from cusp_agents.store.cache import Cache, CacheEntry
-from cusp_agents.store.sharing import Asked, key_of
 
 SAMPLINGS = [Sampling(number, 0.9, number) for number in range(10)]
 DRAW = Draw(
@@ -24,7 +24,8 @@ DRAW = Draw(
     sent={"temperature": 0.9, "seed": 123456789, "top_p": 1.0, "max_tokens": 96},
 ).model_dump_json(exclude_defaults=True)
 ENDS = [
-    key[-8:] for key in Asked("", "", "", Slot(item="", role="subagent")).keys(SAMPLINGS).values()
+    key[-8:]
+    for key in CacheKey("", "", "", Slot(item="", role="subagent")).keys(SAMPLINGS).values()
 ]
 LOOKUPS, REPEATS = 1000, 9
 

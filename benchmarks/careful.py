@@ -15,8 +15,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from cusp_agents.backends import Request
 from cusp_agents.backends.embedded import worker
 from cusp_agents.backends.embedded.chat import Chat
-from cusp_agents.backends.embedded.prompts import PromptEncoder
 from cusp_agents.backends.embedded.replies import Replies
+from cusp_agents.backends.embedded.tree import PromptEncoder
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.families import Family
 from cusp_agents.scenario import ModelSpec

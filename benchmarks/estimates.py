@@ -6,7 +6,6 @@ python -m benchmarks.estimates SCIENCEQA loopback|queued|embedded
 import random
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,7 +34,7 @@ def errors(scenario: Scenario) -> dict[str, float]:
         found = estimate(scenario, out=(out := Path(folder, "run")))
         run(scenario, out=out, observer=(clock := Clock()))
         seconds = time.perf_counter() - clock.began
-        spent = asdict(bill_of(open_run(out)).spent)
+        spent = bill_of(open_run(out)).as_dict()["spent"]
     actual = {name: spent[name] - found.amounts[name].spent for name in SHOWN[:-1]}
     actual["seconds"] = seconds
     return {name: 100 * (found.amounts[name].to_come / actual[name] - 1) for name in SHOWN}

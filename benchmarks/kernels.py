@@ -17,9 +17,9 @@ import torch
 
 from benchmarks.measuring import in_child, share, spread
 from cusp_agents.backends.base import Request, Sampling
-from cusp_agents.backends.embedded import bfloat, engines, hub, linear
-from cusp_agents.backends.embedded.jobs import Engine, Job
+from cusp_agents.backends.embedded import engines, hub, linear
 from cusp_agents.backends.embedded.options import ChatOptions
+from cusp_agents.backends.embedded.worker import Engine, Job
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.datasets import Item, load_dataset
 from cusp_agents.replies import LETTERS
@@ -32,9 +32,10 @@ TIMED = 8  # the first questions, of which the first three warm up
 GRADED = ("auto", "int8", "native")  # these go on to the other questions
 DRAWS = tuple(Sampling(number, 0.9, number) for number in range(11))
 LOAD = f"""
+import asyncio
 from cusp_agents.backends.embedded import engines, hub, loading, options
 %s
-engines.load_engine(hub._locate("{MODEL}", None), options.ChatOptions(), engines.Family())
+engines.load_engine(asyncio.run(hub.fetch("{MODEL}")), options.ChatOptions(), engines.Family())
 """
 
 
@@ -69,7 +70,7 @@ def main(path: str, limit: int) -> None:
     for name, line in (("with", ""), ("without", "loading._page_out = id")):
         print(f"peak memory {name} madvise: {in_child('-c', LOAD % line)[1]:,.0f} MB", flush=True)
     torch.set_num_threads(1)
-    names = ["auto", "int8", *["native", "half"] * bfloat.has_instructions(), "plain"]
+    names = ["auto", "int8", *["native", "half"] * linear.has_bfloat_instructions(), "plain"]
     variants = {name: load(name) for name in names}
     items = [*load_dataset(DataSpec(path=path), limit)]
     seconds: dict[str, list[float]] = {name: [] for name in variants}

@@ -170,7 +170,7 @@ def report(work: str, seconds: dict[str, list[float]]) -> None:
 
 
 def main() -> None:
-    from cusp_agents.backends.embedded import bfloat  # here, or every side would load torch
+    from cusp_agents.backends.embedded import linear  # here, or every side would load torch
 
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "program", "models"):
@@ -180,7 +180,7 @@ def main() -> None:
     given = parser.parse_args()
     servers = Servers(given.program, given.models)
     items = [*load_dataset(DataSpec(path=str(given.data)), WARM_UPS + len(WORK) * given.questions)]
-    sides = SIDES + BFLOAT_SIDES * bfloat.has_instructions()
+    sides = SIDES + BFLOAT_SIDES * linear.has_bfloat_instructions()
     for work, seconds in warm(sides, items, servers).items():
         report(work, seconds)
     starts = [{s: first_answer(s, item, servers) for s in sides} for item in items[: given.starts]]

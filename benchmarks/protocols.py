@@ -9,7 +9,7 @@ import time
 
 from benchmarks.measuring import spread
 from cusp_agents import Team, ask
-from cusp_agents.backends.embedded import bfloat
+from cusp_agents.backends.embedded import linear
 from cusp_agents.datasets import load_dataset
 from cusp_agents.runner.preflight import Shape, try_models
 
@@ -18,7 +18,7 @@ def compare(path: str, limit: int) -> None:
     """Print each question's CPU seconds, then the ratios. The models are loaded beforehand."""
     teams = {"demo": Team("demo")}
     # `demo` shares the engines of "auto", so other options keep its cached pictures from these.
-    for precision in ("auto", "native") if bfloat.has_instructions() else ("auto",):
+    for precision in ("auto", "native") if linear.has_bfloat_instructions() else ("auto",):
         options = {"subagents.*.options": {"precision": precision, "batch_requests": 15}}
         teams[f"selective, precision {precision}"] = Team("selective", overrides=options)
     for team in teams.values():

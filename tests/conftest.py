@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cusp_agents.backends import BACKENDS, guarded
+from cusp_agents.backends import BACKENDS, retry
 from cusp_agents.cli import main
 from cusp_agents.judges import JUDGES
 from cusp_agents.signals import SIGNALS
@@ -52,7 +52,7 @@ def cusp(capsys):
 @pytest.fixture
 def server(monkeypatch):
     """A model server on loopback. Retries wait for no time unless it asks them to."""
-    monkeypatch.setattr(guarded, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
     monkeypatch.setenv("LOOPBACK_KEY", KEY)
     started = Loopback()
     yield started

@@ -10,14 +10,13 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 
-from cusp_agents.backends.base import Request
+from cusp_agents.backends.base import Backend, Request, Wrapper
 from cusp_agents.backends.messages import chat_messages
-from cusp_agents.backends.watching import Send
 from cusp_agents.records import Draw, Usage
 from cusp_agents.scenario.specs import ModelSpec
 
 
-def backstage(config: RunnableConfig | None = None) -> RunnableConfig:
+def internal_config(config: RunnableConfig | None = None) -> RunnableConfig:
     """The caller's callbacks, tags and metadata, for work that is no part of its conversation.
 
     LangGraph's own handlers are left out, as they would stream every sample as a message. So is
@@ -74,32 +73,40 @@ def _result(model: str, draws: list[Draw]) -> LLMResult:
     return LLMResult(generations=[[ChatGeneration(message=message) for message in messages]])
 
 
-async def report(spec: ModelSpec, request: Request, send: Send) -> list[Draw]:
-    """Send a request as one chat model run of the current callbacks."""
-    config = backstage()
-    manager = AsyncCallbackManager.configure(
-        config["callbacks"],
-        inheritable_tags=config["tags"],
-        inheritable_metadata=config["metadata"],
-        local_metadata={
-            "ls_provider": spec.backend,
-            "ls_model_name": spec.model,
-            "ls_model_type": "chat",
-            "cusp_slot": request.slot and request.slot.model_dump(),
-        },
-    )
-    if not manager.handlers:
-        return await send()
-    (run,) = await manager.on_chat_model_start(
-        {"name": spec.model},
-        [convert_to_messages(chat_messages(request))],
-        name=spec.model,
-        invocation_params={"model": spec.model, "n": len(request.draws)},
-    )
-    try:
-        draws = await send()
-    except BaseException as error:
-        await run.on_llm_error(error)
-        raise
-    await run.on_llm_end(_result(spec.model, draws))
-    return draws
+class ReportedBackend(Wrapper):
+    """Shows each request that is made inside a runnable to its callbacks, as a chat model run."""
+
+    def __init__(self, inner: Backend, spec: ModelSpec) -> None:
+        super().__init__(inner)
+        self._spec = spec
+
+    async def draw(self, request: Request) -> list[Draw]:
+        if self.reports_calls or var_child_runnable_config.get() is None:
+            return await self.inner.draw(request)
+        config, model = internal_config(), self._spec.model
+        manager = AsyncCallbackManager.configure(
+            config["callbacks"],
+            inheritable_tags=config["tags"],
+            inheritable_metadata=config["metadata"],
+            local_metadata={
+                "ls_provider": self._spec.backend,
+                "ls_model_name": model,
+                "ls_model_type": "chat",
+                "cusp_slot": request.slot and request.slot.model_dump(),
+            },
+        )
+        if not manager.handlers:
+            return await self.inner.draw(request)
+        (run,) = await manager.on_chat_model_start(
+            {"name": model},
+            [convert_to_messages(chat_messages(request))],
+            name=model,
+            invocation_params={"model": model, "n": len(request.draws)},
+        )
+        try:
+            draws = await self.inner.draw(request)
+        except BaseException as error:
+            await run.on_llm_error(error)
+            raise
+        await run.on_llm_end(_result(model, draws))
+        return draws

@@ -15,17 +15,18 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
-from cusp_agents.backends.base import Request, Sampling
-from cusp_agents.backends.callbacks import backstage, configured
-from cusp_agents.backends.loops import PerLoop
+from cusp_agents.backends.base import Backend, Request, Sampling
+from cusp_agents.backends.callbacks import configured, internal_config
+from cusp_agents.backends.langchain import takes_messages, with_settings
 from cusp_agents.backends.messages import chat_messages
-from cusp_agents.backends.runnables import takes_messages, with_settings
-from cusp_agents.backends.secrets import safe_message
+from cusp_agents.backends.pacing import PacedBackend
+from cusp_agents.backends.wire import safe_message
+from cusp_agents.backends.wrappers import BatchedBackend
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.reasoning import spoken
 from cusp_agents.scenario.specs import SubagentSpec
-from cusp_agents.support.sync import detached, gather
+from cusp_agents.support.sync import detached
 from cusp_agents.support.text import encodable
 
 _OPTIONAL = ("images", "seed", "temperature")
@@ -86,7 +87,12 @@ def _object(result: object) -> str | None:
     return json.dumps(to_jsonable_python(result), ensure_ascii=False)
 
 
-class FunctionBackend:
+def connect_function(target: Any, spec: SubagentSpec) -> Backend:
+    """Make a backend of `target`, which takes any number of draws and is never retried."""
+    return BatchedBackend(PacedBackend(_FunctionBackend(target, spec)))
+
+
+class _FunctionBackend:
     """Calls `target` once a draw. Raising, hanging or returning no text is a failed draw."""
 
     batch_size = 1
@@ -97,28 +103,23 @@ class FunctionBackend:
         self.concurrency = spec.concurrency or 16
         self._target = target
         self._spec = spec
-        self._slots = PerLoop(lambda: asyncio.Semaphore(self.concurrency))
         self._threads = threading.Semaphore(self.concurrency)
 
     async def draw(self, request: Request) -> list[Draw]:
-        return await gather(*(self._draw(request, sampling) for sampling in request.draws))
-
-    async def _draw(self, request: Request, sampling: Sampling) -> Draw:
-        async with self._slots.get():
-            started = time.perf_counter()
-            try:
-                async with asyncio.timeout(self._spec.timeout) as timer:
-                    result = await self._call(request, sampling)
-                whole = _object(result) if request.schema else None
-                text = encodable(whole or spoken(_text(result, request.prompt)))
-                draw = Draw(status="ok" if text.strip() else "empty", text=text)
-                if len(text) > limits.REPLY_CHARS:
-                    draw = Draw(status="cut_off", text=text[: limits.REPLY_CHARS])
-            except (Exception, SystemExit) as error:
-                late = f"no result in {self._spec.timeout:g} s"
-                cause = late if timer.expired() else f"{type(error).__name__}: {error}"
-                draw = Draw(status="failed", error=safe_message(cause))
-            return draw.model_copy(update={"seconds": time.perf_counter() - started})
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(self._spec.timeout) as timer:
+                result = await self._call(request, request.draws[0])
+            whole = _object(result) if request.schema else None
+            text = encodable(whole or spoken(_text(result, request.prompt)))
+            draw = Draw(status="ok" if text.strip() else "empty", text=text)
+            if len(text) > limits.REPLY_CHARS:
+                draw = Draw(status="cut_off", text=text[: limits.REPLY_CHARS])
+        except (Exception, SystemExit) as error:
+            late = f"no result in {self._spec.timeout:g} s"
+            cause = late if timer.expired() else f"{type(error).__name__}: {error}"
+            draw = Draw(status="failed", error=safe_message(cause))
+        return [draw.model_copy(update={"seconds": time.perf_counter() - started})]
 
     async def _call(self, request: Request, sampling: Sampling) -> object:
         images = [image.open() for image in request.images]
@@ -129,7 +130,7 @@ class FunctionBackend:
         wanted = inspect.signature(self._target).parameters
         extra = {name: given[name] for name in _OPTIONAL if name in list(wanted)[2:]}
         own = ensure_config().get("configurable", {})
-        with configured(backstage() | {"configurable": own}):
+        with configured(internal_config() | {"configurable": own}):
             result = await self._in_thread(
                 lambda: self._target(given["image"], request.prompt, **extra)
             )
@@ -137,7 +138,7 @@ class FunctionBackend:
 
     async def _invoke(self, given: dict[str, Any], messages: list[dict[str, Any]]) -> object:
         # An agent with a checkpointer needs a thread, and no draw may remember another.
-        config = backstage() | {"configurable": {"thread_id": str(uuid4())}}
+        config = internal_config() | {"configurable": {"thread_id": str(uuid4())}}
         with configured(None):
             if not takes_messages(self._target):
                 return await self._target.ainvoke(given | {"messages": messages}, config)

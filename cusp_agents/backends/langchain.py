@@ -1,21 +1,32 @@
-"""Any LangChain chat model."""
+"""Any LangChain chat model, also inside `bind`, `with_retry`, `with_fallbacks` or a chain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import (
+    Runnable,
+    RunnableParallel,
+    RunnableSequence,
+    RunnableWithFallbacks,
+)
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import JsonValue
 
-from cusp_agents.backends.adapting import Adaptation
+from cusp_agents.backends.adaptation import Adaptation
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.callbacks import backstage
-from cusp_agents.backends.completions import AT_THE_LIMIT, UNFINISHED, unfinished
-from cusp_agents.backends.messages import chat_messages, read_reply
-from cusp_agents.backends.runnables import chat_model_in, with_settings
-from cusp_agents.backends.secrets import read_key, safe_message
-from cusp_agents.backends.statuses import asked_wait, status_error
+from cusp_agents.backends.callbacks import internal_config
+from cusp_agents.backends.messages import (
+    AT_THE_LIMIT,
+    UNFINISHED,
+    chat_messages,
+    read_reply,
+    unfinished,
+)
+from cusp_agents.backends.wire import asked_wait, read_key, safe_message, status_error
 from cusp_agents.errors import (
     BackendError,
     ModelMissing,
@@ -30,6 +41,64 @@ from cusp_agents.scenario.specs import ModelSpec
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sync import detached
 from cusp_agents.support.validation import Settings, validate
+
+
+def _first_within(runnable: object) -> object:
+    """What a wrapper or a chain gives its input to; None for anything else."""
+    match runnable:
+        case RunnableBindingBase():
+            return runnable.bound
+        case RunnableWithFallbacks():
+            return runnable.runnable
+        case DynamicRunnable():
+            return runnable.default
+        case RunnableSequence():
+            return runnable.first
+        case RunnableParallel():
+            return next(iter(runnable.steps__.values()), None)
+    return None
+
+
+def chat_model_in(given: object) -> BaseChatModel | None:
+    """The chat model that `given` is, or that it wraps without changing the replies."""
+    while isinstance(given, RunnableBindingBase | RunnableWithFallbacks | DynamicRunnable):
+        given = _first_within(given)
+    return given if isinstance(given, BaseChatModel) else None
+
+
+def takes_messages(runnable: object) -> bool:
+    """Whether `runnable` starts with a chat model, as `model | parser` does."""
+    while (inner := _first_within(runnable)) is not None:
+        runnable = inner
+    return isinstance(runnable, BaseChatModel)
+
+
+def with_settings(runnable: Runnable[Any, Any], settings: Mapping[str, Any]) -> Runnable[Any, Any]:
+    """A copy in which each chat model has those of `settings` that it knows.
+
+    They replace bound arguments too: a bound temperature of 0 would make all samples one.
+    """
+    changes: dict[str, Any]
+    match runnable:
+        case BaseChatModel():
+            changes = {k: v for k, v in settings.items() if k in type(runnable).model_fields}
+        case RunnableBindingBase():
+            kept = {k: v for k, v in runnable.kwargs.items() if k not in settings}
+            changes = {"bound": with_settings(runnable.bound, settings), "kwargs": kept}
+        case RunnableWithFallbacks():
+            first, *others = (with_settings(each, settings) for each in runnable.runnables)
+            changes = {"runnable": first, "fallbacks": others}
+        case DynamicRunnable():
+            changes = {"default": with_settings(runnable.default, settings)}
+        case RunnableSequence():
+            changes = {"first": with_settings(runnable.first, settings)}
+        case RunnableParallel():
+            steps = runnable.steps__.items()
+            changes = {"steps__": {key: with_settings(step, settings) for key, step in steps}}
+        case _:
+            return runnable
+    return runnable.model_copy(update=changes)
+
 
 _LENGTHS = ("max_tokens", "num_predict", "max_output_tokens")
 _REASONS = ("finish_reason", "done_reason", "stop_reason")
@@ -86,7 +155,7 @@ class LangChainBackend:
         unset = dict.fromkeys(self._adapted.omitted)
         # The global cache would make all draws one, and its key can omit the model's name.
         whole = {"cache": False, "disable_streaming": True}
-        model, config = with_settings(self._runnable, unset | settings | whole), backstage()
+        model, config = with_settings(self._runnable, unset | settings | whole), internal_config()
         try:
             # Its async client would be tied to the first event loop that used it.
             reply = await detached(lambda: model.invoke(chat_messages(request), config))

@@ -1,23 +1,86 @@
-"""What chat servers and LangChain share: the shape of a turn, and what a reply's text means."""
+"""What chat servers and LangChain share: the shape of a turn, and the draws in a reply."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
+from pydantic import JsonValue
+
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.letters import Place, answer_place, label_mass
 from cusp_agents.records import Draw
 from cusp_agents.replies.families import Wrapper
+from cusp_agents.replies.markup import answer_spans, plain
 from cusp_agents.replies.reasoning import outside_reasoning, spoken
+
+Place = tuple[str, list[tuple[str, float]]]  # a token, and its alternatives' log-probabilities
+
+_VOCABULARY_MARKS = str.maketrans("▁ĠĊ", "  \n")
+_AROUND = " \t\n*_`$\"'()[]{}:.,：。（）"
+_WORDS = ("A", "I")  # letters that also begin sentences
+_GOES_ON = re.compile(r"['’-]?[^\W_]")
+_NEXT_WORD = re.compile(r" (?!(?:is|because|since)\b)\w")
+_STATED = re.compile(r"(?:it is|it's|option|choice)", re.IGNORECASE)
+_CONTEXT = 200  # characters before a letter in which its marker is looked for
+
+
+def _label(token: str, labels: Sequence[str]) -> str | None:
+    """The label that `token` spells, whatever marks, spaces and case it comes with."""
+    bare = token.translate(_VOCABULARY_MARKS).strip(_AROUND)
+    if bare not in labels and bare.upper() not in _WORDS:
+        bare = bare.upper()
+    return bare if bare in labels else None
+
+
+def answer_place(
+    labels: Sequence[str], places: Sequence[Place], wrappers: tuple[Wrapper, ...] = ()
+) -> Place | None:
+    """The first label after a marker such as "Answer:", or else one that opens the reply."""
+    tokens = [token.translate(_VOCABULARY_MARKS) for token, _ in places]
+    text, opening = "".join(tokens), None
+    stretches = outside_reasoning(text, wrappers)
+    for place, token, end in zip(places, tokens, accumulate(map(len, tokens)), strict=True):
+        if (label := _label(token, labels)) is None:
+            continue
+        at = end - len(token.lstrip(_AROUND))
+        after = at + len(label)
+        start = next((start for start, stop in stretches if start <= at < stop), None)
+        if start is None or text[start:at][-1:].isalnum() or _GOES_ON.match(text, after):
+            continue
+        if label in _WORDS and _NEXT_WORD.match(text, after):
+            continue
+        before = plain(spoken(text[max(start, at - _CONTEXT) : at]))
+        if any(not before[marked:].strip(_AROUND) for marked, _ in answer_spans(before)):
+            return place
+        ends = not spoken(text[after:]).strip(_AROUND)
+        if not (lead := before.strip(_AROUND)) or (ends and _STATED.fullmatch(lead)):
+            opening = opening or place
+    return opening
+
+
+def label_mass(labels: Sequence[str], place: Place) -> dict[str, float]:
+    """Each label's probability at `place`, summed over its spellings."""
+    mass = dict.fromkeys(labels, 0.0)
+    for token, logprob in dict.fromkeys(place[1]):  # vLLM may list the sampled token twice
+        if label := _label(token, labels):
+            mass[label] += math.exp(min(logprob, 0.0))
+    return mass
+
 
 TOP_LOGPROBS = 20
 LABEL_TOKENS = 16  # room for "The correct answer is (B" and the token that shows it to be whole
 
-ALL_REASONING = "the reply's tokens went on reasoning: raise max_tokens or family.reasoning_room"
-NO_PROBABILITIES = (
-    "the model gives no probabilities (logprobs with alternatives): "
-    'sample its answers, with opinions = "sampled" and orchestrator.answers = "text"'
-)
+# The fields of a draw with one of the faults that the code acts on.
+ALL_REASONING: dict[str, Any] = {
+    "fault": "all_reasoning",
+    "error": "the reply's tokens went on reasoning: raise max_tokens or family.reasoning_room",
+}
+NO_PROBABILITIES: dict[str, Any] = {
+    "fault": "no_probabilities",
+    "error": "the model gives no probabilities (logprobs with alternatives): "
+    'sample its answers, with opinions = "sampled" and orchestrator.answers = "text"',
+}
 _LEAST_MASS = 0.1  # with less on all labels together, the model is not answering with one
 _CERTAIN = 0.99  # with less on a lone alternative, the rest of the mass is unknown
 
@@ -55,8 +118,8 @@ def reply_draw(
         empty = Draw(status="empty", error="the reply is empty", **fields)
         return Draw(text=text, **fields) if text else empty
     reasoned = reasoned or outside_reasoning(content, wrappers) != [(0, len(content))]
-    error = ALL_REASONING if reasoned else "the reply reached max_tokens"
-    return Draw(status="cut_off" if text else "empty", text=text, error=error, **fields)
+    cause = ALL_REASONING if reasoned else {"error": "the reply reached max_tokens"}
+    return Draw(status="cut_off" if text else "empty", text=text, **cause, **fields)
 
 
 def logprob_places(logprobs: Any) -> list[Place]:
@@ -90,12 +153,12 @@ def label_draw(
     places = list(positions)
     said = spoken("".join(token for token, _ in places), wrappers)
     if not any(top for _, top in places):
-        return Draw(status="failed", text=said, error=NO_PROBABILITIES, **fields)
+        return Draw(status="failed", text=said, **NO_PROBABILITIES, **fields)
     place = answer_place(labels, places, wrappers) or ("", [])
     mass = label_mass(labels, place)
     total = sum(mass.values())
     if place[0] and len(place[1]) < 2 and total < _CERTAIN:
-        return Draw(status="failed", text=said, error=NO_PROBABILITIES, **fields)
+        return Draw(status="failed", text=said, **NO_PROBABILITIES, **fields)
     if total < _LEAST_MASS:
         return Draw(status="failed", text=said, error="the reply is no option letter", **fields)
     shares = {label: value / total for label, value in mass.items()}
@@ -117,6 +180,84 @@ def read_reply(
     if not request.labels:
         return draw
     weighed = label_draw(request.labels, logprob_places(logprobs), wrappers=wrappers, **fields)
-    if draw.error == ALL_REASONING and not (draw.text and weighed.status == "ok"):
+    if draw.fault == "all_reasoning" and not (draw.text and weighed.status == "ok"):
         return draw.model_copy(update={"status": "empty", "text": ""})
     return weighed
+
+
+# Finish reasons, of any provider, after which the text is not what the model had to say.
+UNFINISHED = {
+    *("abort", "aborted", "cancelled", "error", "insufficient_system_resource"),
+    *("content_filter", "refusal", "safety", "recitation", "prohibited_content"),
+}
+AT_THE_LIMIT = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
+_CHARS_A_TOKEN = 4
+
+
+def unfinished(reason: str, **fields: Any) -> Draw:
+    """The draw for a reply that the server ended or the model refused."""
+    return Draw(status="failed", error=f"the reply was refused or dropped: {reason}", **fields)
+
+
+def usage_in(reply: dict[str, Any], choices: list[dict[str, Any]]) -> dict[str, Any]:
+    """A completion's `usage`, with what llama-server says only in its `timings`.
+
+    Where it has counted the tokens of the first choice alone, the others' go by their lengths.
+    """
+    usage, timings = dict(reply.get("usage") or {}), reply.get("timings")
+    if not isinstance(timings, dict):
+        return usage
+    usage.setdefault("prompt_tokens_details", {"cached_tokens": timings.get("cache_n")})
+    if (first := usage.get("completion_tokens")) and first == timings.get("predicted_n"):
+        lengths = [_length(choice.get("message") or {}) for choice in choices]
+        usage["completion_tokens"] = round(first * sum(lengths) / lengths[0])
+    return usage
+
+
+def _length(message: dict[str, Any]) -> int:
+    """About how many tokens a message took, the one that ends it included."""
+    parts = [message.get("content"), message.get("reasoning_content")]
+    return 1 + math.ceil(len(content_text(parts)) / _CHARS_A_TOKEN)
+
+
+def completion_draws(
+    request: Request,
+    choices: list[dict[str, Any]],
+    usage: dict[str, Any],
+    wrappers: tuple[Wrapper, ...],
+    sent: dict[str, JsonValue],
+) -> list[Draw]:
+    """One draw for each choice. They share the request's tokens."""
+    read, shown = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    written = max(shown, (usage.get("total_tokens") or 0) - read)  # Gemini's has no reasoning
+    hidden = written > shown or (usage.get("completion_tokens_details") or {}).get(
+        "reasoning_tokens"
+    )
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    cached = min(max(cached, 0), read)
+    counts = {"input_tokens": read, "cached_tokens": cached, "output_tokens": written}
+    draws = []
+    for index, choice in enumerate(choices):
+        fields: dict[str, Any] = {
+            name: tokens // len(choices) + (index < tokens % len(choices))
+            for name, tokens in counts.items()
+        }
+        message = choice.get("message") or {}
+        finish = str(choice.get("finish_reason")).lower().partition(":")[0]
+        if finish in UNFINISHED or message.get("refusal"):
+            draws.append(unfinished(message.get("refusal") or finish, sent=sent, **fields))
+            continue
+        content = content_text(message.get("content"))
+        draws.append(
+            read_reply(
+                request,
+                content,
+                choice.get("logprobs"),
+                cut_off=finish in AT_THE_LIMIT,
+                reasoned=bool(hidden) or not content,
+                wrappers=wrappers,
+                sent=sent,
+                **fields,
+            )
+        )
+    return draws

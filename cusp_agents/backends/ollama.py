@@ -1,23 +1,30 @@
 """Models on an Ollama server, through its native API. `docs/backends.md` gives the reasons."""
 
+import json
 import os
 import re
-from base64 import b64encode
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Generator, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import Field, JsonValue
+import ollama
+from pydantic import Field, JsonValue, ValidationError
 
-from cusp_agents.backends.adapting import FOUND_ROOM, Adaptation
+from cusp_agents.backends.adaptation import FOUND_ROOM, Adaptation
 from cusp_agents.backends.base import Request, Sampling
 from cusp_agents.backends.messages import TOP_LOGPROBS, read_reply
-from cusp_agents.backends.secrets import read_key
-from cusp_agents.backends.statuses import status_error
-from cusp_agents.backends.turns import turns_at
-from cusp_agents.backends.wire import Wire
+from cusp_agents.backends.pacing import turns_at
+from cusp_agents.backends.wire import (
+    Clients,
+    asked_wait,
+    connection_errors,
+    read_key,
+    status_error,
+    tls_context,
+)
 from cusp_agents.errors import (
     BackendError,
     ModelMissing,
@@ -83,6 +90,27 @@ def server_url(given: str | None) -> str:
     return str(url).rstrip("/")
 
 
+class _Rewrite(httpx.Auth):
+    """Adds what the client cannot say: never to cut a prompt, and which key to send, if any."""
+
+    requires_request_body = True
+
+    def __init__(self, key_variable: str | None) -> None:
+        self._key_variable = key_variable
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        replaced = ("authorization", "content-length")
+        headers = {name: value for name, value in request.headers.items() if name not in replaced}
+        if self._key_variable:
+            headers["authorization"] = f"Bearer {read_key(self._key_variable)}"
+        body = json.loads(request.content) if request.content else None
+        if body and request.url.path.endswith("/api/chat"):
+            body |= {"truncate": False, "shift": False}
+        yield httpx.Request(
+            request.method, request.url, headers=headers, json=body, extensions=request.extensions
+        )
+
+
 class OllamaBackend:
     """One request a draw, each with its own seed: Ollama has no `n`."""
 
@@ -103,34 +131,46 @@ class OllamaBackend:
         if self._think and self._model.room is None:
             self._model.room = FOUND_ROOM
         self._continues = family.prefill  # None until the trial
-        absent = (
-            f"no Ollama server answers at {self._url}: start one with `ollama serve`, "
-            "or set OLLAMA_HOST"
-        )
-        self._wire = Wire(self._url, spec.timeout, self._headers, self._refusal, absent)
+        self._clients = Clients(self._new_client, ollama.AsyncClient.close)
 
-    def _headers(self) -> dict[str, str]:
+    def _new_client(self) -> ollama.AsyncClient:
         variable = self._spec.api_key_env
         # OLLAMA_API_KEY is for OLLAMA_HOST, not for any scenario's server.
         if not (variable or self._spec.url) and os.environ.get("OLLAMA_API_KEY"):
             variable = "OLLAMA_API_KEY"
-        return {"authorization": f"Bearer {read_key(variable)}"} if variable else {}
-
-    def _refusal(self, status: int, message: str, wait: float | None) -> BackendError:
-        url, model = self._url, self._spec.model
-        if status != 404:
-            return status_error(url, status, message, wait)
-        return ModelMissing(
-            f"the Ollama server at {url} has no model '{model}': run `ollama pull {model}`"
+        return ollama.AsyncClient(
+            self._url,
+            auth=_Rewrite(variable),
+            timeout=self._spec.timeout,
+            follow_redirects=False,
+            verify=tls_context(),
+            event_hooks={"response": [self._raise_for_status]},
         )
 
-    async def _call(self, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
-        reply = await self._wire.call(f"/api/{route}", body)
-        if not isinstance(reply, dict):
-            raise TransientError(f"{self._url} answered 200 with no reply in it")
-        if "error" in reply:
-            raise TransientError(f"{self._url} answered 200 with an error: {reply['error']}")
-        return reply
+    async def _raise_for_status(self, response: httpx.Response) -> None:
+        """Raise here, because the client's own error drops the wait that a server asks for."""
+        url, model = self._url, self._spec.model
+        if response.status_code == 404:
+            raise ModelMissing(
+                f"the Ollama server at {url} has no model '{model}': run `ollama pull {model}`"
+            )
+        if not response.is_success:
+            await response.aread()
+            said = response.headers.get("location", response.text)
+            raise status_error(url, response.status_code, said, asked_wait(response.headers))
+
+    @contextmanager
+    def _client(self) -> Iterator[ollama.AsyncClient]:
+        absent = (
+            f"no Ollama server answers at {self._url}: start one with `ollama serve`, "
+            "or set OLLAMA_HOST"
+        )
+        try:
+            with connection_errors(self._url, absent), self._clients.lend() as client:
+                yield client
+        except (ValidationError, json.JSONDecodeError, TypeError) as error:
+            said = error.errors()[0]["input"] if isinstance(error, ValidationError) else ""
+            raise TransientError(f"{self._url} answered 200 with no reply in it {said}") from None
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Wait until the model can be loaded without pushing out one that is at work."""
@@ -138,9 +178,11 @@ class OllamaBackend:
 
     async def describe(self) -> ModelInfo:
         model = self._spec.model
-        abilities = (await self._call("show", {"model": model})).get("capabilities")
-        digests = {m["model"]: m["digest"] for m in (await self._call("tags")).get("models") or ()}
-        version = str((await self._call("version")).get("version", ""))
+        with self._client() as client:
+            abilities = (await client.show(model)).capabilities
+            digests = {each.model: each.digest for each in (await client.list()).models}
+            about = await client._client.get("/api/version")  # the client has no call for it
+            version = str(about.json().get("version", ""))
         warnings = []
         if tuple(map(int, re.findall(r"\d+", version)[:3])) < _FORMAT_HONOURED_FROM:
             warnings.append(
@@ -187,61 +229,59 @@ class OllamaBackend:
         return {name: value for name, value in settings.items() if name not in self._model.omitted}
 
     async def _send(self, request: Request, start: str, settings: dict[str, Any]) -> list[Draw]:
-        body: dict[str, Any] = {
-            "model": self._spec.model,
-            "messages": _messages(request, start),
-            "options": settings,
-            "think": self._think,
-            "format": None if "response_format" in self._model.omitted else request.schema,
-            "keep_alive": self._options.keep_alive,
-            **dict.fromkeys(("stream", "truncate", "shift"), False),
-            **({"logprobs": True, "top_logprobs": TOP_LOGPROBS} if request.labels else {}),
-        }
         sent = settings | {"think": self._think}
         try:
-            reply = await self._call("chat", {k: v for k, v in body.items() if v is not None})
+            with self._client() as client:
+                reply = await client.chat(
+                    self._spec.model,
+                    _messages(request, start),
+                    options=settings,  # as a dict, because `ollama.Options` drops min_p
+                    think=self._think,
+                    format=None if "response_format" in self._model.omitted else request.schema,
+                    keep_alive=self._options.keep_alive,
+                    logprobs=True if request.labels else None,
+                    top_logprobs=TOP_LOGPROBS if request.labels else None,
+                )
         except BackendError as error:
-            if "token repeat limit" not in str(error):
+            if "token repeat limit" not in str(error):  # the server gives no code for it
                 raise
             return [Draw(status="degenerate", error=_REPEATS, sent=sent)]
-        return [_draw(reply, request, start, self._model, sent)]
+        return [self._read(reply, request, start, sent)]
+
+    def _read(
+        self, reply: ollama.ChatResponse, request: Request, start: str, sent: dict[str, Any]
+    ) -> Draw:
+        content = reply.message.content or ""
+        fields: dict[str, Any] = {
+            "input_tokens": reply.prompt_eval_count or 0,
+            "output_tokens": reply.eval_count or 0,
+            "sent": sent,
+        }
+        if not reply.done:
+            return Draw(status="degenerate", text=content, error=_REPEATS, **fields)
+        return read_reply(
+            request,
+            start + content if content.strip() else "",
+            [place.model_dump() for place in reply.logprobs or ()],
+            cut_off=reply.done_reason == "length",
+            reasoned=bool(reply.message.thinking) and not content,
+            wrappers=self._model.wrappers,
+            **fields,
+        )
 
     async def aclose(self) -> None:
-        await self._wire.aclose()
+        await self._clients.aclose()
 
 
 def _messages(request: Request, start: str) -> list[dict[str, Any]]:
     turns = {"system": request.system, "user": request.prompt, "assistant": start}
-    images = {"images": [b64encode(image.data).decode() for image in request.images]}
+    images = [image.data for image in request.images]
     return [
         {
             "role": role,
             "content": _IMAGE_SLOT.sub("[ ", text),  # "[img-0]" would displace the images
-            **(images if role == "user" and request.images else {}),
+            "images": images if role == "user" else None,
         }
         for role, text in turns.items()
         if text or role == "user"
     ]
-
-
-def _draw(
-    reply: dict[str, Any], request: Request, start: str, model: Adaptation, sent: dict[str, Any]
-) -> Draw:
-    message = reply.get("message") or {}
-    content = message.get("content") or ""
-    fields: dict[str, Any] = {
-        "input_tokens": reply.get("prompt_eval_count") or 0,
-        "output_tokens": reply.get("eval_count") or 0,
-        "sent": sent,
-    }
-    if not reply.get("done"):
-        return Draw(status="degenerate", text=content, error=_REPEATS, **fields)
-    return read_reply(
-        request,
-        start + content if content.strip() else "",
-        reply.get("logprobs"),
-        cut_off=reply.get("done_reason") == "length",
-        reasoned=bool(message.get("thinking")) and not content,
-        wrappers=model.wrappers,
-        **fields,
-    )

@@ -7,22 +7,19 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from cusp_agents.backends.adapting import Adaptation
+from cusp_agents.backends.adaptation import Adaptation
 from cusp_agents.backends.base import SMALLEST, Request
-from cusp_agents.backends.batching import Batching
-from cusp_agents.backends.completions import completion_draws, usage_in
 from cusp_agents.backends.dialects import (
     BY_HOST,
     BY_OWNER,
     SERVICES,
+    Batching,
     OpenAIOptions,
     Server,
     settings_for,
 )
-from cusp_agents.backends.messages import chat_messages
-from cusp_agents.backends.secrets import read_key
-from cusp_agents.backends.statuses import Refused, status_error
-from cusp_agents.backends.wire import Wire
+from cusp_agents.backends.messages import chat_messages, completion_draws, usage_in
+from cusp_agents.backends.wire import Refused, Wire, read_key, status_error
 from cusp_agents.errors import (
     BackendError,
     BackendUnavailable,

@@ -2,7 +2,6 @@
 
 import shlex
 from collections import Counter, defaultdict
-from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +12,10 @@ from cusp_agents.errors import CuspError, DataError
 from cusp_agents.support.text import counted
 
 if TYPE_CHECKING:
+    from cusp_agents.records import Usage
     from cusp_agents.runner.estimates import RunEstimate
     from cusp_agents.store import Run
-    from cusp_agents.store.bills import Amounts, Bill
+    from cusp_agents.store.bills import Bill
 
 
 def _amount(name: str, value: float) -> str:
@@ -24,7 +24,7 @@ def _amount(name: str, value: float) -> str:
     return f"{value:,.4f}" if name == "cost" else f"{value:,.0f}"
 
 
-def _in_words(amounts: "Amounts", money: str) -> str:
+def _in_words(amounts: "Usage", money: str) -> str:
 
     parts = [counted(amounts.draws, "draw")]
     if amounts.verdicts:
@@ -116,7 +116,7 @@ def print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
     bill = bill_of(run) if run.manifest.scenario.get("cache") and not run.manifest.replay else None
     questions = totals.get("questions", 0)
     if as_json:
-        print_json(totals | (asdict(bill) if bill else {}))
+        print_json(totals | (bill.as_dict() if bill else {}))
     elif questions:
         parts = [f"{counted(questions, 'question')} in {run.path}"]
         if totals["labelled"]:

@@ -14,7 +14,7 @@ from cusp_agents.errors import CuspError, InputError
 from cusp_agents.support.validation import suggest
 
 if TYPE_CHECKING:
-    from cusp_agents.store.cache import Cache, Holding
+    from cusp_agents.cache.store import Cache, Holding
 
 
 def doctor_command(
@@ -59,8 +59,8 @@ def cache_command(
     as_json: AsJson = False,
 ) -> None:
     """Size up a cache of draws, take runs into it, or prune it."""
+    from cusp_agents.cache.store import Cache
     from cusp_agents.store import open_run
-    from cusp_agents.store.cache import Cache
     from cusp_agents.store.reader import holds_a_run
 
     age, size = seconds_in(older_than, "--older-than"), bytes_in(max_size, "--max-size")
@@ -71,9 +71,9 @@ def cache_command(
         raise InputError(f"{folder} holds no cache: name the folder of a scenario's `cache` key")
     try:
         for run in opened:
-            from cusp_agents.runner.taking_in import take_in
+            from cusp_agents.cache.import_run import import_run
 
-            taken = take_in(run, cache)
+            taken = import_run(run, cache)
             note(f"{run.path}: {taken.draws:,} new draws, {taken.verdicts:,} new verdicts")
             for table, count in taken.unknown.items():
                 note(f"note: {count:,} draws of {table} left out: the run lacks what made them")

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from langchain_core.runnables import ensure_config
 
-from cusp_agents.backends.fetching import fetch_image
-from cusp_agents.backends.image_sources import is_inline, name_of
+from cusp_agents.backends.image_sources import fetch_image, is_inline, name_of
 from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped, prepare_image
 from cusp_agents.errors import BackendUnavailable, ImageError, RequestRejected
 from cusp_agents.graph.team import Team

@@ -16,8 +16,6 @@ from langgraph.runtime import get_runtime
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
-from cusp_agents.backends.callbacks import report
-from cusp_agents.backends.watching import WATCHER
 from cusp_agents.consensus.opinions import said
 from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan, Samples
@@ -222,12 +220,11 @@ class Node(Runnable[Any, Update]):
         return run_shared(self.ainvoke(input, config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Update:
-        outer, watcher = var_child_runnable_config.set(config), WATCHER.set(report)
+        outer = var_child_runnable_config.set(config or {})
         try:
             return await self.step(input)
         finally:
             var_child_runnable_config.reset(outer)
-            WATCHER.reset(watcher)
 
 
 class Route(Runnable[Any, list[str]]):

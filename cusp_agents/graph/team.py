@@ -10,9 +10,10 @@ from langchain_core.runnables import Runnable
 
 from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
-from cusp_agents.backends.function import FunctionBackend
+from cusp_agents.backends.function import connect_function
 from cusp_agents.backends.images import Image
-from cusp_agents.backends.runnables import chat_model_in
+from cusp_agents.backends.langchain import chat_model_in
+from cusp_agents.cache.draws import CachedBackend
 from cusp_agents.calibration.gate import Gate, Otherwise
 from cusp_agents.calibration.gate_fields import released
 from cusp_agents.consensus import create_aggregator
@@ -23,14 +24,13 @@ from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import Plan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.roles import RolePrompts
-from cusp_agents.records import ModelInfo, Slot, Trace
+from cusp_agents.records import ModelInfo, Prices, Slot, Trace
 from cusp_agents.scenario import ModelSpec, Scenario, SubagentSpec, load_scenario
 from cusp_agents.scenario.loading import ScenarioSource
 from cusp_agents.scenario.model_specs import name_of, named
 from cusp_agents.signals import find_signal
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
-from cusp_agents.store.journal import Prices
-from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.store.journal import JournalledBackend
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sources import source_digest
 from cusp_agents.support.validation import suggest
@@ -243,18 +243,18 @@ class Team:
         kind, _, name = table.partition(".")
         return kind == "subagents" and "picture" in self.member(name).without
 
-    def _connect_all(self) -> dict[str, Backend]:
-        backends: dict[str, Backend] = {
-            table: JournalledBackend(self._connect(table, spec), spec.model)
-            for table, spec in self._specs.items()
+    def _connect_all(self) -> dict[str, JournalledBackend]:
+        models = {
+            table: (self._connect(table, spec), spec.model) for table, spec in self._specs.items()
         }
         for name, spec in self.scenario.subagents.items():
             if spec.function:
-                label = Path(spec.function).name
-                backends[f"subagents.{name}"] = JournalledBackend(
-                    FunctionBackend(self.function(name), spec), label
-                )
-        return backends
+                backend = connect_function(self.function(name), spec)
+                models[f"subagents.{name}"] = backend, Path(spec.function).name
+        return {
+            table: JournalledBackend(CachedBackend(backend, model), model)
+            for table, (backend, model) in models.items()
+        }
 
     def _connect(self, table: str, spec: ModelSpec) -> Backend:
         if isinstance(given := self._given.get(table), Runnable):

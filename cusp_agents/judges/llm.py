@@ -13,7 +13,7 @@ from cusp_agents.records import Draw, Grouping, ModelInfo, Slot, Verdict
 from cusp_agents.replies.json_fields import field_in, object_in
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.scenario.prompts import Prompt, Prompts
-from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.store.journal import JournalledBackend
 from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
 

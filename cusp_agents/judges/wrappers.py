@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Self, cast
 
+from cusp_agents.cache.draws import current_cache
 from cusp_agents.errors import AccessDenied, CuspError, ServerDown
 from cusp_agents.judges.base import ExactJudge, GroupingJudge, Judge, Pair, can_group
 from cusp_agents.records import Grouping, Judging, Slot, Verdict
@@ -87,8 +88,7 @@ class CachedJudge(_Wrapper):
         self._memory: dict[tuple[str, Pair], Verdict] = {}
 
     async def entails(self, pairs: Sequence[Pair], context: str = "") -> list[Verdict]:
-        journal = current_journal()
-        cache = journal.sharing if journal else None
+        cache = current_cache()
         stored = await cache.verdicts(self.name, context, pairs) if cache else {}
         known = {pair: each.model_copy(update={"reused": True}) for pair, each in stored.items()}
         fresh = await self._recall_or_ask([pair for pair in pairs if pair not in known], context)

@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
-from cusp_agents.backends.callbacks import backstage, configured
+from cusp_agents.backends.callbacks import configured, internal_config
 from cusp_agents.consensus.clustering import cluster
 from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.errors import ScenarioError
@@ -48,7 +48,7 @@ class Consultant:
         self, messages: Sequence[Any], config: RunnableConfig | None = None, **settings: Any
     ) -> tuple[AIMessage, Trace]:
         """The team's reply and its trace. `settings` are those of `CallSettings`."""
-        config = backstage(config)
+        config = internal_config(config)
         with configured(None):
             state = await self._graph.ainvoke({"messages": [*messages]}, config, context=settings)
         if not state.get("cusp_turn"):

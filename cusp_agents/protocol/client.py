@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pydantic import JsonValue
 
 from cusp_agents.backends import Backend, Request, Sampling
+from cusp_agents.backends.base import seed_of
 from cusp_agents.backends.images import Image
-from cusp_agents.backends.messages import NO_PROBABILITIES
 from cusp_agents.consensus.opinions import read_option, read_short_answer
 from cusp_agents.records import Answer, ClassRule, Draw, Sample, Slot
 from cusp_agents.replies import LETTERS
@@ -16,7 +16,6 @@ from cusp_agents.replies.evidence import unusable
 from cusp_agents.replies.json_fields import field_in, opens_object
 from cusp_agents.replies.run_on import whole_answer
 from cusp_agents.scenario.prompts import Prompt, Prompts
-from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
 
 _LETTER = r"\(?[A-Z]\)?"
@@ -56,13 +55,6 @@ def _schema(fields: Sequence[str], choices: Sequence[str]) -> dict[str, JsonValu
         kinds["answer"] = {"type": "string", "enum": [*LETTERS[: len(choices)]]}
     strict: dict[str, JsonValue] = {"required": [*fields], "additionalProperties": False}
     return {"type": "object", "properties": kinds, **strict} if fields else None
-
-
-def seed_of(seed: int, slot: Slot, number: int) -> int:
-    """The seed of one draw, under the scenario's `seed`."""
-    # A probe draws as the final answer would, so that a gate can be fitted on probes.
-    role = "answer" if slot.role == "probe" else slot.role
-    return derive_seed(seed, slot.item, role, slot.agent, slot.round, number)
 
 
 @dataclass(frozen=True)
@@ -107,7 +99,7 @@ class RoleClient:
     async def _retry(self, request: Callable[[int], Request]) -> Draw:
         for number in range(ATTEMPTS):
             (draw,) = await self.backend.draw(request(number))
-            if draw.status not in ("failed", "degenerate") or draw.error == NO_PROBABILITIES:
+            if draw.status not in ("failed", "degenerate") or draw.fault == "no_probabilities":
                 break
         return draw
 

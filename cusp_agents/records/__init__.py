@@ -12,8 +12,11 @@ from cusp_agents.records.calls import (
     Event,
     Grouping,
     Judging,
+    Price,
+    Prices,
     Role,
     Slot,
+    Usage,
     Verdict,
 )
 from cusp_agents.records.manifest import DataInfo, Manifest, ModelInfo, StoredSettings
@@ -31,7 +34,7 @@ from cusp_agents.records.rounds import (
     SampleStatus,
     Scores,
 )
-from cusp_agents.records.traces import Change, Counterfactual, Decision, Question, Trace, Usage
+from cusp_agents.records.traces import Change, Counterfactual, Decision, Question, Trace
 
 __all__ = [
     "Answer",
@@ -55,6 +58,8 @@ __all__ = [
     "ModelInfo",
     "Opinion",
     "Pattern",
+    "Price",
+    "Prices",
     "Question",
     "Record",
     "Role",

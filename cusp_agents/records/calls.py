@@ -1,8 +1,8 @@
 """What was asked of models and judges, and what came back: the lines of `calls/`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from operator import not_
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import (
     Field,
@@ -20,13 +20,68 @@ class Draw(Record):
 
     status: DrawStatus = "ok"
     text: str = ""
-    error: str | None = None
+    error: str | None = None  # for people; code reads `status` and `fault`
+    fault: Literal["all_reasoning", "no_probabilities"] | None = Field(None, exclude_if=not_)
     probabilities: dict[str, float] | None = None  # of each label, if the request had labels
     input_tokens: int = 0
     cached_tokens: int = Field(0, exclude_if=not_)  # of those, read from the server's cache
     output_tokens: int = 0
     seconds: float = 0.0  # the draws of one batch share its time and its input tokens
     sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
+
+
+class Price(NamedTuple):
+    """The money for a million tokens."""
+
+    input: float
+    output: float
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float:
+        """Give the money for so many tokens."""
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+Prices = Mapping[str, Price]  # by the role's table, as one model may have two providers
+
+
+class Usage(Record):
+    """So much work of models and judges. Usages add up with `+`.
+
+    Attributes:
+        cached_tokens: Those of the input tokens that a server read from its cache.
+        cost: None while no model with a price has done any of the work.
+        calls: Requests that were answered. Only a bill counts them: a trace is the same whether
+            or not its draws came from a cache.
+    """
+
+    draws: int = 0
+    verdicts: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=not_)
+    output_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+    calls: int = Field(0, exclude_if=not_)
+
+    @classmethod
+    def of(cls, draws: Collection[Draw], price: Price | None = None) -> Self:
+        """Add up the draws of one model."""
+        read = sum(draw.input_tokens for draw in draws)
+        written = sum(draw.output_tokens for draw in draws)
+        return cls(
+            draws=len(draws),
+            input_tokens=read,
+            cached_tokens=sum(draw.cached_tokens for draw in draws),
+            output_tokens=written,
+            seconds=sum(draw.seconds for draw in draws),
+            cost=None if price is None else price.cost(read, written),
+        )
+
+    def __add__(self, other: "Usage") -> "Usage":
+        totals = {name: (value or 0) + (getattr(other, name) or 0) for name, value in self}
+        if self.cost is None and other.cost is None:
+            del totals["cost"]
+        return Usage(**totals)
 
 
 class Slot(Record):

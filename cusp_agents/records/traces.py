@@ -12,7 +12,7 @@ from pydantic import (
 from cusp_agents.health import Health
 from cusp_agents.plans import Plan
 from cusp_agents.records.base import Record
-from cusp_agents.records.calls import Role
+from cusp_agents.records.calls import Role, Usage
 from cusp_agents.records.rounds import (
     Answer,
     Round,
@@ -78,18 +78,6 @@ class Decision(Record):
     proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
     reason: str | None = None  # why the answer was not accepted
     fields: dict[str, "Decision"] = Field({}, exclude_if=not_)  # of a structured answer
-
-
-class Usage(Record):
-    """What one role spent on one question. `cost` is None where the scenario gives no prices."""
-
-    draws: int = 0
-    verdicts: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = Field(0, exclude_if=not_)
-    output_tokens: int = 0
-    seconds: float = 0.0
-    cost: float | None = None
 
 
 class Trace(Record):

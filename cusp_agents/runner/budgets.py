@@ -3,14 +3,13 @@
 import asyncio
 import math
 import time
-from dataclasses import replace
 from pathlib import Path
 
 from cusp_agents.errors import BudgetSpent, InputError
-from cusp_agents.records import Event, Trace
+from cusp_agents.records import Event, Prices, Trace
 from cusp_agents.runner.solving import Sink, Solve, Work
 from cusp_agents.scenario import Scenario
-from cusp_agents.store.bills import Amounts, Bill, Prices
+from cusp_agents.store.bills import Bill, usage_of
 from cusp_agents.store.reader import holds_a_run, open_run
 
 
@@ -55,7 +54,7 @@ class BudgetKeeper:
         self._solve, self._budget, self._folder, self._prices = solve, budget, folder, prices
         self._paid = budget.spent.setdefault(folder, 0.0)
         self._paid_questions = len(open_run(folder)) if self._paid else 0
-        self._in_flight: list[Amounts] = []
+        self._in_flight: dict[object, float] = {}  # what each question has cost so far
         self._one_finished = asyncio.Event()
 
     def check_room(self) -> None:
@@ -69,7 +68,7 @@ class BudgetKeeper:
 
     async def _admit(self) -> None:
         while True:
-            owed = sum(max(0.0, self._mean - (each.cost or 0.0)) for each in self._in_flight)
+            owed = sum(max(0.0, self._mean - cost) for cost in self._in_flight.values())
             refusal = self._budget.refusal(owed + self._mean)
             if refusal and not self._in_flight:
                 raise BudgetSpent(refusal)
@@ -84,21 +83,21 @@ class BudgetKeeper:
         if self._budget.cost is None and self._budget.seconds is None:
             return await self._solve(work, sink)
         await self._admit()
-        own = Amounts()
-        self._in_flight.append(own)
+        own = object()
+        self._in_flight[own] = 0.0
 
         def counted(event: Event) -> None:
             if not event.reused:
-                before = replace(own)
-                own.add(event, self._prices)
-                self._budget.spent[self._folder] += (own.cost or 0.0) - (before.cost or 0.0)
+                cost = usage_of(event, self._prices).cost or 0.0
+                self._in_flight[own] += cost
+                self._budget.spent[self._folder] += cost
             if sink:
                 sink(event)
 
         try:
             return await self._solve(work, counted)
         finally:
-            self._in_flight = [each for each in self._in_flight if each is not own]
-            self._paid += own.cost or 0.0
-            self._paid_questions += bool(own.cost)
+            paid = self._in_flight.pop(own)
+            self._paid += paid
+            self._paid_questions += bool(paid)
             self._one_finished.set()

@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cusp_agents import errors
+from cusp_agents.cache.store import CacheStore, RayCache
 from cusp_agents.errors import InputError, MissingExtra, ServerDown
 from cusp_agents.graph import Team
 from cusp_agents.graph.team import Builder
 from cusp_agents.records import Event, ModelInfo, Trace
 from cusp_agents.runner.preflight import Shape
-from cusp_agents.runner.ray_shelf import RayShelf
 from cusp_agents.runner.solving import LocalSolver, Sink, Work
 from cusp_agents.scenario import Scenario, load_scenario
-from cusp_agents.store.cache import Shelf
 from cusp_agents.support.text import one_line
 
 ATTEMPTS = 8  # lost workers, with no progress between them, after which the run stops
@@ -75,14 +74,14 @@ class Worker:
         prompts: dict[str, str],
         neighbours: int,
         graph: Builder | None = None,
-        shelf: Shelf | None = None,
+        cache: CacheStore | None = None,
     ) -> None:
         # Ray gives an actor that reserves no CPU a single thread.
         os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // neighbours))
         self._scenario = scenario
         self._prompts = prompts
         self._graph = graph
-        self._shelf = shelf
+        self._cache = cache
         self._made: LocalSolver | None = None
 
     def _solver(self) -> LocalSolver:
@@ -92,7 +91,7 @@ class Worker:
                 raise errors.ScenarioError(
                     "the prompts differ: install one version on all machines"
                 )
-            self._made = LocalSolver(team, shelf=self._shelf)
+            self._made = LocalSolver(team, cache=self._cache)
         return self._made
 
     async def check(self, images: bool) -> list[ModelInfo] | Failure:
@@ -154,8 +153,8 @@ class RaySolver:
             scheduling_strategy="SPREAD",
         )
         given = worker_scenario(team, count, neighbours), team.prompts.hashes, neighbours
-        self._shelf = RayShelf(ray, team.scenario.cache) if team.scenario.cache else None
-        self._actors = [actor.remote(*given, team.given_builder, self._shelf) for _ in range(count)]
+        self._cache = RayCache(ray, team.scenario.cache) if team.scenario.cache else None
+        self._actors = [actor.remote(*given, team.given_builder, self._cache) for _ in range(count)]
         self._loads = [0] * count
         self.capacity = count * team.scenario.in_flight
 
@@ -224,7 +223,7 @@ class RaySolver:
     async def aclose(self) -> None:
         for actor in self._actors:
             self._ray.kill(actor)
-        if self._shelf is not None:
-            self._shelf.close()
+        if self._cache is not None:
+            self._cache.close()
         if self._owns_connection:
             self._ray.shutdown()

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
+from cusp_agents.cache.store import Cache
 from cusp_agents.causes import cause_of
 from cusp_agents.errors import RunError, ScenarioError
 from cusp_agents.graph import Team, build_graph
@@ -20,7 +21,6 @@ from cusp_agents.runner.solving import LocalSolver, Work, untraced
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
-from cusp_agents.store.cache import Cache
 from cusp_agents.store.counterfactuals import StoredCounterfactual, add_counterfactual
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.journal import Journal
@@ -89,7 +89,7 @@ class _Asker:
 
     def __init__(self, run: Run, team: Team, observer: Observer) -> None:
         self._run, self._team, self._observer = run, team, observer
-        self._shelf = Cache(team.scenario.cache) if team.scenario.cache else None
+        self._cache = Cache(team.scenario.cache) if team.scenario.cache else None
         self.stored = 0
 
     async def _answer_again(self, trace: Trace, change: Change, work: Work) -> Answer | None:
@@ -110,7 +110,7 @@ class _Asker:
             answer, error = None, "its image is missing from the run"
         else:
             try:
-                solver = LocalSolver(_changed_team(self._team, trace, change), shelf=self._shelf)
+                solver = LocalSolver(_changed_team(self._team, trace, change), cache=self._cache)
                 new = await solver.solve(replace(work, images=(*filter(None, images),)), None)
                 answer, error = new.answer, new.error
                 instructions = [round_.instruction for round_ in new.rounds]
@@ -140,8 +140,8 @@ class _Asker:
 
     async def aclose(self) -> None:
         await self._team.aclose()
-        if self._shelf is not None:
-            self._shelf.close()
+        if self._cache is not None:
+            self._cache.close()
 
 
 async def aask_counterfactuals(

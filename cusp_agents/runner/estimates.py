@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -177,10 +177,10 @@ async def estimate_job(job: RunJob, trial: int | None, observer: Observer) -> Ru
         )
     team = job.team
     bill = Bill.of(stored.all_events(), team.prices)
-    each = [asdict(Bill.of(tried.events, team.prices).spent) for tried in timed.tried]
+    each = [Bill.of(tried.events, team.prices).as_dict()["spent"] for tried in timed.tried]
     amounts = {
         name: _forecast(spent or 0, [own[name] or 0 for own in each], spread.remaining)
-        for name, spent in asdict(bill.spent).items()
+        for name, spent in bill.as_dict()["spent"].items()
         if name != "cost" or team.prices
     }
     took = timed.tried[-1].ended - timed.tried[0].began if timed.tried else 0.0

@@ -79,8 +79,8 @@ class RunJob:
     @property
     def unpriced(self) -> list[str]:
         """The models that have no price."""
-        specs = self.team.scenario.model_specs().values()
-        return sorted({s.model for s in specs if s.input_price is None and s.output_price is None})
+        specs, prices = self.team.scenario.model_specs(), self.team.prices
+        return sorted({spec.model for table, spec in specs.items() if table not in prices})
 
     def _notes(self) -> Iterator[str]:
         yield from self.dataset.notes

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from cusp_agents.backends.images import prepare_image
+from cusp_agents.cache.draws import DrawCache
+from cusp_agents.cache.keys import trial_key
+from cusp_agents.cache.store import CacheEntry
 from cusp_agents.datasets import Dataset, load_dataset
 from cusp_agents.datasets.loading import first_question
 from cusp_agents.errors import (
@@ -26,9 +29,6 @@ from cusp_agents.protocol import roles
 from cusp_agents.protocol.client import ATTEMPTS
 from cusp_agents.protocol.subagents import Task, draw_opinion, draw_probabilities, draw_samples
 from cusp_agents.records import Answer, Opinion, Question, Record, Role, Sample, Slot, Trace
-from cusp_agents.scenario import Scenario
-from cusp_agents.store.cache import CacheEntry
-from cusp_agents.store.sharing import Sharing, key_of
 
 _ASKED = "What colour is the circle?"
 
@@ -127,21 +127,11 @@ async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
     return Fault(cause, fatal=worst.status not in ("unreadable", "refused"))
 
 
-def trial_key(scenario: Scenario, table: str, maker: str, shape: Shape) -> bytes:
-    """The key under which a cache notes that a model has passed a trial of this kind."""
-    spec, plan = scenario.model_specs()[table], scenario.plan
-    role = [getattr(spec, name, None) for name in ("max_tokens", "form", "answers")]
-    profile = getattr(spec, "profile", None) or scenario.profile
-    kinds = sorted({(each.asks, each.classes, each.opinions) for each in plan.rounds})
-    role += [plan.output_schema] * bool(plan.output_schema)
-    return key_of("trial", maker, table, role, profile, kinds, plan.answer_by, astuple(shape))
-
-
-async def _warning(team: Team, table: str, shape: Shape, sharing: Sharing | None) -> str:
+async def _warning(team: Team, table: str, shape: Shape, cache: DrawCache | None) -> str:
     """A trial that a cache has noted is not paid for again. Its warning, if any, is repeated."""
-    maker = sharing and sharing.makers.get(team.backends[table])
-    key = trial_key(team.scenario, table, maker or "", shape)
-    if sharing and maker and (noted := await asyncio.to_thread(sharing.shelf.get, [key])):
+    model = cache and cache.fingerprints.get(team.backends[table].inner)
+    key = trial_key(team.scenario, table, model or "", shape.images, shape.choices)
+    if cache and model and (noted := await asyncio.to_thread(cache.store.get, [key])):
         return noted[key]
     fault = await try_role(team, table, shape)
     if fault and fault.fatal:
@@ -149,18 +139,17 @@ async def _warning(team: Team, table: str, shape: Shape, sharing: Sharing | None
             raise NothingUsable(f"{fault.cause}; --set patience=0 goes on regardless")
         return fault.cause
     warning = fault.cause if fault else ""
-    if sharing and maker:
-        await sharing.keep(
-            [CacheEntry(key, "trial", team.scenario.model_specs()[table].model, warning)]
-        )
+    if cache and model:
+        name = team.scenario.model_specs()[table].model
+        await cache.put([CacheEntry(key, "trial", name, warning)])
     return warning
 
 
-async def try_models(team: Team, shape: Shape, sharing: Sharing | None = None) -> list[str]:
+async def try_models(team: Team, shape: Shape, cache: DrawCache | None = None) -> list[str]:
     """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
     specs = team.scenario.model_specs()
     named = [t for t in team.tables() if t in specs and specs[t].backend != "python"]
-    return [found for table in named if (found := await _warning(team, table, shape, sharing))]
+    return [found for table in named if (found := await _warning(team, table, shape, cache))]
 
 
 Status = Literal["ok", "no server", "no model", "no vision", "no access", "failed"]

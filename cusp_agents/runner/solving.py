@@ -3,8 +3,8 @@
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -13,18 +13,18 @@ from langsmith import tracing_context
 
 from cusp_agents import telemetry
 from cusp_agents.backends.images import Image
-from cusp_agents.errors import ScenarioError
+from cusp_agents.cache import keys
+from cusp_agents.cache.draws import DrawCache, using_cache
+from cusp_agents.cache.store import Cache, CacheStore
+from cusp_agents.errors import ScenarioError, ServerDown
 from cusp_agents.graph import Team, graph_of, trace_of
 from cusp_agents.graph.state import fields_of
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.parts.grading import graded
 from cusp_agents.records import Event, ModelInfo, Question, Trace
-from cusp_agents.runner.makers import sharing_of
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.preflight import Shape, try_models
-from cusp_agents.store.cache import Cache, Shelf
 from cusp_agents.store.journal import Journal
-from cusp_agents.store.sharing import Sharing
 
 Sink = Callable[[Event], None]
 
@@ -38,7 +38,7 @@ class Work:
     position: int = 0
     past: list[Event] = field(default_factory=list)
     retry_failed: bool = False
-    anew: tuple[str, ...] = ()  # tables whose earlier replies are void, in a cache too
+    bypass_cache: tuple[str, ...] = ()  # tables whose earlier replies are void
 
 
 Solve = Callable[[Work, Sink | None], Awaitable[Trace]]
@@ -70,10 +70,31 @@ def untraced() -> AbstractContextManager[Any]:
     return nullcontext() if opted_in else tracing_context(enabled=False)
 
 
+async def _fingerprints(team: Team, *, outages: bool) -> dict[object, str]:
+    """Hash each model for a `DrawCache`. With `outages`, one that is down is passed over."""
+    found: dict[object, str | None] = {}
+    code, specs = team.code, team.scenario.model_specs()
+    for table, backend in team.backends.items():
+        if table not in specs:
+            target, given = team.function(table.partition(".")[2]), table in team.given
+            found[backend.inner] = keys.function_fingerprint(code.get(table), target, given=given)
+            continue
+        with suppress(ServerDown) if outages else nullcontext():
+            info = await team.describe(table, images=False)
+            found[backend.inner] = keys.model_fingerprint(
+                specs[table], info, code.get(table), team.given.get(table)
+            )
+    if team.judge is not None:
+        known = await team.describe("judge", images=False) if "judge" in team.tables() else None
+        name = team.judge.name
+        found[name] = keys.judge_fingerprint(team.scenario.judge, name, known, code.get("judge"))
+    return {part: digest for part, digest in found.items() if digest}
+
+
 class LocalSolver:
     """Runs the team's graph in this process. The gold answer never enters the graph.
 
-    `shelf` stands in for the scenario's cache, where another process holds that.
+    `cache` stands in for the scenario's cache, where another process holds that.
     With `outages`, a subagent whose provider is down is left out, in place of stopping the work.
     """
 
@@ -81,7 +102,7 @@ class LocalSolver:
         self,
         team: Team,
         observer: Observer | None = None,
-        shelf: Shelf | None = None,
+        cache: CacheStore | None = None,
         *,
         outages: bool = False,
     ) -> None:
@@ -92,23 +113,22 @@ class LocalSolver:
         watching = observer is not None and type(observer).advanced is not Observer.advanced
         self._advanced = observer.advanced if observer and watching else None
         self._outages = outages
-        self._shelf = shelf or (Cache(team.scenario.cache) if team.scenario.cache else None)
-        self._sharing: Sharing | None = None
+        self._store = cache or (Cache(team.scenario.cache) if team.scenario.cache else None)
+        self._fingerprints: dict[object, str] | None = None
 
-    async def _shared(self, anew: tuple[str, ...] = ()) -> Sharing | None:
-        if self._shelf is None:
+    async def _cache(self, bypass_cache: tuple[str, ...] = ()) -> DrawCache | None:
+        if self._store is None:
             return None
-        self._sharing = self._sharing or await sharing_of(
-            self._team, self._shelf, outages=self._outages
-        )
-        return replace(self._sharing, anew=anew)
+        if self._fingerprints is None:
+            self._fingerprints = await _fingerprints(self._team, outages=self._outages)
+        return DrawCache(self._store, self._fingerprints, bypass_cache)
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
         return await self._team.check(images=images, outages=self._outages)
 
     async def preflight(self, shape: Shape) -> list[str]:
         with untraced():
-            return await try_models(self._team, shape, await self._shared())
+            return await try_models(self._team, shape, await self._cache())
 
     @contextmanager
     def _references(self, images: tuple[Image, ...]) -> Iterator[list[str]]:
@@ -138,13 +158,15 @@ class LocalSolver:
 
     async def solve(self, work: Work, sink: Sink | None) -> Trace:
         question, started = work.question, time.perf_counter()
-        sharing, again = await self._shared(work.anew), work.retry_failed
-        journal = Journal(question.id, work.past, sink, retry_failed=again, sharing=sharing)
+        journal = Journal(question.id, work.past, sink, retry_failed=work.retry_failed)
+        # The cache may hold the very reply of the judge that could not be read.
+        bypass = (*work.bypass_cache, "judge") if journal.retries_verdicts else work.bypass_cache
+        cache = using_cache(await self._cache(bypass))
         journal.stops_at_outage = not self._outages
         name = self._team.scenario.name
         attributes = telemetry.workflow_attributes(name, question.id)
         span = telemetry.span(f"invoke_workflow {name}", attributes)
-        with journal.opened(), untraced(), span, self._references(work.images) as images:
+        with journal.opened(), cache, untraced(), span, self._references(work.images) as images:
             journal.images = dict(zip(images, work.images, strict=True))
             trace = await self._invoke(question, images)
             grader = self._team.judge if self._team.scenario.judge.grades else None
@@ -159,5 +181,5 @@ class LocalSolver:
 
     async def aclose(self) -> None:
         await self._team.aclose()
-        if self._shelf is not None:
-            self._shelf.close()
+        if self._store is not None:
+            self._store.close()

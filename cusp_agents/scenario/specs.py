@@ -15,6 +15,7 @@ from pydantic import (
 
 from cusp_agents import limits
 from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
+from cusp_agents.records import Price
 from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
 from cusp_agents.scenario.judge_choice import choose_judge
@@ -240,13 +241,17 @@ class Scenario(Settings):
         return {name: self._in_family(spec) for name, spec in specs.items() if spec is not None}
 
     @property
-    def prices(self) -> dict[str, tuple[float, float]]:
-        """Per million tokens in and out, for each model that has a price."""
-        return {
-            spec.model: (spec.input_price or 0.0, spec.output_price or 0.0)
-            for spec in self.model_specs().values()
+    def prices(self) -> dict[str, Price]:
+        """By table, the price of each model that has one, there or in a table like it."""
+        specs = self.model_specs()
+        places = {table: (spec.backend, spec.model, *spec.url) for table, spec in specs.items()}
+        own = {
+            table: Price(spec.input_price or 0.0, spec.output_price or 0.0)
+            for table, spec in specs.items()
             if spec.input_price is not None or spec.output_price is not None
         }
+        by_place = {places[table]: price for table, price in own.items()}
+        return {t: by_place[place] for t, place in places.items() if place in by_place} | own
 
     def _in_family(self, spec: ModelSpec) -> ModelSpec:
         if not (entries := matching(spec.model, self.families)):

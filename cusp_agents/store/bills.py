@@ -1,69 +1,43 @@
 """What was paid for, and what came from the cache, counted from a run's calls."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from cusp_agents.records import Call, Event
+from cusp_agents.records import Call, Event, Prices, Usage
 from cusp_agents.store.reader import Run
 
-Prices = Mapping[str, tuple[float, float]]  # per million tokens in and out, by model
+_BILLED = ("calls", "draws", "verdicts", "input_tokens", "output_tokens", "cost", "cached_tokens")
 
 
-def cost_of(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
-    """The money for so many tokens."""
-    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
+def usage_of(event: Event, prices: Prices) -> Usage:
+    """Count a call, or a batch of verdicts. A judge that is a language model counts by calls."""
+    if not isinstance(event, Call):
+        return Usage(verdicts=0 if event.judge.startswith("llm:") else len(event.verdicts))
+    usage = Usage.of(event.draws.values(), prices.get(event.slot.table))
+    return usage if event.reused else usage.model_copy(update={"calls": 1})
 
 
-@dataclass
-class Amounts:
-    """So much work. `cost` is None while no model with a price has done any of it.
-
-    Attributes:
-        calls: Requests that were answered. One may bring several draws.
-        verdicts: Of a judge that is no language model; one that is makes calls.
-        cached_tokens: The input tokens that a server read from its cache. They have the same price.
-    """
-
-    calls: int = 0
-    draws: int = 0
-    verdicts: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
-    cached_tokens: int = 0
-
-    def add(self, event: Event, prices: Prices) -> None:
-        """Count a call, or a batch of verdicts."""
-        if not isinstance(event, Call):
-            self.verdicts += 0 if event.judge.startswith("llm:") else len(event.verdicts)
-            return
-        read = sum(draw.input_tokens for draw in event.draws.values())
-        written = sum(draw.output_tokens for draw in event.draws.values())
-        self.calls += not event.reused
-        self.draws += len(event.draws)
-        self.input_tokens += read
-        self.cached_tokens += sum(draw.cached_tokens for draw in event.draws.values())
-        self.output_tokens += written
-        if event.model in prices:
-            self.cost = (self.cost or 0.0) + cost_of(prices[event.model], read, written)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Bill:
     """What was `spent` on models, and what was `reused` from the cache at no cost."""
 
-    spent: Amounts = field(default_factory=Amounts)
-    reused: Amounts = field(default_factory=Amounts)
+    spent: Usage = field(default_factory=Usage)
+    reused: Usage = field(default_factory=Usage)
 
     @classmethod
     def of(cls, events: Iterable[Event], prices: Prices) -> "Bill":
-        """The bill for `events`."""
-        bill = cls()
+        """Add up `events`."""
+        totals = {False: Usage(), True: Usage()}
         for event in events:
-            (bill.reused if event.reused else bill.spent).add(event, prices)
-        return bill
+            totals[event.reused] += usage_of(event, prices)
+        return cls(spent=totals[False], reused=totals[True])
+
+    def as_dict(self) -> dict[str, dict[str, float | None]]:
+        """Give every amount that is billed, as `--json` prints them."""
+        parts = {"spent": self.spent, "reused": self.reused}
+        return {part: {n: getattr(usage, n) for n in _BILLED} for part, usage in parts.items()}
 
 
 def bill_of(run: Run) -> Bill:
-    """What a run has spent and reused so far, at the prices that it last ran with."""
+    """Add up what a run has spent and reused so far, at the prices that it last ran with."""
     return Bill.of(run.all_events(), run.scenario.prices if run.scenario else {})

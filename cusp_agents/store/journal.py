@@ -4,23 +4,21 @@ The runner opens a journal round each question. The wrappers at the model seam f
 context variable, so nodes know nothing of storing or resuming.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
+from cusp_agents.backends.base import Backend, Request, Wrapper
 from cusp_agents.backends.images import Image
-from cusp_agents.records import Call, Draw, Event, Grouping, Slot, Usage, Verdict
-from cusp_agents.store.bills import Prices as Prices
-from cusp_agents.store.bills import cost_of
-from cusp_agents.store.sharing import Sharing
+from cusp_agents.records import Call, Draw, Event, Grouping, Prices, Slot, Usage, Verdict
 
 _current: ContextVar["Journal | None"] = ContextVar("cusp_journal", default=None)
 
 
 def current_journal() -> "Journal | None":
-    """The journal of the question being worked on, if it is being recorded."""
+    """Give the journal of the question being worked on, if it is being recorded."""
     return _current.get()
 
 
@@ -28,7 +26,6 @@ class Journal:
     """Remembers the `past` events of a question, and passes each new one to `sink` at once.
 
     With `retry_failed`, failed draws and verdicts of the past are forgotten, and so asked again.
-    What the journal lacks is looked for in `sharing`, if the run has a cache.
     """
 
     def __init__(
@@ -38,14 +35,13 @@ class Journal:
         sink: Callable[[Event], None] | None = None,
         *,
         retry_failed: bool = False,
-        sharing: Sharing | None = None,
     ) -> None:
         self.item = item
         self.images: dict[str, Image] = {}  # the question's own, by hash
-        self.sharing = sharing
+        self.retries_verdicts = False  # whether failed verdicts of the past were forgotten
         self.stops_at_outage = False  # rather than going on without the member
         self._sink = sink
-        self._draws: dict[tuple[str, int], tuple[Slot, str, Draw]] = {}
+        self._draws: dict[tuple[str, int], tuple[Slot, Draw]] = {}
         self._verdicts: dict[tuple[str, str, str, str], Verdict] = {}
         self._groupings: dict[tuple[str, str], list[Grouping]] = defaultdict(list)
         self._judge_seconds = 0.0
@@ -66,7 +62,7 @@ class Journal:
     def _take(self, event: Event) -> None:
         if isinstance(event, Call):
             for number, draw in event.draws.items():
-                self._draws[event.key, number] = (event.slot, event.model, draw)
+                self._draws[event.key, number] = (event.slot, draw)
             return
         self._judge_seconds += event.seconds
         if event.grouping:
@@ -80,16 +76,14 @@ class Journal:
         for groupings in self._groupings.values():
             unread |= any(each.status != "ok" for each in groupings)
             groupings[:] = [each for each in groupings if each.status == "ok"]
-        if self.sharing and unread:
-            # The cache may hold the very reply that could not be read.
-            self.sharing = replace(self.sharing, anew={*self.sharing.anew, "judge"})
+        self.retries_verdicts = unread
         self._verdicts = {k: v for k, v in self._verdicts.items() if v.entails is not None}
         # A judge's good replies live on as verdicts; the others must not be served again.
         judged = {key: entry for key, entry in self._draws.items() if entry[0].role == "judge"}
         self._draws = {
             key: entry
             for key, entry in self._draws.items()
-            if entry[2].status != "failed" and key not in judged
+            if entry[1].status != "failed" and key not in judged
         } | {(f"spent {key}", number): entry for (key, number), entry in judged.items()}
 
     def add(self, event: Event) -> None:
@@ -99,12 +93,12 @@ class Journal:
         self._take(event)
 
     def draw(self, key: str, number: int) -> Draw | None:
-        """The stored draw of this number for the call `key`."""
+        """Give the stored draw of this number for the call `key`."""
         entry = self._draws.get((key, number))
-        return entry[2] if entry else None
+        return entry[1] if entry else None
 
     def verdict(self, judge: str, context: str, pair: tuple[str, str]) -> Verdict | None:
-        """The stored verdict on a pair."""
+        """Give the stored verdict on a pair."""
         return self._verdicts.get((judge, context, *pair))
 
     def groupings(self, judge: str, context: str) -> list[Grouping]:
@@ -112,34 +106,52 @@ class Journal:
         return self._groupings.get((judge, context), [])
 
     def usage(self, prices: Prices) -> dict[str, Usage]:
-        """What each role has spent on the question."""
-        tokens: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-        seconds: dict[str, float] = defaultdict(float)
-        for slot, model, draw in self._draws.values():
-            tokens[slot.role][model].update(
-                draws=1,
-                input=draw.input_tokens,
-                cached=draw.cached_tokens,
-                output=draw.output_tokens,
-            )
-            seconds[slot.role] += draw.seconds
+        """Add up what each role has spent on the question."""
+        by_slot: dict[Slot, list[Draw]] = defaultdict(list)
+        for slot, draw in self._draws.values():
+            by_slot[slot].append(draw)
+        usage: dict[str, Usage] = defaultdict(Usage)
+        for slot in sorted(by_slot, key=lambda slot: (slot.agent, slot.round or 0)):
+            usage[slot.role] += Usage.of(by_slot[slot], prices.get(slot.table))
         if self._verdicts:
-            seconds["judge"] = self._judge_seconds
-        usage = {}
-        for role in sorted(seconds):
-            total = sum(tokens[role].values(), Counter[str]())
-            costs = [
-                cost_of(prices[model], spent["input"], spent["output"])
-                for model, spent in sorted(tokens[role].items())
-                if model in prices
-            ]
-            usage[role] = Usage(
-                draws=total["draws"],
-                verdicts=len(self._verdicts) if role == "judge" else 0,
-                input_tokens=total["input"],
-                cached_tokens=total["cached"],
-                output_tokens=total["output"],
-                seconds=seconds[role],
-                cost=sum(costs) if costs else None,
+            judged = {"verdicts": len(self._verdicts), "seconds": self._judge_seconds}
+            usage["judge"] = usage["judge"].model_copy(update=judged)
+        return dict(sorted(usage.items()))
+
+
+class JournalledBackend(Wrapper):
+    """Asks `inner` only for the draws that the current journal lacks, and records them at once.
+
+    `inner` must announce its draws, as `connect`, `guard` and `BatchedBackend` see to.
+    """
+
+    def __init__(self, inner: Backend, model: str) -> None:
+        super().__init__(inner)
+        self._model = model
+
+    async def draw(self, request: Request) -> list[Draw]:
+        if (journal := current_journal()) is None:
+            return await self.inner.draw(request)
+        slot = request.slot or Slot(item="", role="subagent")
+        request = replace(request, slot=(slot := slot.model_copy(update={"item": journal.item})))
+        key = request.key(self._model)
+        draws = {s.number: draw for s in request.draws if (draw := journal.draw(key, s.number))}
+
+        def record(arrived: dict[int, Draw], reused: bool) -> None:
+            call = Call(
+                key=key,
+                slot=slot,
+                model=self._model,
+                system=request.system,
+                prompt=request.prompt,
+                reply_start=request.reply_start,
+                images=[image.sha256 for image in request.images],
+                draws=arrived,
+                reused=reused,
             )
-        return usage
+            journal.add(call)
+            draws.update(arrived)
+
+        if (rest := request.remaining(draws, record)).draws:
+            await self.inner.draw(rest)
+        return [draws[sampling.number] for sampling in request.draws]

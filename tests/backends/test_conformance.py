@@ -60,7 +60,7 @@ async def test_every_field_of_a_request_is_taken(backend, picture, form):
         "labels": (),
         "slot": Slot(item="q", role="subagent"),
     }
-    assert set(given) == {field.name for field in fields(Request)}
+    assert set(given) == {field.name for field in fields(Request)} - {"listeners"}
     draws = await backend.draw(Request(**given | form))
     assert [draw.status in ("ok", "cut_off") for draw in draws] == [True] * 2
     assert all(draw.text for draw in draws)

@@ -6,8 +6,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from cusp_agents.backends import Request, Sampling, connect, guarded
-from cusp_agents.backends.statuses import asked_wait, status_error
+from cusp_agents.backends import Request, Sampling, connect, retry
+from cusp_agents.backends.wire import asked_wait, status_error
 from cusp_agents.errors import AccessDenied, BackendUnavailable, ServerDown
 from cusp_agents.scenario import ModelSpec
 from tests.loopback import KEY, KINDS, Fault, Loopback
@@ -76,12 +76,12 @@ async def test_reasoning_is_dropped(server, kind, content):
     [({"retry-after-ms": 1500}, 1.5), ({"Retry-After": 7}, 7), ({"Retry-After": 9999}, 60)],
 )
 async def test_the_servers_wait_is_honoured_up_to_a_cap(server, monkeypatch, kind, headers, wait):
-    waits, retrying = [], guarded.AsyncRetrying
+    waits, retrying = [], retry.AsyncRetrying
 
     async def sleep(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(guarded, "AsyncRetrying", lambda **given: retrying(sleep=sleep, **given))
+    monkeypatch.setattr(retry, "AsyncRetrying", lambda **given: retrying(sleep=sleep, **given))
     server.faults.append(Fault(429, {"error": "slow down"}, headers))
     assert (await backend_on(server, kind).draw(HELLO))[0].status == "ok"
     assert waits == [wait]

@@ -10,8 +10,8 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from cusp_agents import build_graph
-from cusp_agents.backends import fetching
-from cusp_agents.backends.fetching import allowed_addresses, fetch_image, is_public
+from cusp_agents.backends import image_sources
+from cusp_agents.backends.image_sources import allowed_addresses, fetch_image, is_public
 from cusp_agents.errors import DataError
 from cusp_agents.scenario.specs import ImagesSpec
 from tests.langchain.models import colours_seen, png, team_saying
@@ -42,7 +42,7 @@ def site(monkeypatch):
     async def resolved(host):
         return ["127.0.0.1"]
 
-    monkeypatch.setattr(fetching, "_resolved", resolved)
+    monkeypatch.setattr(image_sources, "_resolved", resolved)
     with ThreadingHTTPServer(("127.0.0.1", 0), Pictures) as server:
         server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -62,7 +62,7 @@ async def test_one_private_address_among_a_names_refuses_it(monkeypatch):
     async def resolved(host):
         return ["93.184.216.34", *["10.0.0.1"] * host.startswith("mixed")]
 
-    monkeypatch.setattr(fetching, "_resolved", resolved)
+    monkeypatch.setattr(image_sources, "_resolved", resolved)
     spec = ImagesSpec(hosts=["*.Example.test"])
     assert await allowed_addresses(httpx.URL("https://A.example.test/"), spec) == ["93.184.216.34"]
     for host in "mixed.example.test", "a.example.test.other.test", "a.example.test@other.test":

@@ -4,8 +4,7 @@ from cusp_agents.backends import Request, Sampling, connect
 from cusp_agents.backends.dialects import SERVICES
 from cusp_agents.errors import AccessDenied, BackendUnavailable, ModelMissing
 from cusp_agents.scenario import ModelSpec
-from cusp_agents.store.journal import Journal
-from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.store.journal import Journal, JournalledBackend
 from tests.loopback import Fault
 
 DRAWS = (Sampling(0, 0.1, 5), *(Sampling(number, 0.9, number) for number in range(1, 5)))

@@ -12,7 +12,7 @@ from cusp_agents.cli import main
 from cusp_agents.records import Draw, Usage
 from cusp_agents.scenario import ModelSpec
 from cusp_agents.store.bills import bill_of
-from cusp_agents.store.journalled import JournalledBackend
+from cusp_agents.store.journal import JournalledBackend
 from tests.loopback import Fault, Loopback
 
 DRAWS = (Sampling(0, 0.1, 5), *(Sampling(number, 0.9, 20 * number) for number in range(1, 11)))

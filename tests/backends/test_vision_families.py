@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 
 from cusp_agents.backends import Request, Sampling, connect
-from cusp_agents.backends.embedded.processors import PlainPixtralProcessor
+from cusp_agents.backends.embedded.engines import PlainPixtralProcessor
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.errors import ModelMissing
 from cusp_agents.scenario import ModelSpec
@@ -84,16 +84,20 @@ def test_mistrals_inputs_are_those_of_its_own_processor(family, strip, monkeypat
 def publish(monkeypatch, tmp_path):
     """Make a folder the one repository of a stand-in hub. Returns the names that get downloaded."""
 
+    from huggingface_hub.utils import filter_repo_objects
+
     def serve(source):
         fetched = []
 
-        def download(name, file, **_):
-            fetched.append(file)
-            return shutil.copy(source / file, tmp_path)
+        def download(name, allow_patterns, ignore_patterns, **_):
+            listing = [path.name for path in source.iterdir()]
+            patterns = {"allow_patterns": allow_patterns, "ignore_patterns": ignore_patterns}
+            fetched.extend(filter_repo_objects(listing, **patterns))
+            for file in fetched:
+                shutil.copy(source / file, tmp_path)
+            return tmp_path
 
-        listing = [path.name for path in source.iterdir()]
-        monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: listing)
-        monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+        monkeypatch.setattr("huggingface_hub.snapshot_download", download)
         return fetched
 
     return serve
@@ -103,7 +107,6 @@ def publish(monkeypatch, tmp_path):
 async def test_a_download_takes_the_weights_that_the_index_names(family, publish, name):
     fetched = publish(family(name))
     assert await letters(f"tiny/{name}", MOON) == await letters(family(name), MOON)
-    assert fetched[-1].endswith(".safetensors")
     assert "consolidated.safetensors" not in fetched
 
 
@@ -112,6 +115,6 @@ async def test_an_index_that_names_no_weights_is_refused(family, publish, tmp_pa
     folder = shutil.copytree(family("qwen3_5"), tmp_path / "damaged")
     (folder / "model.safetensors.index.json").write_text(index)
     publish(folder)
-    for model, cause in ((folder, "holds no model"), ("tiny/damaged", "no safetensors weights")):
-        with pytest.raises(ModelMissing, match=cause):
+    for model in (folder, "tiny/damaged"):
+        with pytest.raises(ModelMissing, match="damaged"):
             await ask(model)

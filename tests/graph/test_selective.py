@@ -24,7 +24,7 @@ def member(direct, informed=None, exact=True):
         belief = informed if "stripe" in request.prompt else direct
         lines = [line.split(". ") for line in request.prompt.splitlines() if line[1:3] == ". "]
         if request.labels and not exact:
-            return Draw(status="failed", error=NO_PROBABILITIES)
+            return Draw(status="failed", **NO_PROBABILITIES)
         return {letter: belief.get(option, 0) for letter, option in lines}
 
     return ScriptedBackend(script)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cusp_agents import open_run, run
-from cusp_agents.backends import guarded
+from cusp_agents.backends import retry
 from cusp_agents.errors import StorageError, TransientError
 from cusp_agents.testing import ScriptedBackend
 from tests.loopback import KEY, Fault, Loopback
@@ -103,7 +103,7 @@ def test_a_bad_key_or_a_dying_server_stops_the_run_resumably(
 
 
 def test_a_thousand_trajectories_complete_when_a_fifth_of_requests_fail(tmp_path, monkeypatch):
-    monkeypatch.setattr(guarded, "FIRST_WAIT", 0)
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0)
     chance, failures = random.Random(0), []
 
     class Flaky(ScriptedBackend):

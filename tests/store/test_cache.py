@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from cusp_agents.cache.store import Cache, CacheEntry
 from cusp_agents.errors import InputError, StorageError
-from cusp_agents.store.cache import Cache, CacheEntry
 
 WRITER = """
 import sys
-from cusp_agents.store.cache import Cache, CacheEntry
+from cusp_agents.cache.store import Cache, CacheEntry
 cache = Cache(sys.argv[1])
 for number in range(200):
     key = f"{sys.argv[2]} {number}".encode()

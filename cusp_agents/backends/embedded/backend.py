@@ -7,8 +7,8 @@ from functools import cache
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.embedded import worker
 from cusp_agents.backends.embedded.hub import Checkpoint, fetch
-from cusp_agents.backends.embedded.jobs import Job
 from cusp_agents.backends.embedded.options import ChatOptions, require_local
+from cusp_agents.backends.embedded.worker import Job
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.families import Family

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
+from cusp_agents.backends.embedded.chat import Escaper
 from cusp_agents.backends.embedded.hub import Checkpoint
-from cusp_agents.backends.embedded.literal import Escaper
 from cusp_agents.backends.embedded.loading import Placement, load_model, placement_warnings, reading
 from cusp_agents.backends.embedded.options import LoadOptions
 from cusp_agents.errors import ModelMissing

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from transformers.utils import logging
 
-from cusp_agents.backends.embedded import bfloat, linear
+from cusp_agents.backends.embedded import linear
 from cusp_agents.backends.embedded.hub import Checkpoint
 from cusp_agents.backends.embedded.options import LoadOptions, Precision
 from cusp_agents.backends.embedded.worker import checkpoint
@@ -53,7 +53,7 @@ def place(options: LoadOptions) -> Placement:
         return Placement(device, options.precision)
     if device != "cpu":
         return Placement(device, "half")
-    if options.precision == "native" and bfloat.has_instructions():
+    if options.precision == "native" and linear.has_bfloat_instructions():
         return Placement(device, "native")
     int8 = options.precision == "int8" and linear.has_packed_kernels()
     return Placement(device, "int8" if int8 else "auto")
@@ -120,7 +120,7 @@ def load_model(kind: Any, files: Checkpoint, placement: Placement, *, compact: b
     if compact:
         _compact(model, placement.precision)
     if native:
-        bfloat.arrange(model)
+        linear.arrange_bfloat(model)
     for stack in model.modules():
         if isinstance(stack, nn.ModuleList):
             for layer in stack:

@@ -1,10 +1,17 @@
-"""The one thread on which all local models compute, since each can fill the machine alone."""
+"""The one thread on which all local models compute, and the jobs that wait for it."""
 
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from cusp_agents.backends.base import Request
+from cusp_agents.errors import CuspError, RequestRejected
+from cusp_agents.records import Draw
+from cusp_agents.support.text import one_line
 
 T = TypeVar("T")
 
@@ -41,3 +48,37 @@ async def compute(work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(submit(work, left.is_set))
     finally:
         left.set()
+
+
+@dataclass(eq=False)
+class Job:
+    """A request and its future draws. A caller who leaves cancels `result`."""
+
+    request: Request
+    result: Future[list[Draw]] = field(default_factory=Future)
+
+    def finish(self, draws: list[Draw]) -> None:
+        """Hand the draws to the caller, if there still is one."""
+        with suppress(InvalidStateError):
+            self.result.set_result(draws)
+
+    def fail(self, error: Exception) -> None:
+        """Hand `error` to the caller, as one of the package's own."""
+        if not isinstance(error, CuspError):
+            cause, detail = error, one_line(str(error))[:200]
+            remedy = "use a smaller model, or lower batch_requests or cache_mb"
+            error = RequestRejected(
+                f"the model ran out of memory: {remedy}"
+                if isinstance(cause, MemoryError) or "memory" in detail
+                else f"the model failed on this request ({type(cause).__name__}: {detail})"
+            )
+            error.__cause__ = cause
+        with suppress(InvalidStateError):
+            self.result.set_exception(error)
+
+
+class Engine(Protocol):
+    """A loaded model. It is used on the compute thread alone."""
+
+    def serve(self, take: Callable[[], Job | None]) -> None:
+        """Finish or fail the jobs that `take` gives, until it has no more."""

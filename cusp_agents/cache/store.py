@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from filelock import FileLock
 
 from cusp_agents.errors import InputError, StorageError
 from cusp_agents.records import Record
+from cusp_agents.support.text import one_line
 
 CACHE_VERSION = 1
 
@@ -46,11 +47,11 @@ class Holding(Record):
     last_used: int  # seconds since 1970
 
 
-class Shelf(Protocol):
+class CacheStore(Protocol):
     """What a run needs of a cache, be it in this process or another."""
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, str]:
-        """The values that are there."""
+        """Give the values that are there."""
 
     def put(self, entries: Iterable[CacheEntry]) -> int:
         """Store these, and say how many were stored."""
@@ -101,7 +102,7 @@ class Cache:
             ) from error
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, str]:
-        """The values that are there."""
+        """Give the values that are there."""
         now, marks = int(time.time()), ",".join("?" * len(keys))
         query = f"SELECT key, value, used FROM entries WHERE key IN ({marks})"
         with self._database() as database:
@@ -121,7 +122,7 @@ class Cache:
             return database.executemany(insert, rows).rowcount
 
     def holdings(self) -> list[Holding]:
-        """The draws and verdicts of each model."""
+        """Count the draws and verdicts of each model."""
         query = (
             "SELECT model, SUM(kind = 'draw'), SUM(kind = 'verdict'), MAX(used) FROM entries "
             "WHERE kind != 'trial' GROUP BY model ORDER BY model"
@@ -131,7 +132,7 @@ class Cache:
         return [Holding(model=m, draws=d, verdicts=v, last_used=used) for m, d, v, used in rows]
 
     def size(self) -> int:
-        """The bytes that it takes."""
+        """Give the bytes that it takes."""
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         with self._database() as database:
             return int(database.execute(query).fetchone()[0])
@@ -171,3 +172,39 @@ class Cache:
             if self._connection is not None:
                 self._connection.close()
             self._connection = None
+
+
+class RayCache:
+    """A cache for Ray workers, which an actor on the driver's machine holds: no disk is shared."""
+
+    def __init__(self, ray: Any, folder: str) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        settings = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 3}
+        keeper = ray.remote(Cache).options(scheduling_strategy=here, **settings)
+        self._actor = keeper.remote(Cache(folder).path.parent)
+
+    def _call(self, method: str, argument: object) -> Any:
+        import ray
+
+        try:
+            return ray.get(getattr(self._actor, method).remote(argument))
+        except ray.exceptions.RayTaskError as error:
+            raise StorageError(one_line(str(error.cause))) from None
+        except ray.exceptions.RayError:
+            raise StorageError("the cache's Ray actor has died: run the command again") from None
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, str]:
+        """Give the values that are there."""
+        return dict(self._call("get", keys))
+
+    def put(self, entries: Iterable[CacheEntry]) -> int:
+        """Store these, and say how many were stored."""
+        return int(self._call("put", list(entries)))
+
+    def close(self) -> None:
+        """End the actor. All that it has confirmed is on disk."""
+        import ray
+
+        ray.kill(self._actor)

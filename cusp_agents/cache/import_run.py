@@ -5,21 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cusp_agents.backends.base import Sampling
+from cusp_agents.backends.base import Sampling, seed_of
+from cusp_agents.cache import keys
+from cusp_agents.cache.store import Cache, CacheEntry
 from cusp_agents.errors import RunError
-from cusp_agents.protocol.client import seed_of
 from cusp_agents.records import Call, Draw, Event, Judging, ModelInfo
-from cusp_agents.runner.makers import function_maker, judge_maker, maker_of
-from cusp_agents.runner.preflight import Shape, trial_key
 from cusp_agents.scenario import ModelSpec, Scenario
 from cusp_agents.store import Run, as_run
-from cusp_agents.store.cache import Cache, CacheEntry
-from cusp_agents.store.migrations import stored_settings
-from cusp_agents.store.sharing import Asked, verdict_entries
 
 
 @dataclass
-class Taken:
+class Imported:
     """What a cache gained from a run. `unknown` counts the draws whose key the run leaves open."""
 
     draws: int = 0
@@ -27,31 +23,30 @@ class Taken:
     unknown: Counter[str] = field(default_factory=Counter)  # by table
 
 
-def _maker(spec: ModelSpec, models: list[ModelInfo], code: str | None) -> str | None:
+def _fingerprint(spec: ModelSpec, models: list[ModelInfo], code: str | None) -> str | None:
     """What made a role's draws, unless the run leaves its weights or its settings in doubt."""
     if function := getattr(spec, "function", None):
-        return function_maker(code) if ":" in function else None  # or it was given in Python
+        return (
+            keys.function_fingerprint(code) if ":" in function else None
+        )  # or it was given in Python
     found = {(m.backend, m.revision): m for m in models if m.model == spec.model}
     if len(found) != 1:
         return None
     (info,) = found.values()
     own_folder = info.backend == "embedded" and not info.revision
     given = (spec.backend, info.backend) == ("python", "langchain")
-    return None if own_folder or given else maker_of(spec, info, code)
+    return None if own_folder or given else keys.model_fingerprint(spec, info, code)
 
 
-class _Intake:
+class _Importer:
     """Works out the keys that the run's own requests would have had."""
 
-    def __init__(self, run: Run) -> None:
-        self._scenario, self._models = (
-            stored_settings(Scenario, run.manifest.scenario),
-            run.manifest.models,
-        )
+    def __init__(self, run: Run, scenario: Scenario) -> None:
+        self._scenario, self._models = scenario, run.manifest.models
         members = {f"subagents.{name}": spec for name, spec in self._scenario.subagents.items()}
         self._specs, self._code = {**members, **self._scenario.model_specs()}, run.manifest.code
-        self._makers = {
-            table: _maker(spec, self._models, self._code.get(table))
+        self._fingerprints = {
+            table: _fingerprint(spec, self._models, self._code.get(table))
             for table, spec in self._specs.items()
         }
         self._proven: set[str] = set()
@@ -71,15 +66,15 @@ class _Intake:
 
     def _draws(self, call: Call) -> list[CacheEntry]:
         table = call.slot.table
-        if not (maker := self._makers.get(table)):
+        if not (fingerprint := self._fingerprints.get(table)):
             self.unknown[table] += len(call.draws)
             return []
         samplings = {n: self._sampling(call, n, draw) for n, draw in call.draws.items()}
         self.unknown[table] += sum(
             call.draws[n].status == "ok" for n, s in samplings.items() if not s
         )
-        asked = Asked(maker, call.model, call.key, call.slot)
-        if entries := asked.entries([*filter(None, samplings.values())], call.draws):
+        key = keys.CacheKey(fingerprint, call.model, call.key, call.slot)
+        if entries := key.entries([*filter(None, samplings.values())], call.draws):
             self._proven.add(table)
         return entries
 
@@ -87,41 +82,48 @@ class _Intake:
         # A judge is described last, and its name holds its model's.
         info = next((m for m in self._models[-1:] if m.model in judging.judge), None)
         own_folder = info and info.backend == "embedded" and not info.revision
-        maker = judge_maker(self._scenario.judge, judging.judge, info, self._code.get("judge"))
-        if maker and not own_folder:
-            yield from verdict_entries(maker, judging.judge, judging.context, judging.verdicts)
+        fingerprint = keys.judge_fingerprint(
+            self._scenario.judge, judging.judge, info, self._code.get("judge")
+        )
+        if fingerprint and not own_folder:
+            yield from keys.verdict_entries(
+                fingerprint, judging.judge, judging.context, judging.verdicts
+            )
 
     def entries(self, events: list[Event]) -> Iterator[CacheEntry]:
         """Those of one question. Of a draw that was made again, the last is the run's own."""
         for event in reversed(events):
             yield from self._draws(event) if isinstance(event, Call) else self._verdicts(event)
 
-    def trials(self, shape: Shape) -> Iterator[CacheEntry]:
+    def trials(self, images: bool, choices: bool) -> Iterator[CacheEntry]:
         """A model that served the run has passed its trial."""
         for table in self._proven & set(self._scenario.model_specs()):
-            key = trial_key(self._scenario, table, self._makers[table] or "", shape)
+            key = keys.trial_key(
+                self._scenario, table, self._fingerprints[table] or "", images, choices
+            )
             yield CacheEntry(key, "trial", self._specs[table].model, "")
 
 
-def take_in(run: Run | str | Path, cache: Cache) -> Taken:
+def import_run(run: Run | str | Path, cache: Cache) -> Imported:
     """Add the finished questions of `run` to `cache`. What the cache has already stays."""
-    run, taken = as_run(run), Taken()
+    run, imported = as_run(run), Imported()
     manifest = run.manifest
-    if not manifest.is_original:
+    if run.scenario is None or not manifest.is_original:
         raise RunError(f"{run.path} was not made by `cusp run`: add the run that it came from")
-    if mixed := manifest.allowed_changes:
+    if manifest.allowed_changes:
         raise RunError(
-            f"{run.path} has draws from before and after a change ({mixed[0]}): leave it out"
+            f"{run.path} has draws from before and after a change ({manifest.allowed_changes[0]}): "
+            "leave it out"
         )
-    intake, images, choices = _Intake(run), False, None
+    importer, images, choices = _Importer(run, run.scenario), False, None
     for question in (trace.question for trace in run):
         images |= bool(question.images)
         choices = bool(question.choices) if choices is None else choices
         void = [table for table, ids in manifest.unusable.items() if question.id in ids]
         events = [event for event in run.events(question.id) if event.slot.table not in void]
-        entries = list(intake.entries(events))
-        taken.draws += cache.put((e for e in entries if e.kind == "draw"), replace=False)
-        taken.verdicts += cache.put((e for e in entries if e.kind == "verdict"), replace=False)
-    cache.put(intake.trials(Shape(images, bool(choices))), replace=False)
-    taken.unknown = +intake.unknown
-    return taken
+        entries = list(importer.entries(events))
+        imported.draws += cache.put((e for e in entries if e.kind == "draw"), replace=False)
+        imported.verdicts += cache.put((e for e in entries if e.kind == "verdict"), replace=False)
+    cache.put(importer.trials(images, bool(choices)), replace=False)
+    imported.unknown = +importer.unknown
+    return imported

@@ -6,12 +6,11 @@ from typing import Any
 
 from cusp_agents.backends.base import Request
 from cusp_agents.backends.messages import (
-    ALL_REASONING,
     LABEL_TOKENS,
     NO_PROBABILITIES,
     TOP_LOGPROBS,
 )
-from cusp_agents.backends.statuses import Refused
+from cusp_agents.backends.wire import Refused
 from cusp_agents.errors import BackendUnavailable
 from cusp_agents.records import Draw
 from cusp_agents.replies.families import Family
@@ -89,10 +88,10 @@ class Adaptation:
                 if settings() in refused and not (request.labels and "logprobs" in self.omitted):
                     raise _final(error, sent) from None
                 continue
-            if room is not None or all(draw.error != ALL_REASONING for draw in draws):
+            if room is not None or all(draw.fault != "all_reasoning" for draw in draws):
                 return [_charged(draws[0], spent), *draws[1:]]
             self.room, spent = FOUND_ROOM, draws
-        return [_charged(Draw(status="failed", error=NO_PROBABILITIES), spent)]
+        return [_charged(Draw(status="failed", **NO_PROBABILITIES), spent)]
 
     def _learn(self, message: str, sent: Mapping[str, Any]) -> None:
         if _NO_PROVIDER.search(message):
