@@ -162,7 +162,7 @@ def replay_command(
 ) -> None:
     """Cluster and pool a run again, into a new run, with no subagent call."""
     from cusp_agents.cli.progress import Display
-    from cusp_agents.runner.replaying import ORIGINAL_EVIDENCE, replay
+    from cusp_agents.runner.replays import ORIGINAL_EVIDENCE, replay
 
     changes = ({"judge.kind": judge} if judge else {}) | parse_overrides(settings)
     with Display() as display:

@@ -47,6 +47,9 @@ def command(
     fit: FitFile = None,
     sets: SetsFile = None,
     schema: SchemaFile = None,
+    aggregator: Annotated[
+        str, typer.Option(metavar="RULE", help="uniform, uncertainty, or your own: file.py:Class.")
+    ] = "uniform",
 ) -> None:
     """Pool samples that were made elsewhere. Multiple choice needs no model.
 
@@ -62,6 +65,7 @@ def command(
         "numbered_from": numbered_from,
         "extract": extract,
         "fit": fit,
+        "aggregator": aggregator,
         "output_schema": schema,
         "judge": {"kind": judge, "model": judge_model or ""},
     }

@@ -1,6 +1,7 @@
 """Making a round from the subagents' samples."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,10 +12,13 @@ from cusp_agents.consensus.clustering import cluster
 from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.metrics.ranking import Floats
-from cusp_agents.pooling import Pooled, conflict_floor, pool_counts
+from cusp_agents.pooling import conflict_floor, pool_counts
 from cusp_agents.records import ClassRule, Comparing, Opinion, Round, Sample, Scores
 from cusp_agents.replies.comparison import group_same
 from cusp_agents.scenario import Scenario, ScoreSettings
+
+# The fields of `Scores` that `Pooled` has under the same names.
+_SIGNALS = [name for name in Scores.model_fields if name not in ("conflict_floor", "conflict_p")]
 
 
 @dataclass(frozen=True)
@@ -104,52 +108,75 @@ def _unclustered(sample: Sample) -> Sample:
     return Sample(text=sample.text, claim=sample.claim)
 
 
-def _scores(pooled: Pooled, opinions: Sequence[Opinion], options: int | None) -> Scores:
-    counted = [opinion for opinion in opinions if opinion.counted]
-    floor = p_value = None
+async def count_round(
+    opinions: Sequence[Opinion],
+    *,
+    choices: Sequence[str] = (),
+    judge: Judge | None = None,
+    context: str = "",
+    policy: Policy = Policy(),
+    planned: Sequence[str] = (),
+) -> Round:
+    """Cluster the opinions' claims with `judge`, and count the samples in each class.
+
+    With `choices`, the options are the classes and each sample has its `class_index` already.
+    A `planned` member without an opinion degrades the round.
+    """
+    if choices:
+        counted = [with_counts(opinion, len(choices), policy) for opinion in opinions]
+        return Round(
+            multiple_choice=True, classes=list(choices), planned=list(planned), opinions=counted
+        )
+    round_ = await cluster_round(opinions, judge, context, policy)
+    counted = [with_counts(opinion, len(round_.classes), policy) for opinion in round_.opinions]
+    return round_.model_copy(update={"planned": list(planned), "opinions": counted})
+
+
+def _options(round_: Round, policy: Policy) -> int | None:
+    """Return the number of options, where the signals are normalized by that."""
+    return len(round_.classes) if round_.multiple_choice and policy.normalize == "options" else None
+
+
+def pool_rounds(rounds: Sequence[Round], policy: Policy) -> list[Round]:
+    """Add the pool, winner and scores to counted rounds. Those of one shape share an array."""
+    by_shape: dict[tuple[int, int, int | None], list[int]] = defaultdict(list)
+    for place, round_ in enumerate(rounds):
+        by_shape[len(round_.opinions), len(round_.classes), _options(round_, policy)].append(place)
+    results = list(rounds)
+    for (members, classes, options), places in by_shape.items():
+        started = time.perf_counter()
+        mass = [[opinion.mass for opinion in rounds[place].opinions] for place in places]
+        pooled = pool_counts(np.reshape(mass, (len(places), members, classes)), options)
+        winners, pools = pooled.winner.tolist(), pooled.pool.tolist()
+        signals = zip(*(getattr(pooled, name).tolist() for name in _SIGNALS), strict=True)
+        seconds = (time.perf_counter() - started) / len(places)
+        for place, winner, pool, values in zip(places, winners, pools, signals, strict=True):
+            found: dict[str, object] = {"pool": [], "winner": None, "scores": None}
+            if winner >= 0:
+                scores = Scores(**dict(zip(_SIGNALS, values, strict=True)))
+                found = {"pool": pool, "winner": winner, "scores": scores}
+            results[place] = rounds[place].model_copy(update=found | {"pooling_seconds": seconds})
+    return results
+
+
+def examine_round(round_: Round, policy: Policy) -> Round:
+    """Test a pooled round's conflict against chance, and explain the round in words."""
+    counted = [opinion for opinion in round_.opinions if opinion.counted]
     # Shuffling tells nothing of exact opinions, or when every model has a single sample.
     sampled = all(opinion.distribution is None for opinion in counted)
-    if sampled and 1 < len(counted) < sum(sum(opinion.counts) for opinion in counted):
-        floor, p_value = conflict_floor([opinion.counts for opinion in counted], options)
-    return Scores(
-        uncertainty=float(pooled.uncertainty),
-        conflict=float(pooled.conflict),
-        entropy_bits=float(pooled.entropy_bits),
-        jsd_bits=float(pooled.jsd_bits),
-        vote_entropy=float(pooled.vote_entropy),
-        vote_conflict=float(pooled.vote_conflict),
-        naive=float(pooled.naive),
-        mean_se=float(pooled.mean_se),
-        max_se=float(pooled.max_se),
-        weighted_uncertainty=float(pooled.weighted_uncertainty),
-        models=int(pooled.models),
-        classes=int(pooled.classes),
-        conflict_floor=floor,
-        conflict_p=p_value,
-    )
+    if round_.scores and sampled and 1 < len(counted) < sum(sum(o.counts) for o in counted):
+        floor, p_value = conflict_floor([o.counts for o in counted], _options(round_, policy))
+        scores = round_.scores.model_copy(update={"conflict_floor": floor, "conflict_p": p_value})
+        round_ = round_.model_copy(update={"scores": scores})
+    return explain(round_)
 
 
 def score_round(round_: Round, policy: Policy, *, multiple_choice: bool) -> Round:
     """Count, pool and explain a round whose samples are in their classes already."""
-    classes = len(round_.classes)
-    opinions = [with_counts(opinion, classes, policy) for opinion in round_.opinions]
-    options = classes if multiple_choice and policy.normalize == "options" else None
-    started = time.perf_counter()
-    pooled = pool_counts(np.reshape([o.mass for o in opinions], (len(opinions), classes)), options)
-    winner, uncertainty, _ = int(pooled.winner), pooled.uncertainty, pooled.conflict
-    seconds = time.perf_counter() - started
-    scored = not np.isnan(uncertainty)
-    round_ = round_.model_copy(
-        update={
-            "multiple_choice": multiple_choice,
-            "opinions": opinions,
-            "pool": pooled.pool.tolist() if scored else [],
-            "winner": winner if scored else None,
-            "scores": _scores(pooled, opinions, options) if scored else None,
-            "pooling_seconds": seconds,
-        }
-    )
-    return explain(round_)
+    opinions = [with_counts(opinion, len(round_.classes), policy) for opinion in round_.opinions]
+    counted = round_.model_copy(update={"multiple_choice": multiple_choice, "opinions": opinions})
+    [pooled] = pool_rounds([counted], policy)
+    return examine_round(pooled, policy)
 
 
 async def form_round(
@@ -161,17 +188,12 @@ async def form_round(
     policy: Policy = Policy(),
     planned: Sequence[str] = (),
 ) -> Round:
-    """Cluster the opinions' claims with `judge`, then count, pool and explain.
-
-    With `choices`, the options are the classes and each sample has its `class_index` already.
-    A `planned` member without an opinion degrades the round.
-    """
-    if choices:
-        round_ = Round(classes=list(choices), opinions=list(opinions))
-    else:
-        round_ = await cluster_round(opinions, judge, context, policy)
-    round_ = round_.model_copy(update={"planned": list(planned)})
-    return score_round(round_, policy, multiple_choice=bool(choices))
+    """Do what `count_round` does, then pool the round and explain it."""
+    counted = await count_round(
+        opinions, choices=choices, judge=judge, context=context, policy=policy, planned=planned
+    )
+    [pooled] = pool_rounds([counted], policy)
+    return examine_round(pooled, policy)
 
 
 def align_classes(rounds: Sequence[Round]) -> tuple[list[str], list[Floats]]:

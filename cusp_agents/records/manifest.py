@@ -10,10 +10,11 @@ from pydantic import (
 )
 
 from cusp_agents.records.base import Record
-from cusp_agents.support.secrecy import storable
+from cusp_agents.support.secrecy import scrubbed, storable
 
 # Settings that are written out with only the harmless values of their options.
 StoredSettings = Annotated[dict[str, JsonValue], PlainSerializer(lambda table: storable(table))]
+ScrubbedText = Annotated[str, PlainSerializer(scrubbed)]
 
 COMPARISON_RULES = 2  # those of this release
 
@@ -26,7 +27,7 @@ class ModelInfo(Record):
     revision: str | None = None  # a digest or a commit
     server_version: str | None = None
     vision: bool | None = None
-    warnings: list[str] = []
+    warnings: list[ScrubbedText] = []
 
 
 class DataInfo(Record):
@@ -60,7 +61,7 @@ class Manifest(Record):
     models: list[ModelInfo] = []
     code: dict[str, str] = {}  # by table, a hash of the user's own code in it
     data: DataInfo = DataInfo()
-    notes: list[str] = []  # shown with every report of the run
+    notes: list[ScrubbedText] = []  # shown with every report of the run
     allowed_changes: list[str] = Field([], exclude_if=not_)  # those notes that are of a change
     unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
     mended: list[int] = Field([], exclude_if=not_)  # offsets of damaged traces that were redone

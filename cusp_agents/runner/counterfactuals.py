@@ -18,7 +18,7 @@ from cusp_agents.runner.api import as_team
 from cusp_agents.runner.jobs import with_run_defaults
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.solving import LocalSolver, Work, untraced
-from cusp_agents.scenario import Scenario
+from cusp_agents.scenario import Scenario, load_scenario
 from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
 from cusp_agents.store.counterfactuals import StoredCounterfactual, add_counterfactual
@@ -44,7 +44,7 @@ def _team_of(run: Run, source: TeamSource | None, overrides: Overrides) -> Team:
         # A folder from elsewhere must not decide what code runs here.
         if manifest.code or then.graph or any(spec.function for spec in then.subagents.values()):
             raise RunError(f"{run.path} was made with code of its own: name its --scenario")
-        if name := withheld_option(manifest.scenario):
+        if name := withheld_option(load_scenario(then, overrides).model_dump()):
             raise RunError(f"{run.path} does not hold {name}: name its --scenario")
     team = with_run_defaults(as_team(source or then, overrides, None), run.path, Observer())
     team = team.changed({"gate": None} if team.gate else {})

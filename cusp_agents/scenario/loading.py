@@ -11,7 +11,7 @@ from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import SHORTHAND
 from cusp_agents.scenario.model_specs import named, table_of
-from cusp_agents.scenario.specs import Scenario
+from cusp_agents.scenario.specs import Scenario, refuse_unused, unused_keys
 from cusp_agents.support.validation import suggest, validate
 
 Table = dict[str, Any]
@@ -21,50 +21,56 @@ _ROLES = ("captioner", "orchestrator", "judge", "escalation")
 
 
 def shipped(folder: Literal["prompts", "scenarios"]) -> Path:
-    """The folder of shipped files of one kind."""
+    """Return the folder of shipped files of one kind."""
     package = Path(__file__).parents[1]
     installed = package / "_shipped" / folder
     return installed if installed.is_dir() else package.parent / folder
 
 
 def shipped_scenarios() -> list[str]:
-    """The names of the scenarios that come with the package."""
+    """List the scenarios that come with the package."""
     return sorted(path.stem for path in shipped("scenarios").glob("*.toml"))
 
 
 def load_scenario(
     source: ScenarioSource, overrides: Mapping[str, object] | None = None
 ) -> Scenario:
-    """A shipped scenario by name, or a TOML file, with `overrides` by dotted key.
+    """Load a shipped scenario by name, or a TOML file, with `overrides` by dotted key.
 
     A list of "PROVIDER:NAME" strings is a static ensemble of those models.
     A `*` in a key stands for every entry of that table, as in `subagents.*.url`.
     """
     table, label = source_table(source)
-    return validate(Scenario, with_overrides(table, overrides or {}), label)
+    table = with_overrides(table, overrides or {})
+    if not isinstance(source, Scenario):  # there, a default cannot be told from a choice
+        try:
+            refuse_unused(table)
+        except ValueError as error:
+            raise ScenarioError(f"{label}: {error}") from None
+    return validate(Scenario, table, label)
 
 
 def source_table(source: ScenarioSource) -> tuple[Table, str]:
-    """A scenario's keys, not yet checked, and what errors call it."""
+    """Return a scenario's keys, not yet checked, and what errors call it."""
     if isinstance(source, Scenario):
         return source.model_dump(exclude_unset=True), f"scenario {source.name}"
     if isinstance(source, list):
         ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "subagents": source}
-        return _expanded(ensemble), "the team"
+        return _expand_names(ensemble), "the team"
     return _read(_locate(str(source), Path()), ()), f"scenario {source}"
 
 
 def with_overrides(table: Table, overrides: Mapping[str, object]) -> Table:
-    """`table`, changed in place by `overrides`."""
+    """Change `table` in place by `overrides`, and return it."""
+    _make_way(table, overrides)
     for key, value in overrides.items():
-        _make_way(table, {key: value})
         _assign(table, key.split("."), deepcopy(value), key)
-        _expanded(table)
+        _expand_names(table)
     return table
 
 
-def _expanded(table: Table) -> Table:
-    """`table`, changed in place so that each model given as "PROVIDER:NAME" is a table."""
+def _expand_names(table: Table) -> Table:
+    """Turn each model given as "PROVIDER:NAME" into a table, in place."""
     members = table.get("subagents")
     if isinstance(members, list) and not any(isinstance(team, list) for team in members):  # a sweep
         members = table["subagents"] = named(members)
@@ -76,9 +82,12 @@ def _expanded(table: Table) -> Table:
     return table
 
 
-def _make_way(table: Table, changes: Table) -> None:
-    """A new `protocol` replaces the keys that stood for the old one."""
-    for key in SHORTHAND if changes.get("protocol") else ():
+def _make_way(table: Table, changes: Mapping[str, object]) -> None:
+    """Drop the keys of `table` that a new `protocol`, or a change to a static kind, replaces."""
+    replaced = list(SHORTHAND) if changes.get("protocol") else []
+    if "kind" in changes:
+        replaced += unused_keys({**table, **changes})
+    for key in replaced:
         table.pop(key, None)
 
 
@@ -124,7 +133,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Table:
     path = path.resolve()
     if path in children:
         raise ScenarioError(f"{path} extends itself: remove one of the 'extends' keys")
-    table = _expanded(_parse(path))
+    table = _expand_names(_parse(path))
     table.setdefault("name", path.stem)
     _anchor_paths(table, path.parent)
     if (parent := table.pop("extends", None)) is None:
@@ -151,7 +160,7 @@ def _anchor_paths(table: Table, folder: Path) -> None:
 
 
 def _anchored(value: object, folder: Path, mark: str = "") -> object:
-    """A path that has `mark` in it, or each of a sweep's, from `folder`."""
+    """Start a path that has `mark` in it, or each of a sweep's, from `folder`."""
     if isinstance(value, list):
         return [_anchored(each, folder, mark) for each in value]
     is_path = isinstance(value, str) and mark in value and "://" not in value
@@ -159,7 +168,7 @@ def _anchored(value: object, folder: Path, mark: str = "") -> object:
 
 
 def _merge(base: Table, changes: Table) -> Table:
-    """Tables merge key by key; `false` in place of a table removes it."""
+    """Merge tables key by key; `false` in place of a table removes it."""
     merged = dict(base)
     _make_way(merged, changes)
     for key, value in changes.items():

@@ -15,7 +15,7 @@ from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import ClassRule, Comparing
 from cusp_agents.replies.families import Family, family_of
-from cusp_agents.support.secrecy import remember_options
+from cusp_agents.support.secrecy import remember_options, remember_url
 from cusp_agents.support.validation import NotInIdentity, Settings
 
 View = Literal["whole", "centre", "padded", "grey"]
@@ -133,6 +133,8 @@ class ModelSpec(Settings):
         if keys := _secret_keys(self.options):
             raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
         remember_options(self.options)
+        for url in self.url:
+            remember_url(url)
         return self
 
     def quirks(self) -> Family:

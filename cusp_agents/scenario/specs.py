@@ -1,6 +1,7 @@
 """A scenario as a whole, and the settings of `cusp score`. See `docs/scenarios.md`."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -100,6 +101,23 @@ class GateSpec(Settings):
         return self
 
 
+def unused_keys(keys: Mapping[str, object]) -> list[str]:
+    """Name the keys that can have no effect in a scenario with these top-level `keys`."""
+    if keys.get("kind") != "static" or keys.get("graph"):
+        return []
+    return ["rounds"] if keys.get("answer_by") == "orchestrator" else ["rounds", "carry"]
+
+
+def refuse_unused(keys: Mapping[str, object]) -> None:
+    """Raise `ValueError` if `keys` ask a static scenario for what it cannot do."""
+    for key in unused_keys(keys):
+        if keys.get(key) not in (None, {"rounds": 1, "carry": 0}[key]):
+            raise ValueError(
+                f"a static scenario has one round, which its pool answers: remove '{key}', "
+                'or set kind = "trajectory"'
+            )
+
+
 class Scenario(Settings):
     """Everything that defines a run."""
 
@@ -183,6 +201,7 @@ class Scenario(Settings):
             raise ValueError(f"min_valid is above samples ({self.samples}): lower it")
         fields = type(self).model_fields
         changed = [key for key in SHORTHAND if getattr(self, key) != fields[key].get_default()]
+        refuse_unused({key: value for key, value in self if value != fields[key].default})
         if self.protocol and changed:
             raise ValueError(f"a protocol replaces the key '{changed[0]}': set it in the rounds")
         try:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from cusp_agents import limits
 from cusp_agents.records import DataInfo, Manifest, ModelInfo
 from cusp_agents.scenario import Scenario, ScoreSettings
 from cusp_agents.store.migrations import (
@@ -30,6 +31,7 @@ OVERRIDE = "go on regardless with --allow-changes"
 
 _PROMPT = "the prompt "
 _OPTIONS_NOT_IN_IDENTITY = ("keep_alive", "cache_mb", "batch_requests", "device", "loaded_models")
+_REPLAYED = ("aggregator", "fit", "judge", "min_valid", "normalize")
 _SHOWN = 3
 
 
@@ -141,7 +143,7 @@ class RunIdentity:
 
     def compare(self, now: "RunIdentity") -> Differences:
         """Say how `now` differs from this. Code and weights count where both sides know them."""
-        before, after = storable(without_unused(self.settings)), storable(now.settings)
+        before, after = (storable(without_unused(each.settings)) for each in (self, now))
         # A prompt that only one side has was not in use.
         prompts = [key for key in before if key.startswith(_PROMPT) and key in after]
         settings = [key for key in before | after if not key.startswith(_PROMPT)]
@@ -167,9 +169,16 @@ class RunIdentity:
         return overrides
 
 
+def pooling_settings(manifest: Manifest) -> Scenario:
+    """Return a scenario without members, whose settings class and pool as the run's last did."""
+    keys = (*_REPLAYED, "prompts", "profile", "run_on")
+    table = {key: value for key in keys if (value := manifest.setting(key))}
+    return stored_settings(Scenario, {"kind": "static", "samples": limits.SAMPLES, **table})
+
+
 def _as_replayed(settings: Settings, manifest: Manifest) -> Settings:
-    replayed = stored_settings(ScoreSettings, manifest.replay.get("settings", {}))
-    changes = {key: getattr(replayed, key) for key in replayed.model_fields_set}
+    replayed = pooling_settings(manifest)
+    changes = {key: getattr(replayed, key) for key in _REPLAYED}
     if isinstance(settings, Scenario):
         members = settings.subagents.items()
         changes["subagents"] = {name: spec for name, spec in members if name in manifest.agents}

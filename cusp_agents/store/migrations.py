@@ -21,6 +21,7 @@ from cusp_agents.health import thinning
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Record, Round, Trace
 from cusp_agents.scenario import JudgeSpec, RoleSpec, Scenario, SubagentSpec
+from cusp_agents.scenario.specs import unused_keys
 from cusp_agents.support.text import listed
 from cusp_agents.support.validation import Settings
 
@@ -35,9 +36,6 @@ EARLIER_DEFAULTS: Tables = {
 }
 RENAMED: Tables = {}
 REMOVED: Tables = {}
-
-# A static scenario has one round and no orchestrator, and releases stored these beside it unused.
-_UNUSED_IF_STATIC = ("rounds", "carry")
 
 
 def _entries(tables: Tables, kind: type[Settings]) -> dict[str, Any]:
@@ -77,9 +75,8 @@ class Migration:
 
 def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Drop the top-level settings that had no effect on a stored scenario."""
-    if settings.get("kind") != "static":
-        return dict(settings)
-    return {key: value for key, value in settings.items() if key not in _UNUSED_IF_STATIC}
+    unused = unused_keys(settings)
+    return {key: value for key, value in settings.items() if key not in unused}
 
 
 def stored_settings(kind: type[SettingsT], table: object) -> SettingsT:

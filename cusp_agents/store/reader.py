@@ -215,6 +215,7 @@ class Run:
                 return with_counterfactuals(trace, summary.offset, lines) if lines else trace
         except (OSError, ValueError):
             pass
+        self.damaged_offsets.add(summary.offset)
         self._report_loss(f"the trace of question {summary.id} is damaged or missing")
         return None
 

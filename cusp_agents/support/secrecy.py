@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 HIDDEN = "[key]"
 SHORTEST_KEY = 8  # anything shorter is a placeholder, such as EMPTY, and may be a real word
@@ -33,6 +34,10 @@ _ASSIGNED = re.compile(
     re.IGNORECASE,
 )
 
+# The parts of a url's path that are stored. Gateways take a token as any other part.
+_PLAIN_PATH = re.compile(r"(/+(v\d+\w{0,6}|api|openai|ollama|anthropic|inference|compat\w*))*/*")
+_URL = re.compile(r"(?:\w+://)?(?:(?P<user>[^/]*)@)?[^/?#]*(?P<rest>.*)", re.DOTALL)
+
 _known: set[str] = set()  # every secret that this process has been given
 
 
@@ -42,10 +47,30 @@ def remember(secret: str) -> None:
         _known.add(secret)
 
 
+def _secret_parts(url: str) -> list[str]:
+    """List what may be a token in `url`: its user, and all after the host unless that is plain."""
+    parts = _URL.fullmatch(url.strip())
+    assert parts is not None  # every part is optional
+    found = [parts["user"]] if parts["user"] else []
+    if not _PLAIN_PATH.fullmatch(rest := parts["rest"]):
+        pieces = [
+            each for each in re.split("[/?#&=]", rest) if not _PLAIN_PATH.fullmatch(f"/{each}")
+        ]
+        found += [rest.rstrip("/"), *pieces, *map(unquote, pieces)]
+    return found
+
+
+def remember_url(url: str) -> None:
+    """Remember the parts of a server's url that may be secrets, so that no error repeats them."""
+    for part in _secret_parts(url):
+        remember(part)
+
+
 def scrubbed(text: str) -> str:
     """`text` without the secrets of this process and its environment, or anything like a key."""
     exported = (os.getenv(name, "").strip() for name in os.environ if _KEY_VARIABLE.search(name))
-    for secret in sorted({*_known.copy(), *exported}, key=len, reverse=True):
+    host = _secret_parts(os.getenv("OLLAMA_HOST", ""))
+    for secret in sorted({*_known.copy(), *exported, *host}, key=len, reverse=True):
         if len(secret) >= SHORTEST_KEY:
             text = text.replace(secret, HIDDEN)
     return _ASSIGNED.sub(rf"\1{HIDDEN}", _KEY_LIKE.sub(HIDDEN, text))
@@ -96,10 +121,17 @@ def _stored(value: Any, path: tuple[str, ...]) -> Any:
     return f"{_WITHHELD} {digest[:8]}]"
 
 
+def _stored_url(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_stored_url(each) for each in value]
+    return f"{_WITHHELD}]" if isinstance(value, str) and _secret_parts(value) else value
+
+
 def storable(settings: Mapping[str, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
     """`settings`, nested or by dotted key, with only the harmless values of its `options` tables.
 
-    A digest stands for any other, so that a change still shows. Doing this twice changes nothing.
+    A digest stands for any other, so that a change still shows. A url that may hold a token is
+    withheld too. Doing this twice changes nothing.
     """
     stored = {}
     for key, value in settings.items():
@@ -109,6 +141,8 @@ def storable(settings: Mapping[str, Any], path: tuple[str, ...] = ()) -> dict[st
             stored[key] = storable(value, place)
         elif "options" in tables[:-1]:
             stored[key] = _stored(value, tables[tables.index("options") + 1 :])
+        elif place[-1] == "url":
+            stored[key] = _stored_url(value)
         else:
             stored[key] = value
     return stored

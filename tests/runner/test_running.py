@@ -2,7 +2,7 @@ import pytest
 
 from cusp_agents import doctor, open_run, replay, run
 from cusp_agents.errors import InputError, RequestRejected, RunError, ServerDown
-from cusp_agents.runner.replaying import ORIGINAL_EVIDENCE
+from cusp_agents.runner.replays import ORIGINAL_EVIDENCE
 from cusp_agents.scenario import Scenario
 from cusp_agents.store import RunWriter
 from cusp_agents.testing import ScriptedBackend

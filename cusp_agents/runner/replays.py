@@ -1,0 +1,237 @@
+"""`replay`: a stored run clustered and pooled again, into a new run, with no subagent call."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from cusp_agents.consensus import Policy, create_aggregator
+from cusp_agents.consensus.objects import round_of
+from cusp_agents.errors import InputError
+from cusp_agents.judges import Judge, create_judge, with_prefilter, wrap_judge
+from cusp_agents.judges.base import close_judge
+from cusp_agents.judges.grading import grade_with_judge
+from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.plans import Plan
+from cusp_agents.records import Manifest, Opinion, Round, Trace
+from cusp_agents.runner.observer import Observer
+from cusp_agents.scenario import Scenario, load_scenario
+from cusp_agents.scenario.prompts import Prompts
+from cusp_agents.store import Run, as_run, open_run
+from cusp_agents.store.identity import RunIdentity, pooling_settings
+from cusp_agents.store.journal import Journal
+from cusp_agents.store.recorder import Recorder
+from cusp_agents.support.secrecy import withheld_option
+from cusp_agents.support.sources import source_digest
+from cusp_agents.support.sync import run_sync
+from cusp_agents.support.validation import suggest
+
+ORIGINAL_EVIDENCE = (
+    "This is a replay: classes and scores are new, but later instructions, the probes and the "
+    "final answers still follow the evidence that was handed back in the original run."
+)
+_CHANGEABLE = ("aggregator", "judge", "min_valid", "normalize")
+
+
+def _check_subset(source: Run, models: Sequence[str], samples: int | None) -> None:
+    agents = source.manifest.agents
+    for name in models:
+        if name not in agents:
+            raise InputError(f"the run has no model '{name}'; {suggest(name, agents)}")
+    if samples is None:
+        return
+    if samples < 1:
+        raise InputError("samples must be at least 1")
+    held = (len(o.samples) for trace in source for r in trace.rounds for o in r.opinions)
+    if not any(count >= samples for count in held):
+        raise InputError(f"no subagent of {source.path} has {samples} samples: ask for fewer")
+
+
+def _changed_settings(before: Scenario, plan: Plan, overrides: Mapping[str, object]) -> Scenario:
+    for key in overrides:
+        if key.split(".")[0] not in _CHANGEABLE:
+            raise InputError(
+                f"a replay cannot set {key}: only aggregator, judge.*, min_valid or normalize"
+            )
+    resets: dict[str, object] = {}
+    if "judge.kind" in overrides:  # the old judge's model and options are not another kind's
+        resets["judge"] = {"profile": None, "classes": before.judge.classes}
+    if "aggregator" in overrides:
+        if plan.answer_by != "pool" or plan.output_schema:
+            raise InputError(
+                "an aggregator would change nothing here, where an orchestrator answers or "
+                "fields are pooled: replay a run whose pool gives a plain answer"
+            )
+        resets["fit"] = None
+    elif ":" in before.aggregator:  # a folder from elsewhere must not decide what code runs here
+        rule = Path(before.aggregator).name
+        raise InputError(
+            f"the run was pooled by code of its own: name it, with --set aggregator={rule}"
+        )
+    settings = load_scenario(before, {**resets, **overrides})
+    if settings.judge.kind == "llm" and (key := withheld_option(settings.judge.model_dump())):
+        raise InputError(f"the run does not hold judge.{key}: give it, with --set judge.{key}=...")
+    return settings
+
+
+class _Replay:
+    """The changes to make to each trace of `source`."""
+
+    def __init__(
+        self, source: Run, models: Sequence[str], samples: int | None, changes: Mapping[str, object]
+    ) -> None:
+        _check_subset(source, models, samples)
+        manifest, before = source.manifest, pooling_settings(source.manifest)
+        self._source = source
+        self._models = [name for name in manifest.agents if name in models or not models]
+        self._samples = samples
+        self._settings = settings = _changed_settings(before, source.plan, changes)
+        self._rule = create_aggregator(settings.aggregator)
+        self._is_same_judge = not RunIdentity.of(before.judge).compare(
+            RunIdentity.of(settings.judge)
+        )
+        self.judge = self._create_judge()
+        self._remembering_judge = wrap_judge(self.judge)
+
+    def _create_judge(self) -> Judge:
+        settings, spec = self._settings, self._settings.judge
+        if spec.kind != "llm":
+            return create_judge(spec)
+        prompts = Prompts(settings.prompts, spec.profile or settings.profile)
+        stored = self._source.manifest.prompts.items()
+        known = [digest for name, digest in stored if name.endswith("judge.jinja")]
+        if known and prompts.hashes["judge.jinja"] not in known:
+            self._is_same_judge = False
+        return with_prefilter(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
+
+    def manifest(self) -> Manifest:
+        """Describe the new run."""
+        before, settings = self._source.manifest, self._settings
+        stored = settings.model_dump(mode="json", include=set(_CHANGEABLE))
+        if settings.fit is None:  # whatever pooled the original, this rule takes its place
+            stored |= {"aggregator": settings.aggregator, "fit": None}
+        changes: dict[str, JsonValue] = {
+            "of": f"{before.name} {before.created}",
+            "models": list(self._models),
+            "samples": self._samples or before.replay.get("samples"),
+            "settings": stored,
+        }
+        code = {role: digest for role, digest in before.code.items() if role != "aggregator"}
+        if digest := source_digest(self._rule):
+            code["aggregator"] = digest
+        notes = list(before.notes)
+        if not self._source.plan.is_static and ORIGINAL_EVIDENCE not in notes:
+            notes.append(ORIGINAL_EVIDENCE)
+        return before.model_copy(
+            update={
+                "name": f"{before.name}-replay",
+                "made_by": "replay",
+                "agents": self._models,
+                "replay": changes,
+                "code": code,
+                "notes": notes,
+                "mended": [],
+            }
+        )
+
+    async def record(self, old: Trace, recorder: Recorder) -> Trace:
+        """Copy a question's images and calls into the new run, and add its new trace."""
+        source, item = self._source, old.question.id
+        recorder.add_images(filter(None, map(source.image, old.question.images)))
+        events = recorder.past_events(item)
+        stored = list(events)
+        for event in source.events(item):
+            # Another judge, or the same under other settings, must not be served the old verdicts.
+            if event not in stored and (self._is_same_judge or event.slot.role != "judge"):
+                recorder.add_event(event)
+                events.append(event)
+        with Journal(item, events, recorder.add_event, retry_failed=True).opened():
+            new = await self._replay_trace(old)
+        recorder.add_trace(new)
+        return new
+
+    async def _replay_trace(self, old: Trace) -> Trace:
+        plan, question, settings = old.plan or self._source.plan, old.question, self._settings
+        aggregator = create_aggregator(self._rule, settings.fit, plan)
+        rounds: list[Round] = []
+        for round_ in old.rounds:
+            pooled = await self._replay_round(round_, question.choices, plan)
+            rounds.append(aggregator.conclude(pooled, rounds))
+        answer = rounds[-1].team_answer if plan.answer_by == "pool" and rounds else old.team_answer
+        new = old.model_copy(update={"rounds": rounds, "answer": answer, "decision": None})
+        if not self._is_same_judge:  # the old judge's grades are not this one's
+            question = question.model_copy(update={"judged": {}})
+        grader = self._remembering_judge if settings.judge.grades else None
+        return await grade_with_judge(new, question, grader)
+
+    async def _replay_round(self, old: Round, choices: list[str], plan: Plan) -> Round:
+        judge = self._remembering_judge
+        new = await round_of(
+            [self._shortened(opinion) for opinion in old.opinions if opinion.agent in self._models],
+            plan.schema_of(plan.at(old.step or 0)),
+            choices=choices if old.multiple_choice else (),
+            judge=judge.in_round(old.index) if judge else None,
+            context=old.instruction,
+            policy=Policy.of(self._settings),
+            planned=[name for name in old.planned if name in self._models],
+        )
+        kept = ("index", "instruction", "step", "crop", "handed_back", "probe")
+        return new.model_copy(update={name: getattr(old, name) for name in kept})
+
+    def _shortened(self, opinion: Opinion) -> Opinion:
+        samples = opinion.samples[: self._samples]
+        error = None if samples else opinion.error
+        return opinion.model_copy(update={"samples": samples, "error": error})
+
+
+async def areplay(
+    run: Run | str | Path,
+    out: str | Path,
+    *,
+    models: Sequence[str] = (),
+    samples: int | None = None,
+    overrides: Mapping[str, object] | None = None,
+    observer: Observer | None = None,
+) -> Run:
+    """Do what `replay` does, in async code."""
+    source, observer = as_run(run), observer or Observer()
+    source.require_intact()  # the new run would look whole, and could be certified on
+    changes = _Replay(source, models, samples, overrides or {})
+    try:
+        with Recorder(out, changes.manifest()) as recorder:
+            earlier = () if recorder.earlier is None else recorder.earlier.traces()
+            done = {trace.question.id for trace in earlier}
+            observer.started(len(source), len(done))
+            for old in source.traces():
+                if old.question.id not in done:
+                    observer.finished(await changes.record(old, recorder))
+            recorder.finish()
+    finally:
+        await close_judge(changes.judge)
+    for problem in source.problems:
+        observer.note(problem)
+    return open_run(out)
+
+
+def replay(
+    run: Run | str | Path,
+    out: str | Path,
+    *,
+    models: Sequence[str] = (),
+    samples: int | None = None,
+    overrides: Mapping[str, object] | None = None,
+    observer: Observer | None = None,
+) -> Run:
+    """Cluster and pool a run again, into the new run `out`. The same call again resumes.
+
+    In a trajectory, later rounds still follow the original evidence.
+
+    Args:
+        models: Keep these subagents alone.
+        samples: Keep each subagent's first so many samples.
+        overrides: Another judge (`judge.*`), `min_valid`, `normalize`, or an `aggregator`
+            such as "rule.py:Median", which takes the place of the run's fit.
+    """
+    return run_sync(
+        areplay(run, out, models=models, samples=samples, overrides=overrides, observer=observer)
+    )
