@@ -16,9 +16,9 @@ from cusp_agents.errors import RunError
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
+from cusp_agents.parts.scores import field_scores
 from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Answer, DataInfo, GradedBy, Manifest, Round, Trace
-from cusp_agents.parts.scores import field_scores
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.scenario.loading import with_overrides
 from cusp_agents.scoring.rows import Entry, Malformed

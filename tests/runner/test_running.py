@@ -116,7 +116,7 @@ def test_a_replay_reclusters_and_repools_but_keeps_the_evidence(tmp_path, questi
                 [*dict.fromkeys(claims)],
                 old.handed_back,
             )
-    with pytest.raises(RunError, match="another run"):
+    with pytest.raises(RunError, match="the run of a data set"):
         replay(source, source.path, overrides=changes)
 
 
