@@ -17,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 from cusp_agents import Gate, Plan, Run, Trace, calibrate, open_run
-from cusp_agents.calibration.gate_calibration import Share
+from cusp_agents.calibration.certify import Share
 from cusp_agents.cli.calibrate import share_text
 from cusp_agents.records import Manifest
 from cusp_agents.scoring import SamplesFile, score_samples

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.study import RESULTS, STUDIES
 from cusp_agents import load_scenario
-from cusp_agents.calibration.error_map import error_chances, fit_logistic
-from cusp_agents.calibration.gate_calibration import COMBINATION
+from cusp_agents.calibration.certify import COMBINATION
+from cusp_agents.calibration.gate import Logistic
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
 from cusp_agents.metrics import auroc
@@ -47,8 +47,8 @@ def out_of_fold(data: Columns, choose: Callable[[Flags], list[str]]) -> Floats:
     for fold in np.unique(folds):
         names = choose(others := folds != fold)
         values = np.column_stack([data[name] for name in names])
-        fitted = fit_logistic(names, values[others], wrong[others])
-        chances[~others] = error_chances(fitted, values[~others])
+        fitted = Logistic.fit(names, values[others], wrong[others])
+        chances[~others] = fitted(values[~others])
     return chances
 
 

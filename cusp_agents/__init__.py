@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 from cusp_agents.support import display as _display
 
 if TYPE_CHECKING:
-    from cusp_agents.calibration.conformal import calibrate_sets
+    from cusp_agents.calibration.certify import calibrate
     from cusp_agents.calibration.fits import fit
     from cusp_agents.calibration.gate import Gate
-    from cusp_agents.calibration.gate_calibration import calibrate
     from cusp_agents.calibration.monitor import drift
-    from cusp_agents.calibration.sets import AnswerSets
+    from cusp_agents.calibration.sets import AnswerSets, calibrate_sets
     from cusp_agents.consensus import Aggregator, PoolResult, apool, pool
     from cusp_agents.errors import CuspError
     from cusp_agents.evaluation import compare, evaluate
@@ -96,12 +95,11 @@ _HOMES = {
     "replies": ("read_choice",),
     "parts.scores": ("field_scores",),
     "consensus": ("Aggregator", "PoolResult", "apool", "pool"),
-    "calibration.conformal": ("calibrate_sets",),
     "calibration.fits": ("fit",),
     "calibration.gate": ("Gate",),
-    "calibration.gate_calibration": ("calibrate",),
+    "calibration.certify": ("calibrate",),
     "calibration.monitor": ("drift",),
-    "calibration.sets": ("AnswerSets",),
+    "calibration.sets": ("AnswerSets", "calibrate_sets"),
     "scenario.fit": ("Fit",),
     "errors": ("CuspError",),
     "evaluation": ("compare", "evaluate"),

@@ -1,21 +1,27 @@
 """`fit`: a fit from a labelled run, and what cross-validation expects of it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from cusp_agents.calibration.examples import Examples, labelled_traces
-from cusp_agents.calibration.seen import fit_of, marks_of
-from cusp_agents.calibration.weights import fit_weights
-from cusp_agents.consensus.fitted import apply
+from cusp_agents.calibration.questions import (
+    fit_of,
+    question_hashes,
+    randomly_labelled,
+    read_intact,
+)
+from cusp_agents.calibration.weights import Examples, fit_weights
+from cusp_agents.consensus.fitted import Support, answering_rounds, apply
 from cusp_agents.errors import InputError
-from cusp_agents.evaluation.report import Estimate
-from cusp_agents.evaluation.resampling import RESAMPLES, Measure, Resamples, estimate
-from cusp_agents.metrics.ranking import Floats, Ranking
-from cusp_agents.records import Record, Trace
+from cusp_agents.metrics.answers import GradedAnswers
+from cusp_agents.metrics.bootstrap import Estimate, Measure, estimate
+from cusp_agents.metrics.ranking import Floats
+from cusp_agents.pooling import pool_counts
+from cusp_agents.records import Record, Round, Trace
 from cusp_agents.scenario.fit import Fit, Provenance
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.rows import Row
+from cusp_agents.store.table import RunTable
 
 FOLDS = 5
 LEAST_GROUPS = 20
@@ -60,59 +66,8 @@ class Fitted(Record):
         self.fit.save(path)
 
 
-def _out_of_fold(
-    data: Examples, size: int | None, calls: float | None, seed: int
-) -> Iterator[tuple[str, Floats, float]]:
-    """Each way's probabilities and mean calls. Every choice is made on the other folds."""
-    folds = (np.random.default_rng(seed).permutation(data.groups.max() + 1) % FOLDS)[data.groups]
-    best, fitted, asked = np.zeros(data.right.shape), np.zeros(data.right.shape), 0
-    for fold in range(FOLDS):
-        held = folds == fold
-        others = data[~held]
-        best[held] = data.opinions[held, others.best_member()]
-        found = fit_weights(others, size, calls)
-        fitted[held], stages = apply(found, data.support[held])
-        asked += sum(len(found.stages[stage].weights) for stage in stages)
-    counted = np.maximum(data.opinions.any(2).sum(1, keepdims=True), 1)
-    yield "best member", best, 1.0
-    yield "uniform pool", data.opinions.sum(1) / counted, len(data.support.members)
-    yield "fit", fitted, asked / len(data)
-
-
-def _measures(data: Examples, shares: Floats, drawn: Resamples) -> dict[str, Measure]:
-    right = data.is_right(shares)
-    ranking, accuracy = Ranking(1 - shares.max(1), ~right), drawn.mean(right.astype(np.float64))
-    return {"accuracy": accuracy, "auroc": drawn.auroc(ranking), "auarc": drawn.auarc(ranking)}
-
-
-def _expected(
-    data: Examples, size: int | None, calls: float | None, seed: int
-) -> dict[str, Expected]:
-    drawn = Resamples(len(data), RESAMPLES, seed, data.groups.tolist())
-    found, base = {}, dict[str, Measure]()
-    for way, shares, asked in _out_of_fold(data, size, calls, seed):
-        own = _measures(data, shares, drawn)
-        base = base or own
-        gain = Quality(**{name: estimate(own[name] - base[name]) for name in own})
-        found[way] = Expected(**{n: estimate(m) for n, m in own.items()}, calls=asked, gain=gain)
-    return found
-
-
-def _provenance(run: Run, traces: list[Trace], groups: int) -> Provenance:
-    manifest = run.manifest
-    specs = run.scenario.subagents if run.scenario else {}
-    return Provenance(
-        run=manifest.name,
-        data=Path(manifest.data.source).name,
-        fingerprint=manifest.data.fingerprint,
-        questions=len(traces),
-        groups=groups,
-        models={name: spec.model for name, spec in specs.items() if spec.model},
-        seen=" ".join(sorted({mark for t in traces for mark in marks_of(t.question, run)})),
-    )
-
-
-def _read(run: Run) -> tuple[list[Trace], Examples]:
+def _members(run: Run) -> list[str]:
+    """Name the members that answer the question itself, or refuse a run that no fit suits."""
     plan = run.plan
     if plan.output_schema:
         raise InputError(f"{run.path} has structured answers, which no fit weighs: use a gate")
@@ -123,17 +78,72 @@ def _read(run: Run) -> tuple[list[Trace], Examples]:
         )
     if run.manifest.asked_team and fit_of(run):
         raise InputError(f"{run.path} asked only whom its fit chose: fit on a run made without one")
-    traces, groups = labelled_traces(run)
-    labels = [groups[trace.question.id] for trace in traces]
-    if len(set(labels)) < LEAST_GROUPS:
-        raise InputError(
-            f"{run.path} has {len(set(labels))} independent labelled questions, and a fit needs "
-            f"{LEAST_GROUPS}: run more, or add gold answers with `cusp label`"
-        )
-    members = [name for name in run.manifest.agents if plan.at(plan.direct).has(name)]
-    if not members or not (data := Examples.of(traces, members, labels)).support.direct.any():
-        raise InputError(f"no member gave a valid sample in {run.path}: `cusp show` says why")
-    return traces, data
+    return [name for name in run.manifest.agents if plan.at(plan.direct).has(name)]
+
+
+def _support(trace: Trace, members: list[str]) -> tuple[Support, list[str]]:
+    choices = trace.question.choices
+    rounds = answering_rounds(trace.rounds, trace.plan) if trace.plan else []
+    return Support.of(rounds or [Round(classes=choices, multiple_choice=bool(choices))], members)
+
+
+def _example(row: Row) -> tuple[Support, list[bool]]:
+    """Return a question's support, and the grade of each of its classes."""
+    support, classes = row.extras["support"]
+    if row.direct is not None and row.direct.multiple_choice:
+        return support, row.direct.right
+    graded = (zip(round_.classes, round_.right, strict=False) for round_ in row.rounds)
+    right = {text for pairs in graded for text, is_right in pairs if is_right}
+    return support, [text in right for text in classes]
+
+
+def _graded(right: Floats, shares: Floats) -> GradedAnswers:
+    return GradedAnswers(right, shares.any(1), np.zeros(len(right), np.bool_), 1 - shares.max(1))
+
+
+def _cross_validate(
+    table: RunTable, data: Examples, size: int | None, calls: float | None, seed: int
+) -> tuple[GradedAnswers, float]:
+    """Answer each fold with a fit of the others. Return the answers, and the mean calls."""
+    folds, shares, asked = table.folds(seed, FOLDS), np.zeros(data.right.shape), 0
+    for fold in range(FOLDS):
+        held = folds == fold
+        found = fit_weights(data[~held], size, calls)
+        shares[held], stages = apply(found, data.support[held])
+        asked += sum(len(found.stages[stage].weights) for stage in stages)
+    return _graded(data.is_right(shares).astype(np.float64), shares), asked / len(data)
+
+
+def _quality(measures: dict[str, Measure]) -> dict[str, Estimate]:
+    return {name: estimate(measures[name]) for name in Quality.model_fields}
+
+
+def _expected(
+    table: RunTable, ways: dict[str, tuple[GradedAnswers, float]], seed: int
+) -> dict[str, Expected]:
+    """Measure each way to answer, and its gain over the best member."""
+    drawn = table.resamples(seed=seed)
+    measured = {way: answers.measures(drawn, risk=0.1) for way, (answers, _) in ways.items()}
+    expected = {}
+    for way, own in measured.items():
+        gain = Quality(**_quality({n: own[n] - measured["best member"][n] for n in own}))
+        expected[way] = Expected(**_quality(own), calls=ways[way][1], gain=gain)
+    return expected
+
+
+def _provenance(table: RunTable) -> Provenance:
+    run, manifest = table.run, table.run.manifest
+    specs = run.scenario.subagents if run.scenario else {}
+    seen = {each for row in table.rows for each in question_hashes(row.question, run)}
+    return Provenance(
+        run=manifest.name,
+        data=Path(manifest.data.source).name,
+        fingerprint=manifest.data.fingerprint,
+        questions=len(table),
+        groups=len(set(table.group_names)),
+        models={name: spec.model for name, spec in specs.items() if spec.model},
+        seen=" ".join(sorted(seen)),
+    )
 
 
 def fit(
@@ -151,15 +161,30 @@ def fit(
     if seed < 0:
         raise InputError("the seed must be a whole number, 0 or more")
     run = as_run(run)
-    traces, data = _read(run)
-    origin = _provenance(run, traces, int(data.groups.max()) + 1)
-    found = fit_weights(data, size, calls).model_copy(update={"fitted_on": origin})
-    expected = _expected(data, size, calls, seed)
+    members = _members(run)
+    table = read_intact(run, {"support": lambda trace: _support(trace, members)})
+    table = table[randomly_labelled(table)]
+    if (groups := len(set(table.group_names))) < LEAST_GROUPS:
+        raise InputError(
+            f"{run.path} has {groups} independent labelled questions, and a fit needs "
+            f"{LEAST_GROUPS}: run more, or add gold answers with `cusp label`"
+        )
+    data = Examples.of([_example(row) for row in table.rows], table.groups)
+    if not data.support.direct.any():
+        raise InputError(f"no member gave a valid sample in {run.path}: `cusp show` says why")
+    found = fit_weights(data, size, calls).model_copy(update={"fitted_on": _provenance(table)})
+    best, uniform = table.best_member(seed), pool_counts(table.direct.own)
+    ways = {
+        "best member": (best.answers, 1.0),
+        "uniform pool": (_graded(table.direct.grades(uniform.winner), uniform.pool), len(members)),
+        "fit": _cross_validate(table, data, size, calls, seed),
+    }
+    expected = _expected(table, ways, seed)
     gain = expected["fit"].gain
     gains = (gain.accuracy.low or 0) > 0 or (gain.auarc.low or 0) > 0
     return Fitted(
         fit=found,
-        best_member=data.support.members[data.best_member()],
+        best_member=best.overall,
         expected=expected,
         better_buy="fit" if gains and (found.updates or found.members[1:]) else "best member",
         rounds_off=[step for step in data.support.later if step not in found.updates],

@@ -1,30 +1,36 @@
-"""A fitted gate: its file, its score and its decisions."""
+"""A gate: its file, its score, and its decisions on answers and on their fields."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import ConfigDict
 
-from cusp_agents.calibration.gate_fields import together
-from cusp_agents.calibration.team_profile import Lineup, outside
+from cusp_agents.calibration.team_profile import Lineup, TeamRecord, profile_violations
 from cusp_agents.consensus.api import PoolResult
-from cusp_agents.errors import InputError, ScenarioError
-from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
-from cusp_agents.replies.fielded import field_traces
-from cusp_agents.replies.objects import kind_of
+from cusp_agents.errors import ScenarioError
+from cusp_agents.metrics.ranking import Flags, Floats
+from cusp_agents.parts.objects import as_json, field_kind, field_name, json_object
+from cusp_agents.parts.scores import field_traces
+from cusp_agents.records import Answer, Decision, ModelInfo, Question, Record, StoredSettings, Trace
+from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal
+from cusp_agents.store import migrations
 from cusp_agents.store.identity import FlatSettings, RunIdentity
-from cusp_agents.store.migrations import violations_without_profile
+from cusp_agents.store.rows import is_answer
 from cusp_agents.support.seeds import fingerprint
+from cusp_agents.support.text import listed
 from cusp_agents.support.versioned import VersionedFile
 
 Otherwise = Literal["abstain", "ask", "escalate"]
 
-GATE_FORMAT = 1
 COMBINED = "combined"
 SCORE_DIGITS = 10  # of the scores that a gate keeps
+REGRADE = "run `cusp replay RUN --out NEW`, then `cusp calibrate NEW`; neither calls a subagent"
+_NAMED_FIELDS = 5
+_RIDGE = 1.0  # of the error map, on standardized signals
 
 # Stored runs hold a gate's digest, so these lists may only grow, and only the second.
 _DIGESTED = (
@@ -35,7 +41,7 @@ _DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields")
 
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> FlatSettings:
-    """What a gate is tied to: all that shapes the scores, but not the questions or the seed."""
+    """Return what a gate is tied to: all that shapes the scores, but not the data or seed."""
     return RunIdentity.of(scenario, prompts).for_team_scores().settings
 
 
@@ -45,9 +51,35 @@ class Logistic(Record):
     intercept: float
     weights: dict[str, float]
 
-    def __call__(self, values: dict[str, float]) -> float:
-        odds = self.intercept + sum(weight * values[name] for name, weight in self.weights.items())
-        return 0.5 + 0.5 * math.tanh(odds / 2)
+    def __call__(self, values: Floats) -> Floats:
+        """Apply the map. The last axis has the signals in the order of `weights`."""
+        odds = self.intercept + values @ np.array([*self.weights.values()])
+        return np.asarray(0.5 + 0.5 * np.tanh(odds / 2))
+
+    @classmethod
+    def fit(cls, names: Sequence[str], values: Floats, wrong: Flags) -> "Logistic":
+        """Fit a ridge regression. `values` ends in an axis for `names`, and NaN drops a row."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
+        rows, labels = values.reshape(-1, len(names)), wrong.ravel()
+        known = ~np.isnan(rows).any(1)
+        rows, labels = rows[known], labels[known]
+        if not len(rows):
+            return cls(intercept=0.0, weights=dict.fromkeys(names, 0.0))
+        centre, spread = rows.mean(0), np.where(rows.std(0) > 1e-9, rows.std(0), 1.0)
+        design = np.column_stack([np.ones(len(rows)), (rows - centre) / spread])
+        ridge = _RIDGE * np.array([0.1] + [1.0] * len(names))
+
+        def loss(fitted: Floats) -> tuple[float, Floats]:
+            logits = design @ fitted
+            value = np.logaddexp(0, logits).sum() - labels @ logits + ridge @ fitted**2 / 2
+            return value, design.T @ (expit(logits) - labels) + ridge * fitted
+
+        fitted = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", tol=1e-14).x
+        weights = fitted[1:] / spread
+        named = dict(zip(names, weights.tolist(), strict=True))
+        return cls(intercept=fitted[0] - weights @ centre, weights=named)
 
 
 class Gate(Record, VersionedFile):
@@ -62,13 +94,15 @@ class Gate(Record, VersionedFile):
         code: With `models`, what made the calibration's draws.
         scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
         fields: The fields of structured answers that it holds for, such as `items[].price`.
+        comparison_rules: The version of the rules that classed and graded the calibration.
+        void: Why the guarantee does not hold, if it does not. A void gate accepts nothing.
     """
 
     kind = "gate"
     made_by = "cusp calibrate RUN --risk 0.1"
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format_version: int = GATE_FORMAT
+    format_version: int = 2
     signal: str
     over: Over = "mean"
     threshold: float
@@ -83,6 +117,13 @@ class Gate(Record, VersionedFile):
     models: list[ModelInfo] = []
     scores: list[float | None] = []
     fields: list[str] = []
+    comparison_rules: int = RULES_VERSION
+    void: str = ""
+
+    @classmethod
+    def migrate(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Bring what an earlier release stored up to date."""
+        return migrations.gate_values(values)
 
     @property
     def digest(self) -> str:
@@ -91,66 +132,88 @@ class Gate(Record, VersionedFile):
         names = [*_DIGESTED, *(name for name in _DIGESTED_IF_SET if values[name])]
         return fingerprint({name: values[name] for name in names})
 
-    def check(self, scenario: Scenario, prompts: dict[str, str]) -> None:
-        """Refuse a scenario other than the one that the gate was fitted on."""
+    def under(self, scenario: Scenario, prompts: dict[str, str]) -> Self:
+        """Return the gate as it holds under a scenario. It is void if a prompt has changed.
+
+        Raises:
+            ScenarioError: The settings are not those that the gate was calibrated on.
+        """
         if not self.scenario:
             raise ScenarioError(
                 "the gate was fitted on samples made elsewhere: calibrate on a run of this scenario"
             )
         now = RunIdentity.of(scenario, prompts).for_team_scores()
-        if changed := RunIdentity(self.scenario).compare(now).setup:
+        changed = RunIdentity(self.scenario).compare(now)
+        if changed.settings:
             raise ScenarioError(
-                f"the gate was fitted on another scenario ({changed}): calibrate again on this one"
+                f"the gate was fitted on another scenario ({changed.setup}): "
+                "calibrate again on this one"
             )
+        if changed.prompts:
+            return self.voided(f"{changed.prompts}: calibrate on a new run")
+        return self
+
+    def voided(self, reason: str) -> Self:
+        """Return a copy that accepts nothing, and says why."""
+        return self.model_copy(update={"void": self.void or reason})
 
     def changes(self, code: Mapping[str, str], models: Sequence[ModelInfo]) -> list[str]:
-        """What makes the draws now and did not in the calibration, as far as both are known."""
+        """Say which code and weights are not the calibration's, as far as both are known."""
         then = RunIdentity(code=self.code, models=self.models)
         found = then.compare(RunIdentity(code=code, models=models)).drift
         return [f"since the gate was fitted, {change}" for change in found]
 
     def outside(self, trace: Trace) -> list[str]:
-        """How a question's members and health fall outside those of the calibration."""
-        return (
-            outside(trace, self.lineups)
-            if self.lineups
-            else violations_without_profile(trace, self.scenario)
-        )
+        """Say how a question's members and health fall outside those of the calibration."""
+        if not self.lineups:
+            return migrations.violations_without_profile(trace, self.scenario)
+        return profile_violations(TeamRecord.of(trace), self.lineups)
 
     def assess(self, trace: Trace) -> tuple[float, float] | None:
-        """The score and the probability of error; None without an answer or a signal."""
-        found = {name: find_signal(name).value(trace, self.over) for name in self.error_map.weights}
-        values = {name: value for name, value in found.items() if value is not None}
-        if trace.answer is None or trace.answer.status != "ok" or len(values) < len(found):
+        """Return the score and the probability of error, or None without an answer or a signal."""
+        values = read_signals(trace, [*self.error_map.weights], self.over)
+        if any(map(math.isnan, values)):
             return None
-        probability = self.error_map(values)
-        return probability if self.signal == COMBINED else values[self.signal], probability
+        probability = float(self.error_map(np.array(values)))
+        if self.signal == COMBINED:
+            return probability, probability
+        return values[[*self.error_map.weights].index(self.signal)], probability
 
-    def decide(
-        self,
-        trace: Trace | PoolResult,
-        otherwise: Otherwise = "abstain",
-    ) -> Decision:
-        """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why."""
-        trace = _as_trace(trace) if isinstance(trace, PoolResult) else trace
-        if trace.answer is None or not (fields := field_traces(trace)):
-            return self._decided(trace, otherwise, ["it is of fields"] * bool(self.fields))
-        decisions = {
-            name: self._decided(
-                each,
-                otherwise,
-                ["it had no labels of this field"] * (kind_of(name) not in self.fields),
-            )
-            for name, each in fields.items()
+    def decide(self, trace: Trace | PoolResult, otherwise: Otherwise = "abstain") -> Decision:
+        """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why.
+
+        A structured answer is accepted only if it is valid, and each of its fields is accepted.
+        """
+        if isinstance(trace, PoolResult):
+            answer = trace.round.team_answer
+            trace = Trace(question=Question(id=""), rounds=[trace.round], answer=answer)
+        answer = trace.team_answer
+        if answer is None or not answer.fields:
+            return self._decide_part(trace, otherwise, None)
+        fields = {
+            name: self._decide_part(field, otherwise, field_kind(name))
+            for name, field in field_traces(trace).items()
         }
-        whole = Decision(action=otherwise, signal=self.signal, score=None, threshold=self.threshold)
-        return together(decisions, whole, trace.answer)
+        held = [name for name, each in fields.items() if each.action != "answer"]
+        if len(held) > _NAMED_FIELDS:
+            held[_NAMED_FIELDS:] = [f"{len(held) - _NAMED_FIELDS} more"]
+        reason = f"it holds back {listed(held)}" if held else answer.error
+        reason = self._why_void(trace) or reason
+        scores = [each.score for each in fields.values() if each.score is not None]
+        return Decision(
+            action=otherwise if reason else "answer",
+            signal=self.signal,
+            score=max(scores) if len(scores) == len(fields) else None,
+            threshold=self.threshold,
+            proposed=answer if reason else None,
+            reason=reason,
+            fields=fields,
+        )
 
-    def _decided(self, trace: Trace, otherwise: Otherwise, faults: list[str]) -> Decision:
+    def _decide_part(self, trace: Trace, otherwise: Otherwise, field: str | None) -> Decision:
         score, probability = self.assess(trace) or (None, None)
-        reason = None
-        if faults := faults or self.outside(trace):
-            reason, probability = f"outside the gate's calibration: {'; '.join(faults)}", None
+        if reason := self._why_void(trace) or self._why_outside(trace, field):
+            probability = None
         elif score is None:
             reason = "there is no score"
         elif score > self.threshold:
@@ -161,13 +224,66 @@ class Gate(Record, VersionedFile):
             score=score,
             threshold=self.threshold,
             error_probability=probability,
-            proposed=trace.answer if reason else None,
+            proposed=trace.team_answer if reason else None,
             reason=reason,
         )
 
+    def _why_void(self, trace: Trace) -> str | None:
+        if self.void:
+            return f"the gate must be made again, since {self.void}"
+        has_options = trace.question.choices or any(r.multiple_choice for r in trace.rounds)
+        if self.comparison_rules != RULES_VERSION and not has_options:
+            return f"the gate must be made again, since other rules compared its answers: {REGRADE}"
+        return None
 
-def _as_trace(pooled: PoolResult) -> Trace:
-    answer = pooled.round.team_answer
-    if answer.value != pooled.answer:
-        raise InputError("a gate judges the uniform pool's answer: pool without `weighting`")
-    return Trace(question=Question(id=""), rounds=[pooled.round], answer=answer)
+    def _why_outside(self, trace: Trace, field: str | None) -> str | None:
+        if field is None and self.fields:
+            faults = ["it is of fields"]
+        elif field is not None and field not in self.fields:
+            faults = ["it had no labels of this field"]
+        else:
+            faults = self.outside(trace)
+        return f"outside the gate's calibration: {'; '.join(faults)}" if faults else None
+
+
+def read_signals(trace: Trace, names: Sequence[str], over: Over) -> list[float]:
+    """Read signals as a gate does. Each is NaN if it is missing, or if there is no answer."""
+    if not is_answer(trace.team_answer):
+        return [math.nan] * len(names)
+    values = (find_signal(name).value(trace, over) for name in names)
+    return [math.nan if value is None else value for value in values]
+
+
+def at_each_decision(trace: Trace, rounds: range | None) -> list[Trace]:
+    """Cut a trace to what a gate sees each time that it decides: at the end, or after `rounds`."""
+    if rounds is None:
+        return [trace]
+    seen = []
+    for index in rounds:
+        so_far = [r.model_copy(update={"branches": []}) for r in trace.rounds[: index + 1]]
+        probe = so_far[index].probe if index < len(so_far) else None
+        error = None if probe else trace.error
+        cut = {"rounds": so_far, "answer": probe, "decision": None, "error": error}
+        seen.append(trace.model_copy(update=cut))
+    return seen
+
+
+def _without(value: Any, name: str, held: set[str]) -> Any:
+    if name in held:  # a list of doubtful length must not pass for a whole one
+        return None
+    if isinstance(value, list):
+        return [_without(item, field_name(name, index), held) for index, item in enumerate(value)]
+    if isinstance(value, dict):
+        kept = {key: _without(inner, field_name(name, key), held) for key, inner in value.items()}
+        return {k: v for k, v in kept.items() if v is not None or field_name(name, k) not in held}
+    return value
+
+
+def released(decision: Decision) -> Answer | None:
+    """Return what is left of an answer that was not accepted: an object's accepted fields."""
+    held = {name for name, each in decision.fields.items() if each.action != "answer"}
+    if decision.proposed is None or not 0 < len(held) < len(decision.fields):
+        return None
+    text = as_json(_without(json_object(decision.proposed.text), "", held))
+    kept = {name: each for name, each in decision.proposed.fields.items() if name not in held}
+    return Answer(text=text, value=text, fields=kept)

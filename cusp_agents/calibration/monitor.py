@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cusp_agents.calibration.gate import SCORE_DIGITS, Gate
-from cusp_agents.calibration.gate_calibration import Share
-from cusp_agents.calibration.gate_fields import one_field_of_each
-from cusp_agents.calibration.questions import at_each_decision, one_of_each
+from cusp_agents.calibration.certify import Share
+from cusp_agents.calibration.gate import SCORE_DIGITS, Gate, at_each_decision
+from cusp_agents.calibration.questions import kind_of_field, one_of_each_group
 from cusp_agents.errors import InputError
-from cusp_agents.records import Record
+from cusp_agents.records import Record, Trace
 from cusp_agents.store import Run, as_run
+from cusp_agents.store.table import RunTable
 
 
 class Drift(Record):
@@ -45,16 +45,19 @@ def drift(gate: Gate | str | Path, run: Run | str | Path, alpha: float = 0.05) -
 
     if not 0 < alpha < 1:
         raise InputError("alpha must lie between 0 and 1")
-    gate, run = gate if isinstance(gate, Gate) else Gate.load(gate), as_run(run)
+    gate, run = Gate.load(gate), as_run(run)
     if not gate.scores:
         raise InputError("the gate holds no scores to compare with: run `cusp calibrate` again")
     first = range(gate.from_round, gate.from_round + 1) if gate.adaptive else None
-    scores = []
-    traces = map(run.read, one_of_each(run, run.summaries(), 0))
-    for trace in one_field_of_each(traces, 0, set(gate.fields)):
+
+    def score(trace: Trace) -> float | None:
         [seen] = at_each_decision(trace, first)
         found = None if gate.outside(seen) else gate.assess(seen)
-        scores.append(found and round(found[0], SCORE_DIGITS))
+        return found and round(found[0], SCORE_DIGITS)
+
+    table = RunTable.read(run, by_field=True, extras={"score": score})
+    judged = np.array([kind_of_field(row) in (None, *gate.fields) for row in table.rows], np.bool_)
+    scores = table[one_of_each_group(table, judged)].extra("score")
     if not scores:
         raise InputError(f"{run.path} has no finished question: name a run that has some")
     then, now = (

@@ -1,30 +1,81 @@
-"""A run's questions as a gate's tests take them: independent, and as each decision sees them."""
+"""The questions that a fit or a guarantee may rest on: labelled, unseen and independent ones."""
 
-from collections.abc import Iterable
+from pathlib import Path
 
-from cusp_agents.records import Trace
-from cusp_agents.signals import team_trace
-from cusp_agents.store import Run, Summary
-from cusp_agents.store.independence import independent_groups
+import numpy as np
+
+from cusp_agents.metrics.ranking import Flags
+from cusp_agents.records import Question
+from cusp_agents.scenario.fit import Fit
+from cusp_agents.store import Run
+from cusp_agents.store.independence import content_key
+from cusp_agents.store.members import Indices
+from cusp_agents.store.rows import NO_EXTRAS, Extras, Row
+from cusp_agents.store.table import RunTable
 from cusp_agents.support.seeds import fingerprint
 
-
-def one_of_each(run: Run, summaries: Iterable[Summary], seed: int) -> list[Summary]:
-    """A random one of `summaries` from each independent group, in an order that the seed fixes."""
-    groups = independent_groups(run)
-    shuffled = sorted(summaries, key=lambda each: fingerprint(seed, "within", each.id))
-    chosen = {groups[each.id]: each for each in shuffled if each.id in groups}
-    return [chosen[label] for label in sorted(chosen, key=lambda label: fingerprint(seed, label))]
+_HASH_DIGITS = 8
 
 
-def at_each_decision(trace: Trace, rounds: range | None) -> list[Trace]:
-    """The trace as a gate would see it each time that it decides: at the end, or after `rounds`."""
-    if rounds is None:
-        return [team_trace(trace)]
-    seen = []
-    for index in rounds:
-        so_far = [r.model_copy(update={"branches": []}) for r in trace.rounds[: index + 1]]
-        probe = so_far[index].probe if index < len(so_far) else None
-        error = None if probe else trace.error
-        seen.append(trace.model_copy(update={"rounds": so_far, "answer": probe, "error": error}))
-    return seen
+def read_intact(run: Run | str | Path, extras: Extras = NO_EXTRAS) -> RunTable:
+    """Read a run, with a row for each field of a structured answer. Refuse it if it is damaged.
+
+    A lost line may be the correction of a gold, or the very question that was answered wrongly.
+    """
+    table = RunTable.read(run, by_field=True, extras=extras)
+    table.run.require_intact()
+    return table
+
+
+def kind_of_field(row: Row) -> str | None:
+    """Name the kind of field that a row is, such as `items[].price`. A plain answer has none."""
+    return str(row.question.metadata["field"]) if row.id != row.item else None
+
+
+def fit_of(run: Run) -> Fit | None:
+    """Return the fit that gave a run's answers, if one did."""
+    stored = run.manifest.setting("fit")
+    return Fit.model_validate(stored) if stored else None
+
+
+def question_hashes(question: Question, run: Run) -> set[str]:
+    """Hash what a question is known by in another run: its id and text, its group, its content.
+
+    Samples made elsewhere may share a text and differ in a picture, so there the id counts.
+    """
+    hashes = [fingerprint(question.id, question.text)]
+    if question.group is not None:
+        hashes.append(fingerprint("group", question.group))
+    if question.images or question.image_names or run.manifest.asked_team:
+        hashes.append(content_key(question))
+    return {each[:_HASH_DIGITS] for each in hashes}
+
+
+def seen_by_fit(table: RunTable) -> Flags:
+    """Find the questions that the run's fit was fitted on, and all others in their groups."""
+    if (fit := fit_of(table.run)) is None:
+        return np.zeros(len(table), np.bool_)
+    seen = set(fit.fitted_on.seen.split())
+    known = [bool(question_hashes(row.question, table.run) & seen) for row in table.rows]
+    return np.isin(table.groups, table.groups[np.array(known, np.bool_)])
+
+
+def randomly_labelled(table: RunTable) -> Flags:
+    """Find the questions whose golds are a random sample, and were not picked for labelling."""
+    return table.labelled & ~table.selected
+
+
+def one_of_each_group(table: RunTable, among: Flags, seed: int = 0) -> Indices:
+    """Pick a random row from each independent group, and return the picks in a random order.
+
+    The order comes from hashes of the ids, so it depends on no score and no label.
+    """
+
+    def rank_in_group(place: int) -> tuple[str, str]:
+        row = table.rows[place]
+        return fingerprint(seed, "within", row.item), fingerprint(seed, "field", row.id)
+
+    shuffled = sorted(np.flatnonzero(among).tolist(), key=rank_in_group)
+    picks = {table.group_names[place]: place for place in shuffled}
+    groups = sorted(picks, key=lambda group: fingerprint(seed, group))
+    return np.array([picks[group] for group in groups], np.intp)

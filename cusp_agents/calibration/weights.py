@@ -1,13 +1,13 @@
 """Fitting a log-linear pool by maximum likelihood: its members, their weights, and when to stop."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 
-from cusp_agents.calibration.examples import Examples
-from cusp_agents.consensus.fitted import cascade
-from cusp_agents.metrics.ranking import Floats
+from cusp_agents.consensus.fitted import Indices, Support, cascade
+from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.scenario.fit import Fit, Stage
 
 _RIDGE = 3.0
@@ -18,11 +18,64 @@ _STAGES = 8
 _THRESHOLDS = np.geomspace(1e-4, 1, 161)
 
 
+def _stack(rows: Sequence[Floats], width: int) -> Floats:
+    """Stack rows that have different numbers of classes, padded with zeros."""
+    table = np.zeros((len(rows), *rows[0].shape[:-1], width))
+    for place, row in zip(table, rows, strict=True):
+        place[..., : row.shape[-1]] = row
+    return table
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Questions with gold answers. The classes are those of `support`, less "none of these".
+
+    Attributes:
+        right: [question, class], whether the class is a right answer.
+        groups: The number of each question's independent group.
+    """
+
+    support: Support
+    right: Flags
+    groups: Indices
+
+    @classmethod
+    def of(cls, questions: Sequence[tuple[Support, list[bool]]], groups: Indices) -> "Examples":
+        """Join the support and the classes' grades of single questions."""
+        supports = [support for support, _ in questions]
+        width = max(1, *(len(right) for _, right in questions))
+        later = {
+            step: _stack([s.later.get(step, 0 * s.direct)[0] for s in supports], width + 1)
+            for step in sorted({step for each in supports for step in each.later})
+        }
+        direct = _stack([each.direct[0] for each in supports], width + 1)
+        options = np.concatenate([each.options for each in supports])
+        right = _stack([np.array(right, np.float64) for _, right in questions], width) > 0
+        return cls(Support(supports[0].members, direct, later, options), right, groups)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __getitem__(self, rows: Flags) -> "Examples":
+        return Examples(self.support[rows], self.right[rows], self.groups[rows])
+
+    def is_right(self, shares: Floats) -> Flags:
+        """Grade each question's likeliest class. With none, it is wrong."""
+        top = shares.round(12).argmax(1)
+        return np.asarray(self.right[np.arange(len(self)), top] & shares.any(1))
+
+    def first_to_ask(self) -> int:
+        """Pick the member that is right most often, and of equals the surest of the golds."""
+        members = self.support.direct[..., :-1].swapaxes(0, 1)
+        merits = [(self.is_right(own).sum(), own[self.right].sum()) for own in members]
+        return merits.index(max(merits))
+
+
 class _Likelihood:
     """The negative log-likelihood of the golds, for logits of `offset` + weights @ `features`."""
 
     def __init__(self, data: Examples, features: Floats, offset: Floats | None = None) -> None:
-        self._rows = data.weights
+        self._rows = 1 / np.bincount(data.groups)[data.groups]  # a group counts once
         self._offset = np.zeros_like(features[:, 0]) if offset is None else offset
         self._features = np.ascontiguousarray(features.swapaxes(0, 1)).reshape(
             features.shape[1], -1
@@ -41,7 +94,7 @@ class _Likelihood:
         return loss, self._features @ (slopes * self._rows[:, None]).ravel() + _RIDGE * weights
 
     def least(self, start: Sequence[float], most: float = 10.0) -> tuple[float, Floats]:
-        """The lowest loss, and its weights, which are not negative."""
+        """Find the lowest loss, and its weights, which are not negative."""
         bounds = [(0.0, most)] * len(start)
         found = minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
         return found.fun, found.x
@@ -55,15 +108,14 @@ def _stage(data: Examples, picked: Sequence[int], weights: Floats) -> Stage:
 def _everyone(data: Examples) -> Stage:
     count = len(data.support.members)
     _, weights = _Likelihood(data, data.support.direct).least([0.5 / count] * count)
-    picked = [m for m in np.argsort(-weights) if weights[m] >= _LEAST_WEIGHT] or [
-        data.best_member()
-    ]
+    picked = [member for member in np.argsort(-weights) if weights[member] >= _LEAST_WEIGHT]
+    picked = picked or [data.first_to_ask()]
     return _stage(data, picked, weights[picked])
 
 
 def _greedy(data: Examples, size: int, least_gain: float) -> list[Stage]:
-    """The best member, and then each time the one that adds most to those before it."""
-    direct, picked = data.support.direct, [data.best_member()]
+    """Take the best member, and then each time the one that adds most to those before it."""
+    direct, picked = data.support.direct, [data.first_to_ask()]
     loss, weights = _Likelihood(data, direct[:, picked]).least([0.5])
     stages, whole = [_stage(data, picked, weights)], _Likelihood(data, direct)
     while len(picked) < min(size, direct.shape[1]):
@@ -83,7 +135,7 @@ def _greedy(data: Examples, size: int, least_gain: float) -> list[Stage]:
 
 
 def _stop_at(data: Examples, stages: list[Stage], calls: float) -> float:
-    """The lowest threshold of doubt whose mean calls are within budget by two standard errors."""
+    """Find the lowest doubt to stop at whose mean calls are in budget by two standard errors."""
     support, groups = data.support, len(np.unique(data.groups))
     sure = [support.shares(support.vector(s.weights) @ support.direct).max(1) for s in stages[:-1]]
     lowest = np.minimum.accumulate(1 - np.reshape(sure, (-1, len(data))))
@@ -95,7 +147,7 @@ def _stop_at(data: Examples, stages: list[Stage], calls: float) -> float:
 
 
 def _updates(data: Examples, fit: Fit) -> dict[int, float]:
-    """The weights of the later rounds that earn one. None can outweigh the direct round."""
+    """Weigh the later rounds that earn it. None can outweigh the direct round."""
     logits, _ = cascade(fit, data.support)
     updates = {}
     for step, table in data.support.later.items():
@@ -110,7 +162,7 @@ def _updates(data: Examples, fit: Fit) -> dict[int, float]:
 
 
 def fit_weights(data: Examples, size: int | None, calls: float | None) -> Fit:
-    """A pool of all who earn a weight, of at most `size` members, or a cascade within `calls`."""
+    """Fit a pool of all who earn a weight, of `size` at most, or a cascade within `calls`."""
     if calls is not None:
         stages = _greedy(data, (size or _STAGES) if calls > 1 else 1, _LEAST_GAIN)
         return Fit(stages=stages, stop_at=_stop_at(data, stages, calls))

@@ -1,5 +1,6 @@
-"""`cusp calibrate`: fit a gate on a labelled run."""
+"""`cusp calibrate`: a gate or answer sets, from a labelled run."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,11 +9,11 @@ import typer
 
 from cusp_agents.cli.options import AsJson, RunPath
 from cusp_agents.cli.output import note, print_json
-from cusp_agents.cli.sets import report_sets
 from cusp_agents.errors import InputError
 
 if TYPE_CHECKING:
-    from cusp_agents.calibration.gate_calibration import Calibration, Share
+    from cusp_agents.calibration.certify import Calibration, Share
+    from cusp_agents.calibration.sets import SetsCalibration
 
 
 def command(
@@ -48,14 +49,16 @@ def command(
     if sets:
         if signal or from_round is not None:
             raise InputError("answer sets need no --signal or --from-round: leave those out")
-        report_sets(run, risk, seed, out or run / "sets.json", as_json)
+        _report_sets(run, risk, seed, out or run / "sets.json", as_json)
         return
-    from cusp_agents.calibration.gate_calibration import calibrate
+    from cusp_agents.calibration.certify import calibrate
+    from cusp_agents.calibration.gate import Gate
 
+    path = out or run / "gate.json"
+    Gate.check_output(path)
     found = calibrate(
         run, risk, delta=delta, signal=signal, over=over, from_round=from_round, seed=seed
     )
-    path = out or run / "gate.json"
     if found.gate:
         found.gate.save(path)
     if as_json:
@@ -111,3 +114,34 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
         yield f"Brier score of the error map: {found.brier:.3f}"
     if found.mean_rounds is not None:
         yield f"Mean rounds: {found.mean_rounds:.2f}"
+
+
+def _report_sets(run: Path, risk: float, seed: int, path: Path, as_json: bool) -> None:
+    """Calibrate, write the file, and say what to expect."""
+    from cusp_agents.calibration.sets import AnswerSets, calibrate_sets
+
+    AnswerSets.check_output(path)
+    found = calibrate_sets(run, risk, seed=seed)
+    found.sets.save(path)
+    if as_json:
+        print_json(found.model_dump(mode="json") | {"file": str(path)})
+    else:
+        print("\n".join(_sets_lines(found)))
+        note("--json lists the set of each question")
+    note(f"wrote {path}; score and ask use it with --sets {shlex.quote(str(path))}")
+
+
+def _sets_lines(found: "SetsCalibration") -> Iterator[str]:
+    from cusp_agents.calibration.sets import SPLITS
+
+    sets = found.sets
+    yield f"{found.questions:,} labelled questions in {sets.groups:,} independent groups"
+    if found.seen:
+        yield f"{found.seen:,} questions are left out, as the run's fit was fitted on them."
+    yield f"Keep the likeliest option, and each with a probability from {sets.threshold:.4g}."
+    least = f"{100 * (1 - sets.risk):g}%"
+    yield f"On questions like these, a set holds the right option at least {least} of the time."
+    yield f"Means over {SPLITS} random splits into halves:"
+    for label, figures in (("The team", found.team), ("Its best member", found.best_member)):
+        if figures:
+            yield f"  {label:17}coverage {figures.coverage:.1%}, {figures.size:.2f} options a set"

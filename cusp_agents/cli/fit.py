@@ -88,5 +88,5 @@ def _verdict(found: "Fitted") -> str:
     best = one_line(found.best_member)
     if found.better_buy == "fit":
         return f"The fit beats the best member, {best}, by more than noise."
-    remedy = " `--size 1` asks it alone." * (found.fit.members != [found.best_member])
+    remedy = "" if found.fit.members == [found.best_member] else " `--size 1` asks it alone."
     return f"One member alone is the better buy: no gain over {best} is beyond noise.{remedy}"

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cusp_agents.calibration.questions import seen_by_fit
 from cusp_agents.datasets.selection import NO_IMAGE
 from cusp_agents.evaluation import summary, tallies, trajectories
 from cusp_agents.evaluation.breakdown import breakdown_table, cause_tables, values_of
 from cusp_agents.evaluation.comparing import ablation_table
-from cusp_agents.evaluation.pairing import read_table, seen_by_fit
+from cusp_agents.evaluation.pairing import read_table
 from cusp_agents.evaluation.plots import curve_plots, reliability_plots, run_cost_plot
 from cusp_agents.evaluation.report import Report
 from cusp_agents.evaluation.static import StaticAnalysis

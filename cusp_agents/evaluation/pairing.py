@@ -3,22 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from cusp_agents.calibration import seen as fit_marks
+from cusp_agents.calibration.questions import seen_by_fit
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.evaluation.breakdown import WITH_CAUSE
 from cusp_agents.metrics.bootstrap import Resamples
-from cusp_agents.metrics.ranking import Flags
 from cusp_agents.records import Question
 from cusp_agents.store import Run, RunTable
 from cusp_agents.store.independence import content_key, could_be_same, is_blank
 from cusp_agents.store.table import Progress, no_progress
-
-
-def seen_by_fit(table: RunTable) -> Flags:
-    """Find the questions that the run's fit was fitted on."""
-    return np.isin(table.ids, list(fit_marks.seen_by_fit(table.run)))
 
 
 def read_table(run: Run, progress: Progress, *, by_field: bool = False) -> RunTable:

@@ -14,8 +14,7 @@ from cusp_agents.backends.function import connect_function
 from cusp_agents.backends.images import Image
 from cusp_agents.backends.langchain import chat_model_in
 from cusp_agents.cache.draws import CachedBackend
-from cusp_agents.calibration.gate import Gate, Otherwise
-from cusp_agents.calibration.gate_fields import released
+from cusp_agents.calibration.gate import Gate, Otherwise, released
 from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.graph.state import in_call
@@ -136,7 +135,7 @@ class Team:
         self._judge = self._given_judge or self._create_judge()
         self.judge = wrap_judge(self._judge, survive_outage=True)
         if self.gate is not None:
-            self.gate.check(scenario, self.prompts.hashes)
+            self.gate = self.gate.under(scenario, self.prompts.hashes)
             self.gate_changes()
 
     def _with_judging_member(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -164,3 +164,8 @@ def violations_without_profile(trace: Trace, settings: Mapping[str, object]) -> 
         if faults := thinning(valid, dict.fromkeys(valid, samples)):
             return faults
     return []
+
+
+def gate_values(values: dict[str, Any]) -> dict[str, Any]:
+    """Read a gate's file. One that names no rules of comparison was made under the first."""
+    return {"comparison_rules": 1} | values

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from cusp_agents.calibration.questions import seen_by_fit
 from cusp_agents.evaluation.breakdown import parts_by
-from cusp_agents.evaluation.pairing import seen_by_fit
 from cusp_agents.evaluation.report import Table
 from cusp_agents.evaluation.summary import members_table, seen_warning, unsettled_warning
 from cusp_agents.evaluation.verdicts import sample_notes

@@ -6,7 +6,7 @@ from operator import not_
 import numpy as np
 from pydantic import Field, JsonValue, computed_field
 
-from cusp_agents.calibration.seen import fit_of
+from cusp_agents.calibration.questions import fit_of
 from cusp_agents.causes import cause_of
 from cusp_agents.parts.scores import FieldScore, field_scores, field_traces
 from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from threading import Lock
 
-from cusp_agents.calibration.seen import fit_of
+from cusp_agents.calibration.questions import fit_of
 from cusp_agents.causes import CAUSES
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.evaluation.comparing import compare_paired

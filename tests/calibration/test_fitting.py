@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from cusp_agents import Fit, fit, pool
+from cusp_agents import Fit, evaluate, fit, pool
 from cusp_agents.errors import InputError
 from tests.calibration.teams import CHOICES, rows, scored, write
 
@@ -112,3 +112,9 @@ def test_no_guarantee_rests_on_the_labels_of_the_fit(cusp, tmp_path, flags):
     mixed, _ = scored(cusp, tmp_path / "mixed", [*rows(40, 1), *rows(30, 2)], "--fit", file)
     found = json.loads(cusp("calibrate", mixed, "--json", *flags)[1])
     assert (found["questions"], found["seen"]) == (30, 40)
+
+
+def test_fit_and_eval_give_the_best_member_one_accuracy(cusp, tmp_path):
+    run, _ = scored(cusp, tmp_path / "run", rows(80, 4, skills=(1.5, 1.5)))
+    accuracy = fit(run).expected["best member"].accuracy.value
+    assert f"{100 * accuracy:.1f}" in " ".join(evaluate(run, resamples=20).headlines)

@@ -1,25 +1,42 @@
 """`calibrate`: fitting a gate on a labelled run, and trying it on questions held back."""
 
 import math
-from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cusp_agents.calibration import thresholds
-from cusp_agents.calibration.error_map import error_chances, fit_logistic
-from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate
-from cusp_agents.calibration.gate_fields import one_field_of_each
-from cusp_agents.calibration.questions import at_each_decision, one_of_each
-from cusp_agents.calibration.seen import seen_by_fit
-from cusp_agents.calibration.team_profile import Lineup, outside, usual_lineups
+from cusp_agents.calibration.gate import (
+    COMBINED,
+    REGRADE,
+    SCORE_DIGITS,
+    Gate,
+    Logistic,
+    at_each_decision,
+    read_signals,
+)
+from cusp_agents.calibration.questions import (
+    kind_of_field,
+    one_of_each_group,
+    randomly_labelled,
+    read_intact,
+    seen_by_fit,
+)
+from cusp_agents.calibration.team_profile import (
+    Lineup,
+    TeamRecord,
+    profile_violations,
+    usual_profile,
+)
 from cusp_agents.errors import InputError
 from cusp_agents.metrics.ranking import Flags, Floats
-from cusp_agents.plans import Plan
 from cusp_agents.records import Record, Trace
+from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.signals import Over, find_signal, preferred
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.identity import RunIdentity
+from cusp_agents.store.table import RunTable
 
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
@@ -76,33 +93,40 @@ class Calibration(Record):
     seen: int = 0
 
 
-def _read(
-    traces: Iterable[Trace],
-    names: list[str],
-    over: Over,
-    rounds: range | None,
-    lineups: list[Lineup],
-) -> tuple[Floats, Flags, int]:
-    """The signals (questions, chances, names), the errors, and how many are outside `lineups`."""
-    signals, values, wrong, strays = [find_signal(name) for name in names], [], [], 0
-    for trace in traces:
-        chances = at_each_decision(trace, rounds)
-        within = [not outside(each, lineups) for each in chances]
-        strays += not any(within)
-        wrong.append([not each.correct for each in chances])
-        values.append(
-            [
-                [
-                    s.value(t, over) if fit and t.answer and t.answer.status == "ok" else None
-                    for s in signals
-                ]
-                for t, fit in zip(chances, within, strict=True)
-            ]
-        )
-    return np.array(values, np.float64), np.array(wrong, np.bool_), strays
+class _Chance(NamedTuple):
+    """A question as a gate sees it at one of its decisions."""
+
+    signals: list[float]
+    wrong: bool
+    team: TeamRecord
 
 
-def _deciding_rounds(run: Run, plan: Plan, from_round: int | None) -> range | None:
+def _read(run: Run, names: list[str], over: Over, rounds: range | None) -> RunTable:
+    def chances(trace: Trace) -> list[_Chance]:
+        return [
+            _Chance(read_signals(seen, names, over), not seen.team_correct, TeamRecord.of(seen))
+            for seen in at_each_decision(trace, rounds)
+        ]
+
+    table = read_intact(run, {"chances": chances})
+    is_free_form = any(not row.question.choices for row in table.rows)
+    if is_free_form and run.manifest.comparison_rules != RULES_VERSION:
+        raise InputError(f"other rules compared the answers in {run.path}: {REGRADE}")
+    return table
+
+
+def _arrays(table: RunTable, profile: list[Lineup]) -> tuple[Floats, Flags, int]:
+    """Return the signals [question, chance, name], the errors, and how many are outside."""
+    rows: list[list[_Chance]] = table.extra("chances")
+    signals = np.array([[chance.signals for chance in row] for row in rows])
+    wrong = np.array([[chance.wrong for chance in row] for row in rows])
+    outside = np.array([[bool(profile_violations(c.team, profile)) for c in row] for row in rows])
+    signals[outside] = np.nan
+    return signals, wrong, int(outside.all(1).sum())
+
+
+def _deciding_rounds(run: Run, from_round: int | None) -> range | None:
+    plan = run.plan
     rounds = len(plan.rounds)
     if run.manifest.gate and not plan.is_static:
         raise InputError(f"{run.path} was made under a gate: calibrate on a run without one")
@@ -138,25 +162,25 @@ def calibrate(
     if not (0 < risk < 1 and 0 < delta < 1) or over not in ("mean", "max"):
         raise InputError("risk and delta must lie between 0 and 1, and over must be mean or max")
     run = as_run(run)
-    plan = run.plan
-    rounds, usual = _deciding_rounds(run, plan, from_round), [*preferred(plan)]
-    wanted = [*COMBINATION] if signal == COMBINED else [signal] if signal else usual
-    spent = seen_by_fit(run)
-    labelled = [s for s in run.summaries() if s.correct is not None and not s.selected]
-    labelled = [summary for summary in labelled if summary.id not in spent]
-    if spent and not labelled:
+    rounds = _deciding_rounds(run, from_round)
+    wanted = [*preferred(run.plan)]
+    if signal:
+        wanted = [*COMBINATION] if signal == COMBINED else [find_signal(signal).name]
+    table = _read(run, wanted, over, rounds)
+    spent = seen_by_fit(table)
+    labelled = randomly_labelled(table) & ~spent
+    if spent.any() and not labelled.any():
         raise InputError(f"the fit was fitted on all labelled questions of {run.path}: run others")
-    if not (chosen := one_of_each(run, labelled, seed)):
+    if not labelled.any():
         raise InputError(
             f"{run.path} has no labelled question, or only ones that were picked for labelling: "
             "a gate needs gold answers for a random sample"
         )
+    chosen = table[one_of_each_group(table, labelled, seed)]
     total = len(chosen)
     first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
-    kinds: set[str] = set()
-    lineups = usual_lineups(one_field_of_each(map(run.read, chosen[:first]), seed, kinds))
-    traces = one_field_of_each(map(run.read, chosen), seed, kinds)
-    values, wrong, strays = _read(traces, wanted, over, rounds, lineups)
+    lineups = usual_profile(chances[-1].team for chances in chosen.extra("chances")[:first])
+    values, wrong, strays = _arrays(chosen, lineups)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
     if not len(usable):
@@ -165,8 +189,8 @@ def calibrate(
     names, values = [wanted[index] for index in usable], values[:, :, usable]
     # A combined score is the map itself, which must not have seen the questions that test it.
     seen = slice(first if signal == COMBINED else second)
-    error_map = fit_logistic(names, values[seen], wrong[seen])
-    chances = error_chances(error_map, values)
+    error_map = Logistic.fit(names, values[seen], wrong[seen])
+    chances = error_map(values)
     scores = chances if signal == COMBINED else values[:, :, 0]
     outcomes = thresholds.Outcomes(np.where(np.isnan(scores), np.inf, scores), wrong)
     order = thresholds.plan(outcomes[:first], second - first, risk)
@@ -174,21 +198,21 @@ def calibrate(
     found = Calibration(
         certified=threshold is not None,
         signal=signal or names[0],
-        questions=len(labelled),
+        questions=len({row.item for row in table[labelled].rows}),
         independent=total,
         outside=strays,
         fitting=first,
         certifying=second - first,
         held_back=total - second,
-        seen=len(spent),
-        selected=sum(summary.selected for summary in run.summaries()),
+        seen=int(spent.sum()),
+        selected=len({row.item for row in table[table.selected].rows}),
     )
     if threshold is None:
         needed = thresholds.questions_needed(outcomes, risk, delta)
         more = needed and max(math.ceil(needed / CERTIFYING) - total, math.ceil(total / 4))
         return found.model_copy(update={"more_needed": more})
     manifest, held = run.manifest, outcomes[second:]
-    tied = manifest.is_original
+    tied = manifest.asked_team
     gate = Gate(
         signal=found.signal,
         over=over,
@@ -200,7 +224,8 @@ def calibrate(
         from_round=from_round or 0,
         scenario=RunIdentity.of_run(manifest).for_team_scores().settings if tied else {},
         lineups=lineups,
-        fields=sorted(kinds),
+        fields=sorted({kind for kind in map(kind_of_field, table[labelled].rows) if kind}),
+        comparison_rules=manifest.comparison_rules,
         code=manifest.code,
         models=[
             model.model_copy(update={"warnings": []}) for model in manifest.models if model.revision
