@@ -20,7 +20,7 @@ from scipy.stats import bootstrap, spearmanr
 from benchmarks.measuring import share, timed
 from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
-from cusp_agents.consensus.waves import is_settled, wave_sizes
+from cusp_agents.consensus.rounds import is_settled, wave_sizes
 from cusp_agents.judges import create_judge, wrap_judge
 from cusp_agents.judges.local import DEFAULT_MODEL, as_sentence
 from cusp_agents.records import Round

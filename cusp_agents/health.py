@@ -22,12 +22,14 @@ class Contribution(NamedTuple):
 
 
 def thinning(valid: Mapping[str, int], expected: Mapping[str, float]) -> list[str]:
-    """Why these members' valid samples are too few to stand for those `expected`, if they are."""
+    """Say why these members' valid samples are too few to stand for those `expected`, if so."""
     if thin := [name for name in valid if 2 * valid[name] <= expected[name]]:
         return [f"{name} has {valid[name]} of {expected[name]:.3g} samples" for name in thin]
     total = sum(expected[name] for name in valid)
     lost = sum(max(0, expected[name] - valid[name]) for name in valid)
-    return [f"{lost:.3g} of {total:.4g} samples are lost"] * (lost > max(1, SPARE * total) + 1e-9)
+    if lost > max(1, SPARE * total) + 1e-9:
+        return [f"{lost:.3g} of {total:.4g} samples are lost"]
+    return []
 
 
 class Health(BaseModel):
@@ -57,7 +59,7 @@ class Health(BaseModel):
     @classmethod
     def of_team(cls, counted: Mapping[str, Contribution], absent: Mapping[str, int]) -> Self:
         """Assess one pool. `absent` has the samples drawn for each member that is not in it."""
-        faults = [f"no opinion from {listed([*absent])}"] * bool(absent)
+        faults = [f"no opinion from {listed([*absent])}"] if absent else []
         faults += thinning(
             {name: each.valid for name, each in counted.items()},
             {name: each.drawn for name, each in counted.items()},
@@ -88,7 +90,7 @@ class Health(BaseModel):
             **{name: sum(getattr(each, name) for each in rounds) for name in counts},
         )
 
-    def adding(self, faults: Iterable[str], **counts: int) -> Self:
+    def with_faults(self, faults: Iterable[str], **counts: int) -> Self:
         """Add further faults and counts."""
         found = [*self.faults, *faults]
         return self.model_copy(update={"degraded": bool(found), "faults": found, **counts})

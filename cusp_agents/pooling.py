@@ -259,6 +259,10 @@ def pool_counts(counts: ArrayLike, options: ArrayLike | None = None) -> Pooled:
 
     A row of zeros is a model with no valid sample, and is not among the K. With `options` (one
     number, or one a question), signals are normalized by it in place of J.
+
+    >>> pooled = pool_counts([[8, 2, 0], [6, 4, 0], [0, 0, 10]])
+    >>> int(pooled.winner), round(float(pooled.uncertainty), 2), round(float(pooled.conflict), 2)
+    (0, 0.95, 0.59)
     """
     try:
         mass = np.asarray(counts)

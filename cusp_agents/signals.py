@@ -19,6 +19,13 @@ from cusp_agents.records import Answer, Question, Record, Round, Trace
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.validation import suggest
 
+Over = Literal["mean", "max"]
+Rule = Literal["winner", "vote_winner", "naive_winner", "weighted_winner"]
+Function = TypeVar("Function", bound=Callable[[Any], float | None])
+
+# All that a signal is shown of a question. Any other field may hold a label.
+_ASKED = {"id", "text", "choices", "hint", "images", "image_names", "metadata", "group"}
+
 
 def doubt(trace: Trace) -> float | None:
     """Give the probability that the answer's own distribution leaves to other answers."""
@@ -92,10 +99,6 @@ def evidence_bits(trace: Trace) -> float | None:
 def reasoning_bits(trace: Trace) -> float | None:
     """Give the part of `carried_bits` that is left whichever class is handed back."""
     return (found := _carried(trace)) and found[1]
-
-
-Over = Literal["mean", "max"]
-Rule = Literal["winner", "vote_winner", "naive_winner", "weighted_winner"]
 
 
 @dataclass(frozen=True)
@@ -196,11 +199,6 @@ def team_trace(trace: Trace) -> Trace:
     return trace.model_copy(update={"answer": trace.decision.proposed})
 
 
-Function = TypeVar("Function", bound=Callable[[Any], float | None])
-
-_LABELS = {"answer", "accepted", "judged", "selected"}
-
-
 def _without_grades(value: Any) -> Any:
     """Copy a record, with the grade taken from every answer in it, however deep that lies."""
     if isinstance(value, list):
@@ -218,9 +216,13 @@ def _without_grades(value: Any) -> Any:
 def _without_labels(record: Round | Trace) -> Any:
     """Copy a record as it was before a gate or a label saw it."""
     if isinstance(record, Trace):
-        question = Question(**record.question.model_dump(exclude=_LABELS))
+        question = Question(**record.question.model_dump(include=_ASKED))
         # Counterfactuals are run for wrong answers alone, so even having one gives the label away.
-        before = {"answer": record.team_answer, "decision": None, "counterfactuals": []}
+        before: dict[str, Any] = {
+            "answer": record.team_answer,
+            "decision": None,
+            "counterfactuals": [],
+        }
         record = record.model_copy(update={"question": question, **before})
     return _without_grades(record)
 
@@ -231,6 +233,13 @@ def signal(
     """Make a function of a `Round`, or of a question's `Trace`, a signal. Higher means less trust.
 
     It returns None where it has no value. The gold answer and the grades are kept from it.
+
+    >>> @signal("round")
+    ... def stray_classes(round_):
+    ...     return len(round_.classes) - 1
+    >>> from cusp_agents import pool
+    >>> find_signal("stray_classes").in_round(pool({"a": ["x", "y", "z"]}).round)
+    2.0
     """
     if of not in ("round", "question"):
         raise InputError('say what a signal is of: @signal("round") or @signal("question")')

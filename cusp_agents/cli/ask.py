@@ -56,7 +56,7 @@ def command(
     from cusp_agents.protocol.roles import RolePrompts
     from cusp_agents.runner import ask
     from cusp_agents.scenario import load_scenario
-    from cusp_agents.signals import find_signal, team_trace
+    from cusp_agents.signals import find_signal
     from cusp_agents.store.identity import RunIdentity
     from cusp_agents.viewer.wording import unanswered
 
@@ -75,7 +75,7 @@ def command(
         )
     kept = {"options": answer_sets(trace)} if answer_sets and choice else {}
     if as_json:
-        doubt = find_signal("doubt").value(team_trace(trace))
+        doubt = find_signal("doubt").value(trace)
         fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
         scores = {"doubt": doubt} | ({"fields": fields} if fields else {})
         print_json(trace.model_dump(mode="json") | scores | kept)

@@ -103,7 +103,7 @@ class UniformPool(Aggregator):
 
     def combine(self, opinions: Mapping[str, Floats]) -> ArrayLike:
         """Average the opinions."""
-        return np.mean(list(opinions.values()), axis=0)
+        return np.asarray(np.mean(list(opinions.values()), axis=0))
 
     def answer(self, rounds: Sequence[Round]) -> Answer:
         """Give the last round's winner."""
@@ -139,9 +139,10 @@ class RoundWeightedPool(Aggregator):
 
     def answer(self, rounds: Sequence[Round]) -> Answer:
         """Mix the rounds that have a weight and a pool."""
-        pools = [(r, self._rule.answer([r])) for r in rounds if self._weight(r)]
-        if not (pools := [(r, own.probabilities) for r, own in pools if own.probabilities]):
-            return self._rule.answer([r for r in rounds if self._weight(r)] or rounds)
+        weighted = [round_ for round_ in rounds if self._weight(round_)]
+        pools = [(r, own) for r in weighted if (own := self._rule.answer([r]).probabilities)]
+        if not pools:
+            return self._rule.answer([r for r in weighted if r.winner is not None] or rounds)
         classes, matrices = align_classes([round_ for round_, _ in pools])
         shares = [own @ matrix for (_, own), matrix in zip(pools, matrices, strict=True)]
         weights = [self._weight(round_) for round_, _ in pools]

@@ -10,14 +10,20 @@ from pydantic import BaseModel, ValidationError
 
 from cusp_agents.consensus.aggregation import Rule, UniformPool, create_aggregator
 from cusp_agents.consensus.objects import object_round
-from cusp_agents.consensus.opinions import Samples, holds_objects, read_objects, read_opinion, said
+from cusp_agents.consensus.opinions import (
+    Samples,
+    holds_objects,
+    read_objects,
+    read_opinion,
+    unwrap,
+)
 from cusp_agents.consensus.rounds import Policy, form_round
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.parts.schemas import ANY_OBJECT
 from cusp_agents.parts.scores import FieldScore, field_scores
-from cusp_agents.records import Health, Opinion, Question, Round, Trace
+from cusp_agents.records import Answer, Health, Opinion, Question, Round, Trace
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.scenario.schemas import Schema, schema_text
 from cusp_agents.support.sync import run_sync
@@ -52,7 +58,7 @@ class PoolResult:
 
     @classmethod
     def of(cls, round_: Round) -> "PoolResult":
-        """The headline figures of a round."""
+        """Take the headline figures from a round."""
         if (s := round_.scores) is None:
             return cls(None, None, None, None, None, round_)
         answer = round_.team_answer
@@ -73,12 +79,7 @@ class PoolResult:
     @property
     def asked(self) -> list[str]:
         """The members that the answer needed: without a fit, all of them."""
-        fitted = self.round.answer
-        return (
-            fitted.asked
-            if fitted and fitted.asked
-            else [opinion.agent for opinion in self.round.opinions]
-        )
+        return self.round.team_answer.asked or [opinion.agent for opinion in self.round.opinions]
 
     @property
     def health(self) -> Health:
@@ -119,25 +120,15 @@ async def _judging(judge: Judge | str | None) -> AsyncIterator[Judge | None]:
 def _as_model(round_: Round, schema: Schema | None) -> PoolResult:
     """The result with an instance of a pydantic `schema`, whose own validators may refuse it."""
     result = PoolResult.of(round_)
-    if not (
-        isinstance(schema, type)
-        and issubclass(schema, BaseModel)
-        and round_.answer
-        and result.answer
-    ):
+    if not (result.answer and isinstance(schema, type) and issubclass(schema, BaseModel)):
         return result
     try:
         return replace(result, value=schema.model_validate_json(result.answer))
     except ValidationError as error:
-        refusal = {
-            "status": "unreadable",
-            "value": None,
-            "probabilities": None,
-            "error": describe(error),
-        }
-        return PoolResult.of(
-            round_.model_copy(update={"answer": round_.answer.model_copy(update=refusal)})
-        )
+        refused = Answer(status="unreadable", error=describe(error))
+        kept = {"text": round_.team_answer.text, "fields": round_.team_answer.fields}
+        answer = refused.model_copy(update=kept)
+        return PoolResult.of(round_.model_copy(update={"answer": answer}))
 
 
 async def apool(
@@ -153,10 +144,10 @@ async def apool(
     fit: Fit | str | Path | None = None,
     schema: Schema | None = None,
 ) -> PoolResult:
-    """`pool`, for async code."""
+    """Pool several models' samples as `pool` does, in async code."""
     if not isinstance(samples, Mapping):
         raise InputError('samples must map each model to its samples, as in {"a": ["x", "y"]}')
-    fitted = Fit.load(fit) if fit else None
+    fitted, choices = Fit.load(fit) if fit else None, unwrap(choices)
     rule = create_aggregator(aggregator or weighting, fitted)
     if fitted and not samples.keys() & set(fitted.members):
         fitted.check(dict.fromkeys(samples, ""))
@@ -170,7 +161,7 @@ async def apool(
                 objects, text, judge=memory, context=question, policy=policy, planned=members
             )
         return _as_model(round_, schema)
-    samples = {agent: said(given) for agent, given in samples.items()}
+    samples = {agent: unwrap(given) for agent, given in samples.items()}
     if not choices and any(isinstance(given, Mapping) for given in samples.values()):
         opinions, choices = _among_answers(samples)
     else:
@@ -217,6 +208,10 @@ def pool(
         fit: A fit or its file, which then gives the answer and the doubt, but not U or D.
         schema: A pydantic model or a JSON schema. The samples are then objects or their JSON, and
             each field is pooled by itself. Lists of objects are so pooled without one too.
+
+    >>> result = pool({"a": ["x", "x", "y"], "b": ["y", "y", "y"]})
+    >>> result.answer, round(result.doubt, 2), result.round.explanation.dissenters
+    ('y', 0.33, ['a'])
     """
     return run_sync(
         apool(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 from pydantic_core import to_json
 
@@ -27,7 +28,7 @@ _HEAVIEST = sys.float_info.max / 2**32  # so that a sum of weights stays finite
 
 
 def read_option(text: str, choices: Sequence[str], numbered_from: First = None) -> Sample:
-    """The sample of a reply that should name one of `choices`. Equal options are one class."""
+    """Read a reply that should name one of `choices`. Equal options are one class."""
     choice = read_choice(text, choices, numbered_from=numbered_from)
     is_option = choice is not None and (abstains(choices[choice]) or text.strip() in choices)
     if not is_option and is_refusal(text):
@@ -38,7 +39,7 @@ def read_option(text: str, choices: Sequence[str], numbered_from: First = None) 
 
 
 def read_short_answer(text: str, question: str = "", rule: ClassRule = "values") -> Sample:
-    """The sample of a free-form reply to `question`. The literal rule reads markers alone."""
+    """Read a free-form reply to `question`. The literal rule reads markers alone."""
     if is_refusal(text):
         return refused(text)
     claim = short_answer(text, question) if rule == "values" else read_answer(text)
@@ -60,15 +61,17 @@ _read_option = lru_cache(maxsize=64)(read_option)
 _statement = lru_cache(maxsize=64)(_read_statement)
 
 
-def said(sample: Any) -> Any:
-    """The text of a LangChain message, also of one that is JSON; anything else as it is."""
+def unwrap(sample: Any) -> Any:
+    """Unwrap a LangChain message into its text, and numpy values into Python's own."""
+    if isinstance(sample, np.ndarray | np.generic):
+        return sample.tolist()
     fields = sample if isinstance(sample, Mapping) else getattr(sample, "__dict__", {})
     is_message = "content" in fields and isinstance(fields.get("type") or fields.get("role"), str)
     return content_text(fields["content"]) if is_message else sample
 
 
 def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) -> Sample:
-    text = said(text)
+    text = unwrap(text)
     if text is None:
         return Sample(status="failed")
     if not isinstance(text, str):
@@ -79,12 +82,12 @@ def _sample(agent: str, text: object, choices: tuple[str, ...], first: First) ->
 
 
 def holds_objects(samples: Mapping[str, Any]) -> bool:
-    """Whether any model's samples are objects. A lone one of numbers alone is a distribution."""
+    """Say whether any model gave objects. A lone one of numbers alone is a distribution."""
 
     def is_object(given: Any) -> bool:
         if isinstance(given, list | tuple):
-            return any(isinstance(said(each), Mapping | BaseModel) for each in given)
-        if isinstance(given := said(given), Mapping):
+            return any(isinstance(unwrap(each), Mapping | BaseModel) for each in given)
+        if isinstance(given := unwrap(given), Mapping):
             return not all(isinstance(each, Real) for each in given.values())
         return isinstance(given, BaseModel)
 
@@ -93,10 +96,10 @@ def holds_objects(samples: Mapping[str, Any]) -> bool:
 
 def _object(agent: str, given: object) -> Sample:
     is_message = isinstance(given, Mapping) and given.get("role", given.get("type")) in _SPEAKERS
-    given = said(given) if is_message or hasattr(given, "response_metadata") else given
+    given = unwrap(given) if is_message or hasattr(given, "response_metadata") else given
     if isinstance(given, Mapping | BaseModel):
         try:
-            given = encodable(to_json(given, by_alias=True).decode())
+            given = encodable(to_json(given, by_alias=True, fallback=unwrap).decode())
         except ValueError as error:
             return Sample(status="unreadable", error=one_line(str(error))[:200])
     if not isinstance(given, str | None):
@@ -106,7 +109,7 @@ def _object(agent: str, given: object) -> Sample:
 
 
 def read_objects(agent: str, samples: object) -> Opinion:
-    """One model's sampled objects: mappings, pydantic models, or replies that hold JSON."""
+    """Read one model's sampled objects: mappings, pydantic models, or replies with JSON."""
     several = samples if isinstance(samples, list | tuple) else [samples]
     return Opinion(agent=agent, samples=[_object(agent, each) for each in several])
 
@@ -124,11 +127,12 @@ def _distribution(
         raise InputError(f"'{agent}' gives a distribution, which needs choices: pass them")
     mass, places = [0.0] * len(choices), _places(tuple(choices))
     by_text = all(name in places for name in weights)  # "B" may be a letter or an option's text
-    for name, weight in weights.items():
+    for name, given in weights.items():
         read = None if by_text else read_choice(str(name), choices, numbered_from=first)
         choice = places.get(name if read is None else choices[read])
         if choice is None:
             raise InputError(f"'{agent}' gives a probability to '{name}', which is no option")
+        weight = unwrap(given)
         if not isinstance(weight, int | float) or not 0 <= weight < _HEAVIEST:
             raise InputError(f"'{agent}' gives '{name}' the weight {weight!r}: use a number from 0")
         mass[choice] += weight
@@ -139,8 +143,8 @@ def _distribution(
 def read_opinion(
     agent: str, samples: Samples, choices: Sequence[str] = (), numbered_from: First = None
 ) -> Opinion:
-    """One model's opinion. A string or a message is one sample, and None is a failed draw."""
-    samples = said(samples)
+    """Read one model's opinion. A string or a message is one sample, and None a failed draw."""
+    samples = unwrap(samples)
     if isinstance(samples, Mapping):
         distribution = _distribution(agent, samples, choices, numbered_from)
         return Opinion(agent=agent, distribution=distribution)

@@ -1,9 +1,10 @@
-"""Making a round from the subagents' samples."""
+"""Making a round from the subagents' samples, and telling when it has enough of them."""
 
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import comb
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from cusp_agents.consensus.clustering import cluster
 from cusp_agents.consensus.explain import explain
 from cusp_agents.judges.base import Judge
 from cusp_agents.metrics.ranking import Floats
+from cusp_agents.plans import RoundPlan
 from cusp_agents.pooling import conflict_floor, pool_counts
 from cusp_agents.records import ClassRule, Comparing, Opinion, Round, Sample, Scores
 from cusp_agents.replies.comparison import group_same
@@ -19,6 +21,7 @@ from cusp_agents.scenario import Scenario, ScoreSettings
 
 # The fields of `Scores` that `Pooled` has under the same names.
 _SIGNALS = [name for name in Scores.model_fields if name not in ("conflict_floor", "conflict_p")]
+CONFIDENCE = 0.85  # from which a round is settled
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Policy:
 
     @classmethod
     def of(cls, scenario: Scenario | ScoreSettings) -> "Policy":
-        """The policy that a scenario sets."""
+        """Read the policy that a scenario sets."""
         judge = scenario.judge
         return cls(scenario.min_valid, scenario.normalize, judge.compare, judge.classes)
 
@@ -53,7 +56,7 @@ def _enough(opinion: Opinion, policy: Policy) -> bool:
 
 
 def with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
-    """`opinion` with its samples counted by class, and whether it is among the K."""
+    """Count an opinion's samples by class, and mark whether it is among the K."""
     counts = [0] * classes
     for sample in opinion.samples:
         if sample.status == "ok" and sample.class_index is not None:
@@ -67,7 +70,7 @@ def with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
 async def cluster_round(
     opinions: Sequence[Opinion], judge: Judge | None, context: str, policy: Policy
 ) -> Round:
-    """A round whose free-form samples are in their classes, not yet counted or pooled."""
+    """Sort free-form samples into classes, in a round that is not yet counted or pooled."""
     samples = [[_unclustered(sample) for sample in opinion.samples] for opinion in opinions]
     places = [
         (row, column)
@@ -204,3 +207,23 @@ def align_classes(rounds: Sequence[Round]) -> tuple[list[str], list[Floats]]:
     classes = list(dict.fromkeys(first.values()))
     places = [[classes.index(first[text]) for text in round_.classes] for round_ in rounds]
     return classes, [np.eye(len(classes))[each] for each in places]
+
+
+def wave_sizes(scenario: Scenario, plan: RoundPlan) -> list[int]:
+    """List how many samples each subagent has given after each wave. The last is `samples`."""
+    samples = plan.samples or scenario.samples
+    return [*(size for size in plan.waves if scenario.min_valid <= size < samples), samples]
+
+
+def is_settled(round_: Round) -> bool:
+    """Say whether the leading class very likely leads the runner-up in the long run too.
+
+    With a flat prior, the leader's share of the two is Beta(first + 1, second + 1), and the
+    chance that it is above a half is a binomial tail.
+    """
+    if round_.scores is None:
+        return False
+    valid = sum(sum(opinion.counts) for opinion in round_.opinions if opinion.counted)
+    first, second, *_ = (round(share * valid) for share in sorted([*round_.pool, 0], reverse=True))
+    trials = first + second + 1
+    return bool(sum(comb(trials, wins) for wins in range(first + 1)) / 2**trials >= CONFIDENCE)

@@ -223,6 +223,12 @@ def build_graph(
         nodes: Nodes of your own, in place of those of the same name. One called subagent_NAME
             may be new: it is a further subagent, which reads the state and adds to `evidence`.
         record: A run folder, to which each trace is added. Several processes can share one.
+
+    >>> from cusp_agents import trace_of
+    >>> team = Team.of({"a": lambda image, text: "May", "b": lambda image, text: "April"})
+    >>> state = build_graph(team).invoke({"question": "Which month?", "choices": ["May", "April"]})
+    >>> trace_of(state).answer.doubt
+    0.5
     """
     if not isinstance(team, Team) and (team := Team(team)).builder:
         if record:

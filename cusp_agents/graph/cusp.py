@@ -15,7 +15,7 @@ from cusp_agents.consensus import Policy
 from cusp_agents.consensus.aggregation import Aggregator, Rule, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.opinions import read_objects, read_opinion
-from cusp_agents.consensus.waves import is_settled, wave_sizes
+from cusp_agents.consensus.rounds import is_settled, wave_sizes
 from cusp_agents.errors import InputError
 from cusp_agents.graph.state import (
     UNPLANNED,

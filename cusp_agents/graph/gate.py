@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from langgraph.types import interrupt
 
-from cusp_agents.consensus.opinions import said
+from cusp_agents.consensus.opinions import unwrap
 from cusp_agents.errors import BackendUnavailable, ScenarioError
 from cusp_agents.graph.state import (
     Json,
@@ -47,7 +47,7 @@ def gate_node(team: Team) -> Node:
 
 
 def _read(reply: object, choices: Sequence[str]) -> Answer:
-    reply = reply["answer"] if isinstance(reply, Mapping) and "answer" in reply else said(reply)
+    reply = reply["answer"] if isinstance(reply, Mapping) and "answer" in reply else unwrap(reply)
     if not isinstance(reply, str | int | float):
         error = 'give text, a message or {"answer": text}'
         return Answer(status="unreadable", text=str(reply), error=error)

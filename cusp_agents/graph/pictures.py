@@ -66,7 +66,7 @@ def _viewed(image: Image, view: View, crop: tuple[float, ...]) -> Image:
 
 
 async def admit_picture(team: Team, source: ImageSource, *, confined: bool = False) -> str:
-    """The reference that state holds for a picture: a program's own path, or else its data.
+    """Download or read a picture, and give its data. A program's own path stays a path.
 
     A `confined` path, which someone else may have chosen, must be in the scenario's folder.
     """
@@ -81,7 +81,7 @@ async def admit_picture(team: Team, source: ImageSource, *, confined: bool = Fal
 async def images_of(
     team: Team, question: Question, view: View = "whole", crop: Sequence[float] | None = None
 ) -> tuple[Image, ...]:
-    """The question's images: from the journal in a recorded run, and by reference otherwise.
+    """Load the question's images: from the journal in a recorded run, or else by reference.
 
     Paths are checked here, where they are read, as a server's client can write any state.
     """
@@ -117,7 +117,7 @@ def _printed(image: Image) -> str:
 async def read_pictures(
     team: Team, slot: Slot, images: tuple[Image, ...], kinds: Sequence[str]
 ) -> dict[str, str]:
-    """The values of the template `read`. Raises `RequestRejected` if one cannot be had."""
+    """Put pictures into words, for the template `read`, or raise `RequestRejected`."""
     found = {"caption": "", "ocr": ""}
     if "caption" in kinds:
         scene = await describe_scene(team.speaker(Slot(item=slot.item, role="captioner"), images))

@@ -34,7 +34,7 @@ class GraphTurn(Record):
 
     @classmethod
     def begin(cls, scenario: Scenario, id: object, *, in_chat: bool) -> Self:
-        """A turn that starts now."""
+        """Start a turn."""
         if len(name := str(id or uuid4().hex[:16])) > limits.ID_CHARS:
             raise LimitError(f"the id is over {limits.ID_CHARS} characters: shorten it")
         changes = call_settings().changes(scenario)
@@ -87,7 +87,7 @@ def scores_of(trace: Trace) -> Json:
 
 
 def message_of(trace: Trace, turn: GraphTurn) -> AIMessage:
-    """The team's reply. It names no model, so that no usage callback counts its calls twice."""
+    """Write the team's reply. It names no model, so that no callback counts its calls twice."""
     scores, used = scores_of(trace) | {"id": turn.id}, turn.usage.values()
     lacking = f"There is no answer: {scores['error']}" if scores["error"] else WITHHELD
     return AIMessage(
@@ -98,12 +98,12 @@ def message_of(trace: Trace, turn: GraphTurn) -> AIMessage:
 
 
 def to_reply(state: TeamState) -> list[str]:
-    """The reply node, if the question has anything for it to do."""
+    """Route to the reply node, if the question has anything for it to do."""
     return ["reply"] if state.get("cusp_turn") else []
 
 
 def reply_node(keep: Callable[[TeamState], Awaitable[None]] | None = None) -> Node:
-    """Adds an `AIMessage` with the answer and its scores, if the question came as a message.
+    """Make the node that adds an `AIMessage`, if the question came as a message.
 
     `keep` is given the final state first, to record it.
     """

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from cusp_agents import telemetry
-from cusp_agents.consensus.waves import wave_sizes
+from cusp_agents.consensus.rounds import wave_sizes
 from cusp_agents.errors import AccessDenied, RequestRejected, ServerDown
 from cusp_agents.graph.pictures import images_of, read_pictures
 from cusp_agents.graph.state import (

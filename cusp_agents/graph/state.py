@@ -16,7 +16,7 @@ from langgraph.runtime import get_runtime
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
-from cusp_agents.consensus.opinions import said
+from cusp_agents.consensus.opinions import unwrap
 from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan, Samples
 from cusp_agents.protocol.client import answer_given
@@ -34,12 +34,12 @@ UNPLANNED = Plan(rounds=[RoundPlan(asks="question")], answer_by="pool")
 
 
 def merge_evidence(known: Json | None, new: Json | None) -> Json:
-    """Each subagent replaces its own evidence. None clears everyone's."""
+    """Replace the evidence of each subagent that gives any. None clears everyone's."""
     return {} if new is None else {**(known or {}), **new}
 
 
 def merge_rounds(known: list[Json] | None, new: list[Json] | None) -> list[Json]:
-    """Fields replace those of the round with the same index. None clears all rounds."""
+    """Replace fields of the round with the same index. None clears all rounds."""
     if new is None:
         return []
     rounds = {round_["index"]: round_ for round_ in known or ()}
@@ -49,7 +49,7 @@ def merge_rounds(known: list[Json] | None, new: list[Json] | None) -> list[Json]
 
 
 def merge_turn(known: Json | None, new: Json | None) -> Json:
-    """A turn with a new `id` replaces the last. Otherwise what was `spent` adds up."""
+    """Replace the turn if `new` has an `id`, and otherwise add up what was `spent`."""
     if not (known and new) or "id" in new:
         return new or {}
     return {**known, "spent": [*known["spent"], *new["spent"]]}
@@ -118,7 +118,7 @@ class TeamState(CuspState, TeamInput, total=False):
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:
-    """A state that is a dataclass or a pydantic model is read like a dictionary."""
+    """Read a state as a dictionary, also if it is a dataclass or a pydantic model."""
     if isinstance(values := getattr(state, "values", None), Mapping) and isinstance(state, tuple):
         return values  # what `get_state` gives
     if not (isinstance(state, Mapping) or hasattr(state, "__dict__")):
@@ -135,7 +135,7 @@ def _ours(kind: type[Stored], value: object) -> Stored | None:
 
 
 def question_of(state: Mapping[str, Any]) -> Question:
-    """The question being worked on. A state of your own gives its `question` and `choices`."""
+    """Read the question. A state of your own gives its `question` and `choices`."""
     if asked := _ours(Question, state.get("asked")):
         return asked
     text, choices = str(state.get("question") or ""), [*map(str, state.get("choices") or ())]
@@ -144,7 +144,7 @@ def question_of(state: Mapping[str, Any]) -> Question:
 
 
 def rounds_of(state: Mapping[str, Any]) -> list[Round]:
-    """The finished rounds."""
+    """Parse the finished rounds."""
     return [Round.model_validate(round_) for round_ in state.get("rounds") or ()]
 
 
@@ -154,12 +154,12 @@ def plan_of(state: Mapping[str, Any]) -> Plan:
 
 
 def trace_of(state: Any) -> Trace:
-    """A graph's state as a typed trace. Without an `answer` key, the latest pool answers."""
+    """Parse a graph's state into a trace. Without an `answer` key, the latest pool answers."""
     fields = fields_of(state)
     question, rounds, answer = question_of(fields), rounds_of(fields), fields.get("answer")
     if "answer" not in fields and rounds:
         answer = rounds[-1].team_answer
-    elif isinstance(answer := said(answer), str | int | float):
+    elif isinstance(answer := unwrap(answer), str | int | float):
         answer = answer_given(str(answer), question.choices)
     else:
         answer = _ours(Answer, answer)
@@ -181,7 +181,7 @@ class CallSettings(Settings):
     seed: int | None = Field(None, description="From which each draw's seed comes.")
 
     def changes(self, scenario: Scenario) -> dict[str, float]:
-        """The keys of `scenario` that this call sets to another value."""
+        """List the keys of `scenario` that this call sets to another value."""
         if self.samples is not None and self.samples < scenario.min_valid:
             raise InputError(f"samples is below min_valid ({scenario.min_valid}): raise it")
         given = {"samples": self.samples, "temperature": self.temperature, "seed": self.seed}
@@ -192,7 +192,7 @@ _UNSET = CallSettings()
 
 
 def call_settings() -> CallSettings:
-    """Those of the call under way. A parent graph's context is its own affair."""
+    """Get the settings of the call under way. A parent graph's context is ignored."""
     try:
         context = getattr(get_runtime(), "context", None)
     except (RuntimeError, KeyError):  # outside a graph
@@ -201,7 +201,7 @@ def call_settings() -> CallSettings:
 
 
 def in_call(scenario: Scenario) -> Scenario:
-    """`scenario`, as the call under way has changed it."""
+    """Apply the settings of the call under way to `scenario`."""
     changes = call_settings().changes(scenario)
     return scenario.model_copy(update=changes) if changes else scenario
 

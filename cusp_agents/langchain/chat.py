@@ -60,7 +60,7 @@ class Form:
         self.asked = as_json(asked)
 
     def fill(self, reply: AIMessage, trace: Trace) -> AIMessage:
-        """The team's reply as JSON, which lacks the fields that have no answer or are held back."""
+        """Write the reply as JSON, without the fields that have no answer or are held back."""
         scores = reply.response_metadata["cusp"]
         fields = scores.get("fields", {}).values()
         found = {name: [each[name] for each in fields] or [None] for name in _SCORES}
@@ -73,7 +73,7 @@ class Form:
         return reply.model_copy(update={"content": as_json(values), "response_metadata": metadata})
 
     def parse(self, message: AIMessage) -> Any:
-        """The object. A field without an answer is an error, and so is a required one held back."""
+        """Parse the object. Raise if a field has no answer, or a required one is held back."""
         values, scores = json.loads(message.text), message.response_metadata["cusp"]
         if scores["error"]:
             raise OutputParserException(scores["error"])
@@ -87,7 +87,7 @@ class Form:
         return PydanticOutputParser(pydantic_object=self._model).parse(message.text)
 
     def with_raw(self, message: AIMessage) -> Json:
-        """What LangChain's `include_raw` gives."""
+        """Parse the object into what LangChain's `include_raw` gives."""
         try:
             return {"raw": message, "parsed": self.parse(message), "parsing_error": None}
         except OutputParserException as error:

@@ -24,7 +24,7 @@ Members = TeamSource | Sequence[object] | Mapping[str, object]
 
 
 def team_of(given: Members) -> Team:
-    """A team, from a scenario or from a list or a dict of members."""
+    """Make a team from a scenario, or from a list or a dict of members."""
     if isinstance(given, Team):
         return given
     if isinstance(given, Sequence | Mapping) and not isinstance(given, str):
@@ -47,7 +47,7 @@ class Consultant:
     async def consult(
         self, messages: Sequence[Any], config: RunnableConfig | None = None, **settings: Any
     ) -> tuple[AIMessage, Trace]:
-        """The team's reply and its trace. `settings` are those of `CallSettings`."""
+        """Get the team's reply and its trace. `settings` are those of `CallSettings`."""
         config = internal_config(config)
         with configured(None):
             state = await self._graph.ainvoke({"messages": [*messages]}, config, context=settings)
@@ -90,7 +90,7 @@ async def _place(team: Team, trace: Trace, candidates: list[str], text: str) -> 
 
 
 async def doubt_in(team: Team, trace: Trace, text: str) -> tuple[float, bool]:
-    """The weight that the team leaves to answers other than `text`, and whether it is theirs."""
+    """Give the weight that the team leaves to answers but `text`, and whether it agrees."""
     candidates, weights = _candidates(trace)
     if not candidates or (place := await _place(team, trace, candidates, text)) is None:
         return 1.0, False

@@ -32,7 +32,7 @@ _CITES_PLACES = re.compile(
 
 
 def rotations(choices: Sequence[str]) -> list[list[int]]:
-    """Each order as the options' indices. None changes what an option means.
+    """List the orders in which to show options, so that a liking for one position cancels out.
 
     "All of the above" keeps its place, and with "Both A and B" every option does.
     """
@@ -79,7 +79,7 @@ class RoleClient:
     def request(
         self, prompt: Prompt, draws: Iterable[tuple[int, float]], choices: Sequence[str] = ()
     ) -> Request:
-        """The request for these (number, temperature) draws, each with a seed of its own."""
+        """Make the request for these (number, temperature) draws, each with a seed of its own."""
         return Request(
             prompt=prompt.text,
             system=prompt.system,
@@ -93,7 +93,7 @@ class RoleClient:
         )
 
     async def reply(self, prompt: Prompt, choices: Sequence[str] = ()) -> Draw:
-        """One reply, drawn again if the call fails."""
+        """Draw one reply, and again if the call fails."""
         return await self._retry(lambda n: self.request(prompt, [(n, self.temperature)], choices))
 
     async def _retry(self, request: Callable[[int], Request]) -> Draw:
@@ -106,17 +106,17 @@ class RoleClient:
     async def answer(
         self, prompt: Prompt, choices: Sequence[str] = (), question: str = ""
     ) -> Answer:
-        """One reply, read as one of `choices`, or without any as a short answer to `question`."""
+        """Draw one reply, and read it as one of `choices` or as a short answer to `question`."""
         return _as_answer(self.read(await self.reply(prompt, choices), choices, question))
 
     def read(self, draw: Draw, choices: Sequence[str], question: str) -> Sample:
-        """`read_reply`, under this client's settings."""
+        """Read a reply under this client's settings."""
         return read_reply(draw, choices, run_on=self.run_on, question=question, rule=self.classes)
 
     async def option_probabilities(
         self, prompt_for: Callable[[list[str]], Prompt], choices: list[str], *, rotate: bool = False
     ) -> tuple[Answer, list[Draw]]:
-        """The model's own distribution over the options, averaged over rotations if asked for."""
+        """Get the model's own distribution over the options, averaged over rotations if asked."""
         letters = tuple(LETTERS[: len(choices)])
         orders = rotations(choices)[: None if rotate else 1]
 
@@ -150,7 +150,7 @@ def read_reply(
     question: str = "",
     rule: ClassRule = "values",
 ) -> Sample:
-    """A reply to the question itself: an option, or a free-form answer."""
+    """Read a reply to the question itself: an option, or a free-form answer."""
     if draw.status not in ("ok", "cut_off" if run_on else "ok"):
         return unusable(draw)
     text = field_in(draw.text, "answer")
@@ -166,11 +166,6 @@ def read_reply(
     return read.model_copy(update={"text": draw.text})
 
 
-def answer_in(draw: Draw, choices: Sequence[str], *, run_on: bool = False) -> Answer:
-    """`read_reply`, as an answer."""
-    return _as_answer(read_reply(draw, choices, run_on=run_on))
-
-
 def _as_answer(read: Sample) -> Answer:
     """A sample that answers the question, as an answer."""
     return Answer(
@@ -183,14 +178,14 @@ def _as_answer(read: Sample) -> Answer:
 
 
 def answer_given(text: str, choices: Sequence[str]) -> Answer:
-    """The answer of a person or a program, who means an option's very text as that option."""
+    """Read the answer of a person or a program, who means an option's very text as that option."""
     if text in choices:
         return Answer(text=text, value=text, choice=choices.index(text))
-    return answer_in(Draw(text=text), choices)
+    return _as_answer(read_reply(Draw(text=text), choices))
 
 
-def why(draw: Draw) -> str:
-    """What is wrong with a draw that could not be used."""
+def describe_failure(draw: Draw) -> str:
+    """Say what is wrong with a draw that could not be used."""
     unread = f"it cannot be read from {draw.text[:80]!r}"
     state = f"its reply is {draw.status.replace('_', ' ')}"
     return draw.error or (unread if draw.status == "ok" else state)

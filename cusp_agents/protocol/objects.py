@@ -33,7 +33,7 @@ def _blanks(shape: ValueShape, path: tuple[str, ...] = ()) -> Iterator[_Blank]:
 
 
 @dataclass(frozen=True)
-class Filling:
+class ObjectDraws:
     """The draws that are `due`, by (number, temperature), of objects that answer `question`."""
 
     client: RoleClient
@@ -43,7 +43,7 @@ class Filling:
     due: Sequence[tuple[int, float]]
 
     async def whole(self) -> Drawn:
-        """Each draw is an object. One that was whole before the token limit may count."""
+        """Draw whole objects. One that was complete before the token limit may count."""
         client = self.client
         told = {"question": self.question, "hint": self.context, "schema": self.schema}
         request = client.request(client.prompts.render("object", **told), self.due)
@@ -83,7 +83,7 @@ class Filling:
         return draws, [*map(value, draws)]
 
     async def by_field(self) -> Drawn:
-        """Each field is asked for alone, and the draws of one number make an object."""
+        """Ask for each field alone, and make an object of the draws that have one number."""
         if not (blanks := [*_blanks(shape_of(self.schema))]):
             return await self.whole()
         drawn = await gather(*map(self._blank, blanks))

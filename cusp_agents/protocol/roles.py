@@ -1,7 +1,7 @@
 """Which prompts each role uses, and what the captioner and the orchestrator are asked."""
 
 from cusp_agents.plans import RoundPlan
-from cusp_agents.protocol.client import ATTEMPTS, RoleClient, why
+from cusp_agents.protocol.client import ATTEMPTS, RoleClient, describe_failure
 from cusp_agents.protocol.subagents import evidence_in
 from cusp_agents.records import Answer, Question, Sample, Trace
 from cusp_agents.replies.instructions import is_request, read_instruction
@@ -78,10 +78,10 @@ async def describe_scene(client: RoleClient) -> Sample:
         return Sample(status="refused", text=draw.text, error="it declined, or saw no image")
     if draw.status in ("ok", "cut_off"):  # the start of a description is a description
         return Sample(text=draw.text, claim=one_line(draw.text))
-    return Sample(status=draw.status, text=draw.text, error=why(draw))
+    return Sample(status=draw.status, text=draw.text, error=describe_failure(draw))
 
 
-def briefed(client: RoleClient, template: str, trace: Trace, **values: object) -> Prompt:
+def render_briefing(client: RoleClient, template: str, trace: Trace, **values: object) -> Prompt:
     """Fill a template with all that the orchestrator knows, which is no probe and no score."""
     question = trace.question
     known = {"question": question.text, "hint": question.hint, "choices": question.choices}
@@ -96,7 +96,9 @@ async def write_instruction(client: RoleClient, trace: Trace, plan: RoundPlan) -
     sent = {round_.instruction.casefold() for round_ in trace.rounds if not choosing}
     usable = None
     for number in range(ATTEMPTS):
-        prompt = briefed(client, "instruction", trace, multiple_choice=choosing, again=number > 0)
+        prompt = render_briefing(
+            client, "instruction", trace, multiple_choice=choosing, again=number > 0
+        )
         heat = max(client.temperature, _REDRAW_TEMPERATURE) if number else client.temperature
         (draw,) = await client.backend.draw(client.request(prompt, [(number, heat)]))
         # A forced start can be a whole sentence, to which the model rightly adds nothing.
@@ -111,7 +113,9 @@ async def write_instruction(client: RoleClient, trace: Trace, plan: RoundPlan) -
             break
     if usable is None:
         return Sample(
-            status="unreadable" if whole else draw.status, text=draw.text, error=why(draw)
+            status="unreadable" if whole else draw.status,
+            text=draw.text,
+            error=describe_failure(draw),
         )
     return Sample(text=draw.text, claim=usable)
 
@@ -122,9 +126,11 @@ async def write_answer(
     """Get the orchestrator's answer. With `exact`, it is the likeliest option letter."""
     choices = trace.question.choices
     if not (exact and choices):
-        return await client.answer(briefed(client, "answer", trace), choices, trace.question.text)
+        return await client.answer(
+            render_briefing(client, "answer", trace), choices, trace.question.text
+        )
     answer, _ = await client.option_probabilities(
-        lambda order: briefed(client, "answer", trace, choices=order, exact=True),
+        lambda order: render_briefing(client, "answer", trace, choices=order, exact=True),
         choices,
         rotate=rotate,
     )

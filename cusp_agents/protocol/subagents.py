@@ -8,7 +8,7 @@ import numpy as np
 from cusp_agents.consensus.aggregation import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
 from cusp_agents.protocol.client import RoleClient
-from cusp_agents.protocol.objects import Filling
+from cusp_agents.protocol.objects import ObjectDraws
 from cusp_agents.records import Answer, Opinion, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
 from cusp_agents.scenario import SubagentSpec
@@ -80,9 +80,9 @@ async def draw_samples(
 ) -> Opinion:
     """Add the draws that are `due`, by (number, temperature). Number 0 is the main response."""
     if task.schema:
-        filling = Filling(client, task.schema, task.text, task.context, due)
+        objects = ObjectDraws(client, task.schema, task.text, task.context, due)
         is_small = client.prompts.profile == "small" and not spec.function
-        draws, read = await (filling.by_field() if is_small else filling.whole())
+        draws, read = await (objects.by_field() if is_small else objects.whole())
     elif task.wants_answer:
         request = client.request(task.prompt(client.prompts, task.choices), due, task.choices)
         draws = await client.backend.draw(request)

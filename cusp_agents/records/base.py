@@ -1,10 +1,6 @@
 """What every record has in common."""
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from cusp_agents.support.secrecy import scrubbed
 

@@ -4,10 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from operator import not_
 from typing import Literal, NamedTuple, Self
 
-from pydantic import (
-    Field,
-    JsonValue,
-)
+from pydantic import Field, JsonValue
 
 from cusp_agents.records.base import Record
 

@@ -5,10 +5,7 @@ from operator import not_
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import (
-    Field,
-    computed_field,
-)
+from pydantic import Field, computed_field
 
 from cusp_agents.health import Contribution, Health
 from cusp_agents.records.base import Record
@@ -230,4 +227,4 @@ class Round(Record):
         for name, field in self.fields.items():
             faults += [f"{name}: {fault}" for fault in field.health.faults if fault not in known]
         verdicts = max(self.verdicts, self.failed_verdicts)
-        return team.adding(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)
+        return team.with_faults(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)

@@ -3,20 +3,13 @@
 from operator import not_
 from typing import Literal
 
-from pydantic import (
-    Field,
-    JsonValue,
-    computed_field,
-)
+from pydantic import Field, JsonValue, computed_field
 
 from cusp_agents.health import Health
 from cusp_agents.plans import Plan
 from cusp_agents.records.base import Record
 from cusp_agents.records.calls import Role, Usage
-from cusp_agents.records.rounds import (
-    Answer,
-    Round,
-)
+from cusp_agents.records.rounds import Answer, Round
 from cusp_agents.support import display
 
 GoldKind = Literal["set", "sequence", "box"]
@@ -129,10 +122,11 @@ class Trace(Record):
         """The health of all rounds together, and of the branches that carry their doubt."""
         answers = [branch.answer for round_ in self.rounds for branch in round_.branches]
         failed = sum(answer.status != "ok" for answer in answers)
-        faults = [f"{failed} of {len(answers)} branches gave no answer"] * bool(failed)
-        faults += ["the question was not finished"] * bool(self.error)
+        faults = [f"{failed} of {len(answers)} branches gave no answer"] if failed else []
+        if self.error:
+            faults.append("the question was not finished")
         rounds = Health.of_rounds([round_.health for round_ in self.rounds])
-        return rounds.adding(faults, branches=len(answers), failed_branches=failed)
+        return rounds.with_faults(faults, branches=len(answers), failed_branches=failed)
 
     def _repr_html_(self) -> str:
         """Show the trace in a notebook."""

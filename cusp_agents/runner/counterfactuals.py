@@ -19,7 +19,6 @@ from cusp_agents.runner.jobs import with_run_defaults
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.solving import LocalSolver, Work, untraced
 from cusp_agents.scenario import Scenario, load_scenario
-from cusp_agents.signals import team_trace
 from cusp_agents.store import Run, Summary, as_run
 from cusp_agents.store.counterfactuals import StoredCounterfactual, add_counterfactual
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
@@ -93,11 +92,11 @@ class _Asker:
         self.stored = 0
 
     async def _answer_again(self, trace: Trace, change: Change, work: Work) -> Answer | None:
-        team, own = self._team, team_trace(trace)
+        team, own = self._team, trace.team_answer
         with Journal(trace.question.id, work.past).opened(), untraced():
-            if not own.answer or (await answer_from(team, own)).value != own.answer.value:
+            if not own or (await answer_from(team, trace)).value != own.value:
                 return Answer(status="unreadable", error="the graph answers in a way of its own")
-            answer = await answer_from(team, _changed_trace(own, change))
+            answer = await answer_from(team, _changed_trace(trace, change))
             grader = team.judge if team.scenario.judge.grades else None
             alone = Trace(question=trace.question, answer=answer)
             return (await grade_with_judge(alone, trace.question, grader)).answer

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from cusp_agents.errors import NothingUsable
 from cusp_agents.records import Trace
-from cusp_agents.signals import team_trace
 
 
 class Observer:
@@ -39,7 +38,7 @@ def _outcomes(trace: Trace) -> Iterator[tuple[str, str | None]]:
     if trace.usage and "captioner" in trace.usage:
         yield "captioner", None if trace.caption else trace.error or "it declined, or saw no image"
     if {"orchestrator", "answer"} & set(trace.usage):
-        answer = team_trace(trace).answer
+        answer = trace.team_answer
         failure = (answer.error or answer.status) if answer else trace.error
         yield "orchestrator", None if answer and answer.status == "ok" else failure
 

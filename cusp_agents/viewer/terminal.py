@@ -12,7 +12,6 @@ from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
 from cusp_agents.parts.scores import FieldScore, field_scores
 from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
-from cusp_agents.signals import team_trace
 from cusp_agents.support.text import listed, one_line, printable
 from cusp_agents.viewer import wording
 
@@ -150,10 +149,11 @@ def _counterfactual(found: Counterfactual, trace: Trace) -> Text:
 def render_answer(trace: Trace) -> RenderableType:
     """Draw the final answer, whether it is right, and the signals over all rounds."""
     question = trace.question
-    shown = team_trace(trace) if trace.answer is None else trace
-    label = "Answer" if shown is trace else "Held back"
-    fields = [(label, _graded(shown.answer, question, shown.correct))]
-    if shown.correct is False:
+    label, answer, correct = "Answer", trace.answer, trace.correct
+    if answer is None and trace.team_answer is not None:
+        label, answer, correct = "Held back", trace.team_answer, trace.team_correct
+    fields = [(label, _graded(answer, question, correct))]
+    if correct is False:
         fields.append(("Expected", _text(wording.gold(question) or "")))
     if cause := cause_of(trace):
         fields.append(("Cause", _text(cause.sentence)))
@@ -168,7 +168,7 @@ def render_answer(trace: Trace) -> RenderableType:
         fields.append(("Scores", Text("   ").join(means)))
     if doubt := wording.doubt_text(trace):
         fields.append(("Doubt", Text(doubt)))
-    fields += [(label, Text(value)) for label, value in wording.own_signals(team_trace(trace))]
+    fields += [(label, Text(value)) for label, value in wording.own_signals(trace)]
     if faults := wording.faults_text(trace):
         fields.append(("Degraded", _text(faults, "red")))
     if trace.decision:

@@ -6,6 +6,7 @@ import pytest
 
 from cusp_agents import calibrate, open_run, route_on, run, signal
 from cusp_agents.errors import InputError
+from cusp_agents.records import Answer, Branch, Change, Counterfactual, Question, Round, Trace
 from cusp_agents.signals import SIGNALS, load_signals
 from cusp_agents.viewer.payloads import page_of
 from tests.teams import scripted_team, write_questions
@@ -60,3 +61,18 @@ def test_a_signal_that_fails_or_takes_a_built_in_name_is_named():
     signal("question", "broken")(lambda trace: 1 / 0)
     with pytest.raises(InputError, match="'broken' failed"):
         route_on("broken", above=0, then="a", otherwise="b")({"rounds": [{"index": 0}]})
+
+
+def test_no_label_reaches_a_signal():
+    seen = []
+    signal("question", "spy")(lambda trace: seen.append(trace.model_dump_json()))
+    graded = Answer(value="cat", correct=False, graded_by="words")
+    trace = Trace(
+        question=Question(id="q", answer="okapi", judged={"okapi": True}, settled={"okapi": True}),
+        rounds=[Round(probe=graded, branches=[Branch(class_index=0, answer=graded)])],
+        answer=graded,
+        counterfactuals=[Counterfactual(change=Change(kind="direct"), answer=graded)],
+    )
+    SIGNALS["spy"].value(trace)
+    for label in ("okapi", "counterfactuals", "words", '"correct":false'):
+        assert label not in seen[0]

@@ -3,7 +3,7 @@ import pytest
 from cusp_agents import Plan
 from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Branch, Decision, Question, Round, Trace
-from cusp_agents.signals import SIGNALS, find_signal, recommended, signal_values, team_trace
+from cusp_agents.signals import SIGNALS, find_signal, recommended, signal_values
 from tests.evaluation.runs import graded, make_round
 
 
@@ -31,7 +31,7 @@ def test_the_team_keeps_its_answer_when_a_gate_withholds_it():
         action="abstain", signal="uncertainty", score=1, threshold=0.5, proposed=graded(True)
     )
     trace = Trace(question=Question(id="q", answer=0), decision=decision)
-    assert (trace.correct, team_trace(trace).correct) == (False, True)
+    assert (trace.correct, trace.team_correct) == (False, True)
 
 
 def sure_of(*shares):
