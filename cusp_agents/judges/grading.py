@@ -1,11 +1,12 @@
 """Asking a judge about the answers that the grading rules cannot settle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from cusp_agents.judges.base import Judge, Pair
-from cusp_agents.parts.grading import assess, graded
+from cusp_agents.parts.grading import assess, graded, open_fields
+from cusp_agents.parts.objects import json_object
 from cusp_agents.records import Question, Trace
-from cusp_agents.replies.golds import find_gold, golds_of
+from cusp_agents.replies.golds import open_golds
 
 _GOLDS = 10  # the judge is asked about the first so many
 
@@ -13,27 +14,41 @@ _GOLDS = 10  # the judge is asked about the first so many
 async def settle_grades(question: Question, answers: Iterable[str], judge: Judge) -> Question:
     """Add to `question` the judge's grade of each unsettled answer: whether it entails a gold.
 
-    An answer for which a verdict failed stays unsettled, unless another verdict accepts it.
+    Of an object, it grades each unsettled field. One for which a verdict failed stays unsettled,
+    unless another verdict accepts it.
     """
-    asked = {
-        answer: list(_pairs(answer, question))
-        for answer in dict.fromkeys(answers)
-        if assess(question, choice=None, value=answer)[1] == "unsettled"
-    }
-    if not (pairs := [pair for own in asked.values() for pair in own]):
+    asked: dict[str, list[Pair]] = {}
+    for answer in dict.fromkeys(answers):
+        asked |= _open_pairs(answer, question)
+    pairs = list(dict.fromkeys(pair for own in asked.values() for pair in own))
+    if not pairs:
         return question
     verdicts = dict(zip(pairs, await judge.entails(pairs, question.text), strict=True))
-    said = {answer: {verdicts[pair].entails for pair in own} for answer, own in asked.items()}
-    judged = {answer: True in own for answer, own in said.items() if True in own or own == {False}}
-    return question.model_copy(update={"judged": question.judged | judged})
+    grades = dict(question.judged)
+    for key, own in asked.items():
+        said = {verdicts[pair].entails for pair in own}
+        if True in said or said == {False}:
+            grades[key] = True in said
+    return question.model_copy(update={"judged": grades})
 
 
-def _pairs(answer: str, question: Question) -> Iterator[Pair]:
-    opening = f'The answer to "{question.text}" is' if question.text else "The answer is"
-    for gold in golds_of(question)[:_GOLDS]:
-        alone = question.model_copy(update={"answer": gold, "accepted": []})
-        if find_gold(answer, alone) is None:
-            yield f"{opening} {answer}.", f"{opening} {gold}."
+def _open_pairs(answer: str, question: Question) -> dict[str, list[Pair]]:
+    """The pairs that would settle `answer` or its fields, by their keys in `Question.judged`."""
+    if json_object(question.answer) and json_object(answer) is not None:
+        fields = open_fields(answer, question).items()
+        return {
+            key: [_pair(key.removesuffix(f": {given}"), given, gold)]
+            for key, (given, gold) in fields
+        }
+    if assess(question, choice=None, value=answer)[1] != "unsettled":
+        return {}
+    golds = open_golds(answer, question)[:_GOLDS]
+    return {answer: [_pair(question.text, answer, gold) for gold in golds]}
+
+
+def _pair(asked: str, answer: str, gold: str) -> Pair:
+    opening = f'The answer to "{asked}" is' if asked else "The answer is"
+    return f"{opening} {answer}.", f"{opening} {gold}."
 
 
 async def grade_with_judge(trace: Trace, question: Question, judge: Judge | None) -> Trace:

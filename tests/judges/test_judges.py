@@ -2,8 +2,11 @@ import pytest
 
 from cusp_agents import pool
 from cusp_agents.judges import create_judge, with_prefilter, wrap_judge
+from cusp_agents.judges.grading import settle_grades
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.local import DEFAULT_MODEL
+from cusp_agents.parts.grading import assess
+from cusp_agents.records import Question
 from cusp_agents.scenario import JudgeSpec
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 
@@ -80,3 +83,16 @@ async def test_the_nli_judges_scores_are_those_of_plain_transformers(precision, 
     ]
     judge = create_judge(JudgeSpec(kind="nli", options={"precision": precision}))
     assert [v.score for v in await judge.entails(pairs)] == pytest.approx(plain, abs=tolerance)
+
+
+async def test_the_judge_settles_what_rules_leave_open_and_nothing_else():
+    judge = ScriptedJudge(lambda premise, hypothesis: True)
+    plain = await settle_grades(Question(id="q", answer="3 sofas"), ["3 couches", "4 sofas"], judge)
+    assert plain.judged == {"3 couches": True}
+
+    gold, given = '{"item": "sofa", "count": 3}', '{"item": "couch", "count": 3}'
+    question = Question(id="q", answer=gold)
+    assert assess(question, choice=None, value=given) == (False, "unsettled")
+    settled = await settle_grades(question, [given, '{"item": "couch", "count": 4}'], judge)
+    assert assess(settled, choice=None, value=given) == (True, "judge")
+    assert assess(settled, choice=None, value=given.replace("3", "4")) == (False, "value")
