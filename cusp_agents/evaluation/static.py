@@ -71,7 +71,7 @@ class _Systems:
         self._split: list[Flags] = []  # where the members' top classes differ
         self.has_failures = False
         for subset in self.subsets:
-            pooled, asked = opinions.pool(subset), opinions.asked[:, subset].any(1)
+            pooled, asked = opinions.pool(subset), np.asarray(opinions.asked[:, subset].any(1))
             for name in signals:
                 self._scores[name].append(getattr(pooled, name))
             for rule, grades in self.grades.items():

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from cusp_agents import evaluate
+from cusp_agents import evaluate, run
 from cusp_agents.evaluation import tabulate
 from cusp_agents.metrics import auroc, interval
 from cusp_agents.metrics.bootstrap import Resamples, rank
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Question, Trace
 from tests.evaluation.runs import changed, exact_trace, static_traces, trajectories
+from tests.released.protocols import team
+from tests.teams import write_questions
 
 
 def report_of(store, traces, name="run", **more):
@@ -96,6 +98,7 @@ def test_a_trajectory_has_the_baseline_only_where_a_round_asks_the_question(stor
         traces[number] = trace.model_copy(update={"plan": plan, "rounds": rounds})
     report = evaluate(store(traces, "asked"), resamples=20)
     assert (report.best_members, report["best_member"]["accuracy", "member"].value) == (["a"], 1)
+    assert [report["models"][member, "accuracy"].value for member in "ab"] == [1, 0]
 
 
 @pytest.mark.parametrize("known_by", ["group", "text"])
@@ -147,3 +150,13 @@ def test_a_fit_is_not_praised_for_the_questions_that_it_has_seen(cusp, tmp_path)
     both = tabulate([plain, fitted], resamples=20)
     assert (both["runs"]["a", "cost"], both["runs"]["b", "cost"]) == (2, 1)
     assert "flatters" in both.notes[-1]
+
+
+def test_eval_says_that_rows_without_a_picture_were_skipped(tmp_path):
+    data = write_questions(tmp_path / "data", 3)
+    with data.open("a") as file:
+        row = {"question": "Which?", "choices": ["red", "blue"], "answer": "A"}
+        file.writelines(json.dumps(row | {"id": f"bare{n}"}) + "\n" for n in range(2))
+    report = evaluate(run(team("static"), data=data, out=tmp_path / "run"), resamples=5)
+    assert report.questions == 3
+    assert any("no picture were skipped" in note and ": 2." in note for note in report.notes)

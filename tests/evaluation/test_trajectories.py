@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from cusp_agents import compare, evaluate
 from cusp_agents.errors import InputError
 from tests.evaluation.runs import trajectories
+from tests.viewer.runs import Runs
 
 
 def u(round_):
@@ -59,3 +60,9 @@ def test_the_evidence_ablation_compares_matched_probes(store):
     assert [row.cells["verdict"] for row in table.rows] == ["lower"] * 4
     with pytest.raises(InputError, match="hand_back=separate"):
         evaluate(pooled, ablation=pooled)
+
+
+def test_a_run_of_selective_has_a_table_of_its_members(tmp_path):
+    report = evaluate(Runs(tmp_path).selective, resamples=20)
+    assert [row.name for row in report["models"].rows] == ["a", "b"]
+    assert report["models"]["a", "accuracy"] == report["best_member"]["accuracy", "member"]

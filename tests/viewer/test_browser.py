@@ -11,6 +11,7 @@ from cusp_agents.records import Manifest
 from cusp_agents.signals import signal_values
 from cusp_agents.store import RunWriter
 from cusp_agents.viewer.wording import turning_point
+from tests.evaluation.test_unsettled import traces_graded
 from tests.teams import scripted_team, write_questions
 from tests.viewer.reading import ROWS
 
@@ -105,3 +106,14 @@ def test_an_empty_or_damaged_run_says_what_is_missing(page, serve, stored, tmp_p
     page.keyboard.press("ArrowDown")
     expect(page.locator("main")).to_contain_text("The picture is missing")
     expect(page.locator(".round")).to_have_count(3)
+
+
+def test_an_unsettled_answer_is_not_shown_as_wrong(page, serve, store):
+    page.goto(serve(store(traces_graded("right", "wrong", "unsettled"), kind="static")))
+    expect(page.locator("td.correct")).to_have_text(["✓", "✗", "?"])
+    page.get_by_role("link", name=re.compile("^Wrong")).click()
+    expect(page.locator("td.id")).to_have_text(["q1"])
+    page.get_by_role("link", name=re.compile("^Unsettled")).click()
+    expect(page.locator("td.id")).to_have_text(["q2"])
+    page.locator(ROWS).click()
+    expect(page.locator(".grade").first).to_have_text("? unsettled")

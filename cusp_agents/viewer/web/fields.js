@@ -6,7 +6,7 @@ import { fixed, grade } from "./words.js";
 function answer(score, round, open) {
   const said = score.answer ?? h("span.wrong", `none: ${score.error}`);
   const classes = round?.pool.length > 0 && classGrid(round, round.classes, false, true);
-  return h("details", { open }, h("summary", said, " ", grade(score.correct)), classes, h("p.why", score.explanation));
+  return h("details", { open }, h("summary", said, " ", grade(score)), classes, h("p.why", score.explanation));
 }
 
 function remarks(score, cause) {

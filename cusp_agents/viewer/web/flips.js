@@ -16,9 +16,9 @@ function flipTable(runs, { comparison, pairs }) {
   const signals = runs.map((run) => (run.structured ? { label: "U" } : signalAt(run, {})));
   const side = (flip, index) => {
     const [letter, row] = ["ab"[index], runs[index].row(index ? twins.get(flip.id) : flip.id)];
-    const right = flip.change === "changed" ? null : (flip.change === "fixed") === Boolean(index);
+    const byChange = { correct: { fixed: index === 1, broken: index === 0 }[flip.change] };
     const score = signals[index].name ? row && scoreOf(row, signals[index].name) : flip[`uncertainty_${letter}`];
-    return [h("td", grade(right), " ", flip[`answer_${letter}`] ?? "–"), h("td", meter(score))];
+    return [h("td", grade(row ?? byChange), " ", flip[`answer_${letter}`] ?? "–"), h("td", meter(score))];
   };
   const body = flips.map((flip) => openingRow(flip.id, h("td", flip.id), h("td", openingLink(flip)), side(flip, 0), side(flip, 1)));
   const head = runs.flatMap((run, index) => [`${"AB"[index]}: ${run.about.name}`, `${signals[index].label} in ${"AB"[index]}`]);

@@ -52,7 +52,7 @@ function result(page) {
   const { trace } = page;
   return [
     trace.caption && field("Caption", trace.caption),
-    field("Answer", h("span", h("b", page.answer), " ", grade(page.correct, true), page.turn && trace.rounds.length > 1 && h("span.muted", ` · ${page.turn.text}`))),
+    field("Answer", h("span", h("b", page.answer), " ", grade(page, true), page.turn && trace.rounds.length > 1 && h("span.muted", ` · ${page.turn.text}`))),
     page.cause && field("Cause", h("span.cause", page.cause)),
     page.doubt && field("Doubt", page.doubt),
     page.signals.map((line) => field(...line)),

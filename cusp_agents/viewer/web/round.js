@@ -84,7 +84,7 @@ export function roundCard(page, index, view) {
       plan.answer_by === "orchestrator" && field("Handed back", round.handed_back.map((text) => h("b", text)), !round.handed_back.length && "nothing"),
       notes.unasked.length > 0 && field("Not asked", notes.unasked.join(", ")),
       notes.so_far && field("So far", notes.so_far),
-      round.probe && field("Probe", h("span", notes.probe, " ", grade(round.probe.correct, true))),
+      round.probe && field("Probe", h("span", notes.probe, " ", grade(round.probe, true))),
       round.branches.length > 0 && field("Branches", round.branches.map(branch)),
       swings.length > 0 && field("Without", swings.map(({ agent, winner }) => h("span", `${agent}: ${notes.names[winner]}`))),
     ),

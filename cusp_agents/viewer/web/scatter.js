@@ -3,25 +3,27 @@ import { closest, frame, pointer, toX, toY } from "./charts.js";
 import { fill, h, svg } from "./dom.js";
 import { go } from "./route.js";
 import { CELLS, cellOf } from "./selection.js";
-import { counted, fixed, tally } from "./words.js";
+import { counted, fixed, gradeOf, tally } from "./words.js";
 
 const RADIUS = 10;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 const MARKS = new Map([
-  [null, ["unlabelled", "m-3 -3h6v6h-6z"]],
-  [true, ["right", "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"]],
-  [false, ["wrong", "m-3.5 -3.5l7 7m0-7l-7 7"]],
+  ["unlabelled", "m-3 -3h6v6h-6z"],
+  ["right", "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"],
+  ["wrong", "m-3.5 -3.5l7 7m0-7l-7 7"],
+  ["unsettled", "m0 -4l4 7h-8z"],
 ]);
 
 function dotOf([cell, rows]) {
   const [row] = rows;
   if (rows.length === 1) {
-    const [x, y, [kind, shape]] = [toX(row.uncertainty), toY(row.conflict), MARKS.get(row.correct)];
+    const kind = gradeOf(row) ?? "unlabelled";
+    const [x, y, shape] = [toX(row.uncertainty), toY(row.conflict), MARKS.get(kind)];
     return { x, y, to: { id: row.id }, words: [row.id, ` ${row.text}`], node: svg(`path.marks.${kind}`, { d: `M${x} ${y}${shape}` }) };
   }
   const [across, up] = cell.split("-").map(Number);
   const [x, y] = [toX((across + 0.5) / CELLS.across), toY((up + 0.5) / CELLS.up)];
-  const [wrong, right] = [false, true].map((grade) => rows.filter((each) => each.correct === grade).length);
+  const [wrong, right] = ["wrong", "right"].map((grade) => rows.filter((each) => gradeOf(each) === grade).length);
   const node = svg(
     "g.crowd",
     { transform: `translate(${x} ${y})` },
@@ -38,7 +40,8 @@ export function scatterChart(rows) {
   const chart = frame("U against D. The arrow keys move among the questions, and Enter opens one", "Collective uncertainty U", "Conflict D", fixed);
   const ring = svg("circle.ring", { r: 0 });
   const graded = rows.some((row) => row.correct != null);
-  const legend = () => [graded && [h("span.right", "○ right"), " ", h("span.wrong", "✕ wrong"), " · "], "a disc counts its questions"];
+  const unsettled = () => rows.some((row) => row.unsettled) && h("span.unsettled", " △ unsettled");
+  const legend = () => [graded && [h("span.right", "○ right"), " ", h("span.wrong", "✕ wrong"), unsettled(), " · "], "a disc counts its questions"];
   const readout = h("p.readout.brief", { "aria-live": "polite" }, legend());
   let pointed = null;
   const point = (dot) => {

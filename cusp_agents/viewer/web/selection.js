@@ -2,6 +2,7 @@
 //
 // The scope is what the filter bar leaves, and every figure is of it. The table narrows that by
 // grade, cause or place in the plot, by which no accuracy could be measured.
+import { gradeOf } from "./words.js";
 
 const own = (table, name) => (Object.hasOwn(table, name) ? table[name] : null);
 export const fieldOf = (row, name) => own(row.fields, name);
@@ -37,8 +38,9 @@ export const STATES = new Map([
 
 export const GRADED = new Map([
   ["", ["All", () => true]],
-  ["wrong", ["Wrong", (row) => row.correct === false]],
-  ["confident", ["Confident and wrong", (row, cut) => row.correct === false && !row.degraded && accepted(row, cut)]],
+  ["wrong", ["Wrong", (row) => gradeOf(row) === "wrong"]],
+  ["unsettled", ["Unsettled", (row) => row.unsettled]],
+  ["confident", ["Confident and wrong", (row, cut) => gradeOf(row) === "wrong" && !row.degraded && accepted(row, cut)]],
 ]);
 
 export const NO_VALUE = "(none)";

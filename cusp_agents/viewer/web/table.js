@@ -34,7 +34,7 @@ function columnsOf(run, signal) {
   const causes = new Map(run.about.causes);
   const paper = [["uncertainty", "U"], ["conflict", "D"]].filter(([name]) => name !== signal.name);
   return [
-    ["correct", "✓", (row) => grade(row.correct)],
+    ["correct", "✓", (row) => grade(row)],
     ["id", "id", (row) => row.id],
     ["text", "Question", openingLink],
     ["answer", "Answer", answerCell],
@@ -76,7 +76,8 @@ export function questionTable(run) {
     const at = route();
     const [cut, found] = [threshold(run, at), scope(run, at)];
     const labelled = run.rows.some((row) => row.correct != null); // without golds, "0 wrong" would mislead
-    const chips = [...GRADED].filter(([filter]) => labelled || !filter).map(([filter, [label]]) => {
+    const offered = (filter) => (filter === "unsettled" ? run.rows.some((row) => row.unsettled) : labelled || !filter);
+    const chips = [...GRADED].filter(([filter]) => offered(filter)).map(([filter, [label]]) => {
       const settings = { href: href({ filter, page: null, sort: null }), "aria-current": (at.filter ?? "") === filter && "true", "data-key": label };
       const title = filter === "confident" && `Wrong and not degraded, with ${cut.label} at most ${fixed(cut.limit)}. Drag the threshold to change it.`;
       return h("a.button", { ...settings, title }, label, " ", h("small", tally(narrowed(found, cut, { ...at, filter }).length)));

@@ -22,9 +22,19 @@ export const tally = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${tally(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
-export function grade(correct, long = false) {
+const SIGNS = { right: "✓", wrong: "✗", unsettled: "?" };
+
+// The grade of a row, a page or a stored answer. It is null for an unlabelled one.
+export function gradeOf({ correct, unsettled, graded_by }) {
   if (correct == null) return null;
-  const [sign, word] = correct ? ["✓", "right"] : ["✗", "wrong"];
+  if (unsettled || graded_by === "unsettled") return "unsettled";
+  return correct ? "right" : "wrong";
+}
+
+export function grade(answer, long = false) {
+  const word = gradeOf(answer);
+  if (!word) return null;
+  const sign = SIGNS[word];
   return h(`span.grade.${word}`, { title: word }, long ? `${sign} ${word}` : sign);
 }
 
