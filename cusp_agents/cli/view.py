@@ -67,17 +67,21 @@ def export_command(
         Path | None,
         typer.Option(metavar="FILE", help="Write a row per question and round; - prints them."),
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column of the data to put in the page. Repeatable."),
+    ] = None,
 ) -> None:
     """Write a run as one HTML file that opens from disk, or as CSV."""
     from rich.filesize import decimal
 
     from cusp_agents.evaluation.frames import CSV_START, write_csv
-    from cusp_agents.viewer.export import write_html
+    from cusp_agents.store import open_run
+    from cusp_agents.viewer.export import open_for_export, write_html
     from cusp_agents.viewer.page import HTML_START
-    from cusp_agents.viewer.source import ShownRun
 
     _check_arguments(other, html, csv)
-    sources = [ShownRun(path) for path in (run, other) if path is not None]
+    sources = open_for_export([run, other] if other else [run], column or ())
     starts = {html: HTML_START, csv: CSV_START}
     targets = [path for path in starts if path is not None and path != _STDOUT]
     for path in targets:
@@ -86,10 +90,10 @@ def export_command(
         with replacing(html) as file:
             write_html(sources, file)
     if csv == _STDOUT:
-        write_csv(sources[0].run, sys.stdout)
+        write_csv(open_run(run), sys.stdout)
     elif csv is not None:
         with replacing(csv) as file:
-            write_csv(sources[0].run, file)
+            write_csv(open_run(run), file)
     for path in targets:
         note(f"wrote {path} ({decimal(path.stat().st_size)})")
     for line in (line for source in sources for line in source.run.shortfalls()):

@@ -1,21 +1,83 @@
-"""A run as one HTML file."""
+"""A run as one HTML file to send, without the servers' urls or unnamed columns of the data."""
 
 import gzip
 import io
 import json
+import re
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import TextIO
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from pydantic import BaseModel
 
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError
+from cusp_agents.records import Event, Question, Trace
+from cusp_agents.store import Run, Summary
+from cusp_agents.support.validation import suggest
 from cusp_agents.viewer.figures import Snapshot
 from cusp_agents.viewer.page import load_page
 from cusp_agents.viewer.source import ShownRun, pair_of
 
 _PICTURE_SIDE = 1024
 _MOST_SELECTIONS = 100
+_URL = re.compile(r"\b[a-z]+://\S+")
+_MESSAGES = ("error", "reason", "notes")  # the fields of records that may name a server
+_GROUP = {"trace": {"question": {"group"}}}  # a column too, which only the figures need
+
+_WithColumns = TypeVar("_WithColumns", Question, Summary)
+
+
+def _without_urls(value: Any, in_message: bool = False) -> Any:
+    """Copy a record without the urls in its messages. Users' and models' text keeps its own."""
+    if isinstance(value, BaseModel):
+        copied = {name: _without_urls(inner, name in _MESSAGES) for name, inner in value}
+        return value.model_copy(update=copied)
+    if isinstance(value, list):
+        return [_without_urls(inner, in_message) for inner in value]
+    if isinstance(value, dict):
+        return {key: _without_urls(inner) for key, inner in value.items()}
+    return _URL.sub("[server]", value) if in_message and isinstance(value, str) else value
+
+
+class _SharedRun(Run):
+    """A run as others may see it. All of the page is derived from this, so nothing else leaks."""
+
+    def __init__(self, path: Path, columns: Collection[str]) -> None:
+        super().__init__(path)
+        self._columns = columns
+        self.manifest = _without_urls(self.manifest)
+
+    def _with_named_columns(self, record: _WithColumns) -> _WithColumns:
+        kept = {name: value for name, value in record.metadata.items() if name in self._columns}
+        return record.model_copy(update={"metadata": kept})
+
+    def scan(self) -> Iterator[Summary]:
+        return (_without_urls(self._with_named_columns(summary)) for summary in super().scan())
+
+    def read(self, summary: Summary) -> Trace | None:
+        trace = super().read(summary)
+        if trace is None:
+            return None
+        if trace.counterfactuals or "://" in trace.model_dump_json():  # cheaper than a copy
+            trace = _without_urls(trace)
+        return trace.model_copy(update={"question": self._with_named_columns(trace.question)})
+
+    def events(self, item: str) -> list[Event]:
+        return [_without_urls(event) for event in super().events(item)]
+
+
+def open_for_export(paths: Sequence[Path], columns: Collection[str]) -> list[ShownRun]:
+    """Open runs for `write_html`, with only these `columns` of their data."""
+    summaries = (summary for path in paths for summary in Run(path).scan())
+    known = sorted({name for summary in summaries for name in summary.metadata})
+    for name in columns:
+        if name not in known:
+            raise InputError(f"the data has no column '{name}'; {suggest(name, known)}")
+    return [ShownRun(path, partial(_SharedRun, columns=columns)) for path in paths]
 
 
 def _block(run: int, name: str, item: str, content: str) -> str:
@@ -65,7 +127,7 @@ def _blocks(run: int, source: ShownRun) -> Iterator[str]:
                 run, "question", item, _problem(f"the trace of question {item} is damaged")
             )
             continue
-        yield _block(run, "question", item, _packed(page.model_dump_json()))
+        yield _block(run, "question", item, _packed(page.model_dump_json(exclude=_GROUP)))
         yield _block(run, "events", item, _packed(source.events(item).model_dump_json()))
         for digest in page.trace.question.images:
             if digest not in pictures and (image := source.run.image(digest)):

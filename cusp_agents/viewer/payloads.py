@@ -64,7 +64,6 @@ class ListedQuestion(Record):
     cause: str | None = None
     blamed: list[str] = Field([], exclude_if=not_)  # the members that the cause names
     skipped: int = 0
-    group: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -128,7 +127,6 @@ class ListedQuestion(Record):
             cause=cause and cause.kind,
             blamed=list(cause.members) if cause else [],
             skipped=len(row.extras["skipped"]),
-            group=row.question.group,
         )
 
 
@@ -138,7 +136,7 @@ class Listing(Record):
     epoch: str
     cursor: int
     name: str
-    manifest: Manifest
+    manifest: Manifest  # only what the page shows, and so no setting
     shortfalls: list[str]
     unread: int  # while any trace is, the rows hold only what the index knows
     signals: list[tuple[str, str]]  # each one's name and label, the recommended one first

@@ -1,7 +1,7 @@
 """A run as the page sees it. The server and the exported file both read through this."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -13,9 +13,9 @@ from cusp_agents.errors import InputError, RunError
 from cusp_agents.evaluation.comparing import compare_paired
 from cusp_agents.evaluation.pairing import Paired
 from cusp_agents.evaluation.report import Comparison
-from cusp_agents.records import Record
+from cusp_agents.records import Manifest, Record
 from cusp_agents.signals import SIGNALS
-from cusp_agents.store import RunTable, Summary, open_run
+from cusp_agents.store import Run, RunTable, Summary, open_run
 from cusp_agents.store.rows import Row, read_rows
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
 from cusp_agents.viewer.payloads import (
@@ -30,19 +30,21 @@ from cusp_agents.viewer.steps import branch_roles, described
 
 _BATCH = 256
 _INDEXED = ("uncertainty", "conflict")
+_SHOWN_OF_MANIFEST = {"created", "kind", "agents", "notes"}
 _DAMAGED = {"error": "its trace is damaged", "correct": None, "unsettled": False, "answered": False}
 
 
 class ShownRun:
-    """Follows the run in `path`. It can be used from several threads."""
+    """Follows the run that `opener` finds in `path`. It can be used from several threads."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, opener: Callable[[Path], Run] = open_run) -> None:
+        self.opener = opener
         self._index_lock = Lock()
         self._rows_lock = Lock()  # its own, so that reading traces never holds up a question
         self._open(Path(path))
 
     def _open(self, path: Path) -> None:
-        self.run = open_run(path)
+        self.run = self.opener(path)
         self._epoch = secrets.token_hex(4)
         self._log: list[Summary] = self.run.summaries()
         self._unread = {summary.id: summary for summary in self._log}
@@ -111,7 +113,7 @@ class ShownRun:
                 epoch=now,
                 cursor=len(self._log),
                 name=self.run.path.resolve().name,
-                manifest=self.run.manifest,
+                manifest=Manifest(**self.run.manifest.model_dump(include=_SHOWN_OF_MANIFEST)),
                 shortfalls=[*self.run.shortfalls(), *faults],
                 unread=len(self._unread),
                 signals=[(name, SIGNALS[name].label) for name in names],
@@ -148,6 +150,6 @@ class ShownPair(Record):
 
 def pair_of(sources: Sequence[ShownRun]) -> ShownPair:
     """Compare two runs, or raise an `InputError` if they share no question."""
-    paired = Paired([open_run(source.run.path) for source in sources])
+    paired = Paired([source.opener(source.run.path) for source in sources])
     a, b = paired.tables
     return ShownPair(comparison=compare_paired(paired), pairs=list(zip(a.ids, b.ids, strict=True)))

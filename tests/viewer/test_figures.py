@@ -23,7 +23,7 @@ def test_unreadable_replies_failed_members_and_a_gate_give_the_figures_of_eval(
         sample.status for t in stored for o in t.rounds[0].opinions for sample in o.samples
     }
     if exported:
-        assert cusp("export", stored.path, "--html", file)[0] == 0
+        assert cusp("export", stored.path, "--html", file, "--column", "subject")[0] == 0
     page.goto(file.as_uri() if exported else serve(stored.path))
     summary, accuracy = report["summary"], "Accuracy" + " before the gate" * (name == "gated")
     expect_headlines(page, summary, "team", "Doubt", accuracy)
