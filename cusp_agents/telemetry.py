@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from cusp_agents.errors import MissingExtra
 from cusp_agents.records import Draw, Round
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 
 Attributes = Mapping[str, object]
 

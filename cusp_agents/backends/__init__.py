@@ -6,7 +6,7 @@ from cusp_agents.backends.base import Backend, Request, Sampling
 from cusp_agents.backends.pacing import PacedBackend
 from cusp_agents.backends.retry import RetryingBackend
 from cusp_agents.backends.wrappers import BatchedBackend, CheckedBackend, TracedBackend
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.plugins import Registry
 
 __all__ = ["BACKENDS", "Backend", "Request", "Sampling", "connect", "guard"]

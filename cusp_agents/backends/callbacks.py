@@ -13,7 +13,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from cusp_agents.backends.base import Backend, Request, Wrapper
 from cusp_agents.backends.messages import chat_messages
 from cusp_agents.records import Draw, Usage
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 
 
 def internal_config(config: RunnableConfig | None = None) -> RunnableConfig:

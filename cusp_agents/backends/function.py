@@ -25,7 +25,7 @@ from cusp_agents.backends.wrappers import BatchedBackend
 from cusp_agents.errors import ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.reasoning import spoken
-from cusp_agents.scenario.specs import SubagentSpec
+from cusp_agents.scenario import SubagentSpec
 from cusp_agents.support.sync import detached
 from cusp_agents.support.text import encodable
 

@@ -37,7 +37,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.families import Refusable, family_of
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sync import detached
 from cusp_agents.support.validation import Settings, validate

@@ -33,7 +33,7 @@ from cusp_agents.errors import (
     TransientError,
 )
 from cusp_agents.records import Draw, ModelInfo
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.validation import Settings, validate
 
 _FORMAT_HONOURED_FROM = (0, 31, 2)

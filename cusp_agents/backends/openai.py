@@ -30,7 +30,7 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.secrecy import storable
 from cusp_agents.support.validation import suggest, validate
 

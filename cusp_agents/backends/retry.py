@@ -23,7 +23,7 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 
 FIRST_WAIT = 0.5  # seconds before the first retry; it doubles with each
 LONGEST_WAIT = 60.0  # also the cap on a wait that a server asks for

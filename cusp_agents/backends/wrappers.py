@@ -19,7 +19,7 @@ from cusp_agents.errors import (
 )
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.reasoning import spoken
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.sync import gather
 from cusp_agents.support.text import encodable
 

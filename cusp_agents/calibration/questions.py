@@ -10,6 +10,7 @@ from cusp_agents.scenario.fit import Fit
 from cusp_agents.store import Run
 from cusp_agents.store.independence import content_key
 from cusp_agents.store.members import Indices
+from cusp_agents.store.migrations import stored_settings
 from cusp_agents.store.rows import NO_EXTRAS, Extras, Row
 from cusp_agents.store.table import RunTable
 from cusp_agents.support.seeds import fingerprint
@@ -35,7 +36,7 @@ def kind_of_field(row: Row) -> str | None:
 def fit_of(run: Run) -> Fit | None:
     """Return the fit that gave a run's answers, if one did."""
     stored = run.manifest.setting("fit")
-    return Fit.model_validate(stored) if stored else None
+    return stored_settings(Fit, stored) if stored else None
 
 
 def question_hashes(question: Question, run: Run) -> set[str]:

@@ -90,9 +90,9 @@ def run_command(
         dataset = load_dataset(chosen.data.at(data), limit)
 
     from cusp_agents.graph import Team
+    from cusp_agents.runner.api import prepare_arms
     from cusp_agents.runner.budgets import Budget
     from cusp_agents.runner.jobs import RunJob, folder_of
-    from cusp_agents.runner.sweeps import prepare_arms
 
     if grid:
         arms = prepare_arms(source, grid, overrides, data, limit, out)

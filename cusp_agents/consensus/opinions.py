@@ -63,6 +63,8 @@ _statement = lru_cache(maxsize=64)(_read_statement)
 
 def unwrap(sample: Any) -> Any:
     """Unwrap a LangChain message into its text, and numpy values into Python's own."""
+    if type(sample) is str:  # by far the commonest, and the tests below are slow
+        return sample
     if isinstance(sample, np.ndarray | np.generic):
         return sample.tolist()
     fields = sample if isinstance(sample, Mapping) else getattr(sample, "__dict__", {})

@@ -21,7 +21,8 @@ from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan, Samples
 from cusp_agents.protocol.client import answer_given
 from cusp_agents.records import Answer, Decision, Question, Round, Trace
-from cusp_agents.scenario.specs import Scenario, Temperature
+from cusp_agents.scenario.model_specs import Temperature
+from cusp_agents.scenario.specs import Scenario
 from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.sync import run_shared
 from cusp_agents.support.validation import Settings

@@ -10,7 +10,7 @@ from cusp_agents.backends.embedded.options import LoadOptions, require_local
 from cusp_agents.backends.embedded.worker import compute
 from cusp_agents.judges.base import Judge, Pair, close_judge
 from cusp_agents.records import ModelInfo, Verdict
-from cusp_agents.scenario.specs import JudgeSpec
+from cusp_agents.scenario import JudgeSpec
 from cusp_agents.support.text import one_line
 from cusp_agents.support.validation import validate
 

@@ -7,8 +7,8 @@ from cusp_agents.records import Answer, Question, Sample, Trace
 from cusp_agents.replies.instructions import is_request, read_instruction
 from cusp_agents.replies.refusals import is_refusal
 from cusp_agents.scenario import Scenario
+from cusp_agents.scenario.model_specs import Profile
 from cusp_agents.scenario.prompts import Prompt, Prompts
-from cusp_agents.scenario.specs import Profile
 from cusp_agents.support.text import one_line
 
 

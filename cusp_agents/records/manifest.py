@@ -16,8 +16,6 @@ from cusp_agents.support.secrecy import scrubbed, storable
 StoredSettings = Annotated[dict[str, JsonValue], PlainSerializer(lambda table: storable(table))]
 ScrubbedText = Annotated[str, PlainSerializer(scrubbed)]
 
-COMPARISON_RULES = 2  # those of this release
-
 
 class ModelInfo(Record):
     """What a backend knows of its model. `vision` is None where the server does not say."""

@@ -1,11 +1,10 @@
 """Running questions into a record: one or many, here or on Ray, resumably."""
 
-from cusp_agents.runner.api import aask, adoctor, arun, ask, doctor, run
+from cusp_agents.runner.api import aask, adoctor, arun, ask, doctor, run, sweep
 from cusp_agents.runner.counterfactuals import aask_counterfactuals, ask_counterfactuals
 from cusp_agents.runner.estimates import estimate
 from cusp_agents.runner.observer import Observer
 from cusp_agents.runner.replays import areplay, replay
-from cusp_agents.runner.sweeps import sweep
 
 __all__ = [
     "Observer",

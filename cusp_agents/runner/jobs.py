@@ -155,8 +155,8 @@ class DatasetPass:
             self._observer.started(total, done)
             if first is not None:
                 await self._work_through(chain([first], pending), total - done)
-            if choose is None and total >= (recorder.manifest.data.total or 0):
-                recorder.finish()
+                if choose is None and total >= (recorder.manifest.data.total or 0):
+                    recorder.finish()
         return open_run(job.folder)
 
     def _finished(self, run: Run) -> set[str]:

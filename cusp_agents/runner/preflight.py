@@ -42,7 +42,7 @@ class Shape:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Shape":
-        """Whether any question has an image, and whether the first has options."""
+        """Find whether any question has an image, and whether the first has options."""
         first = next((item.question for item in dataset if not item.error), None)
         return cls(any(item.images for item in dataset), bool(first and first.choices))
 
@@ -59,8 +59,9 @@ class _Trial:
     def __init__(self, team: Team, shape: Shape, attempt: int) -> None:
         picture = Pillow.new("RGB", (128, 128), "white")
         ImageDraw.Draw(picture).ellipse((24, 24, 104, 104), "red")
-        self._team, self._images = team, (prepare_image(picture),) * shape.images
-        choices = ["red", "green", "blue", "yellow"] * shape.choices
+        self._team = team
+        self._images = (prepare_image(picture),) if shape.images else ()
+        choices = ["red", "green", "blue", "yellow"] if shape.choices else []
         question = Question(id=f"trial-{attempt}", text=_ASKED, choices=choices)
         self._trace = Trace(question=question, plan=team.plan)
 
@@ -78,22 +79,22 @@ class _Trial:
             return
         if method != "exact":
             yield (await draw_samples(speaker, spec, task, due, opinion)).main or Sample()
-        if method != "sampled" and (
-            main := (await draw_probabilities(speaker, task, opinion)).main
-        ):
+        if method == "sampled":
+            return
+        if main := (await draw_probabilities(speaker, task, opinion)).main:
             # Beside samples, probabilities are not needed for a score.
             lacking = main.status != "ok" and method == "both"
             yield main.model_copy(update={"status": "unreadable"}) if lacking else main
 
     async def replies(self, table: str) -> AsyncIterator[Sample | Answer]:
-        """Each kind of reply that the model of `table` has to give."""
-        team, trace, (kind, _, name) = self._team, self._trace, table.partition(".")
+        """Ask for each kind of reply that the model of `table` has to give."""
+        team, trace = self._team, self._trace
+        kind, _, name = table.partition(".")
         kinds = {(r.asks, r.classes, r.opinions): r for r in team.plan.rounds if r.has(name)}
         if kind == "subagents":
             for plan in kinds.values():
-                async for reply in self._subagent(
-                    name, plan.model_copy(update={"rotations": False})
-                ):
+                unrotated = plan.model_copy(update={"rotations": False})
+                async for reply in self._subagent(name, unrotated):
                     yield reply
         elif kind == "captioner" and self._images:
             yield await roles.describe_scene(team.speaker(self._slot("captioner"), self._images))
@@ -113,7 +114,7 @@ class _Trial:
 
 
 async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
-    """None if the model of `table` gives what a run needs. One bad draw is not held against it."""
+    """Try the model of `table`, and return its fault, if any. One bad draw is forgiven."""
     for attempt in range(ATTEMPTS):
         replies = _Trial(team, shape, attempt).replies(table)
         if not (bad := [reply async for reply in replies if reply.status != "ok"]):
@@ -127,8 +128,8 @@ async def try_role(team: Team, table: str, shape: Shape) -> Fault | None:
     return Fault(cause, fatal=worst.status not in ("unreadable", "refused"))
 
 
-async def _warning(team: Team, table: str, shape: Shape, cache: DrawCache | None) -> str:
-    """A trial that a cache has noted is not paid for again. Its warning, if any, is repeated."""
+async def _try_once(team: Team, table: str, shape: Shape, cache: DrawCache | None) -> str:
+    """Try a model and return its warning, if any. A trial that the cache holds is not repeated."""
     model = cache and cache.fingerprints.get(team.backends[table].inner)
     key = trial_key(team.scenario, table, model or "", shape.images, shape.choices)
     if cache and model and (noted := await asyncio.to_thread(cache.store.get, [key])):
@@ -146,10 +147,10 @@ async def _warning(team: Team, table: str, shape: Shape, cache: DrawCache | None
 
 
 async def try_models(team: Team, shape: Shape, cache: DrawCache | None = None) -> list[str]:
-    """Try each model that the scenario names. Gives the warnings, or raises `NothingUsable`."""
+    """Try each model that the scenario names. Return the warnings, or raise `NothingUsable`."""
     specs = team.scenario.model_specs()
     named = [t for t in team.tables() if t in specs and specs[t].backend != "python"]
-    return [found for table in named if (found := await _warning(team, table, shape, cache))]
+    return [found for table in named if (found := await _try_once(team, table, shape, cache))]
 
 
 Status = Literal["ok", "no server", "no model", "no vision", "no access", "failed"]

@@ -98,10 +98,11 @@ class _Replay:
         if spec.kind != "llm":
             return create_judge(spec)
         prompts = Prompts(settings.prompts, spec.profile or settings.profile)
-        stored = self._source.manifest.prompts.items()
-        known = [digest for name, digest in stored if name.endswith("judge.jinja")]
-        if known and prompts.hashes["judge.jinja"] not in known:
-            self._is_same_judge = False
+        for name in ("judge.jinja", "group.jinja"):
+            stored = self._source.manifest.prompts.items()
+            known = [digest for key, digest in stored if key.endswith(name)]
+            if known and prompts.hashes[name] not in known:
+                self._is_same_judge = False
         return with_prefilter(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
 
     def manifest(self) -> Manifest:
@@ -167,7 +168,11 @@ class _Replay:
     async def _replay_round(self, old: Round, choices: list[str], plan: Plan) -> Round:
         judge = self._remembering_judge
         new = await round_of(
-            [self._shortened(opinion) for opinion in old.opinions if opinion.agent in self._models],
+            [
+                self._keep_samples(opinion)
+                for opinion in old.opinions
+                if opinion.agent in self._models
+            ],
             plan.schema_of(plan.at(old.step or 0)),
             choices=choices if old.multiple_choice else (),
             judge=judge.in_round(old.index) if judge else None,
@@ -178,7 +183,7 @@ class _Replay:
         kept = ("index", "instruction", "step", "crop", "handed_back", "probe")
         return new.model_copy(update={name: getattr(old, name) for name in kept})
 
-    def _shortened(self, opinion: Opinion) -> Opinion:
+    def _keep_samples(self, opinion: Opinion) -> Opinion:
         samples = opinion.samples[: self._samples]
         error = None if samples else opinion.error
         return opinion.model_copy(update={"samples": samples, "error": error})

@@ -140,7 +140,7 @@ class LocalSolver:
             paths = [Path(folder, f"{image.sha256}.png") for image in images]
             for path, image in zip(paths, images, strict=True):
                 path.write_bytes(image.data)
-            yield [*map(str, paths)]
+            yield [str(path) for path in paths]
 
     async def _invoke(self, question: Question, images: list[str]) -> Trace:
         given = {"id": question.id, "question": question.text, "images": images}

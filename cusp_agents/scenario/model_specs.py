@@ -34,7 +34,7 @@ _WRAPPED = ("bound", "runnable")
 
 
 def table_of(name: str) -> dict[str, str]:
-    """The table that "PROVIDER:NAME" stands for. The provider is any backend's name."""
+    """Return the table that "PROVIDER:NAME" stands for. The provider is a backend's name."""
     provider, _, model = name.partition(":")
     if not (provider and model):
         raise ScenarioError(
@@ -47,7 +47,7 @@ def table_of(name: str) -> dict[str, str]:
 
 
 def split_provider(values: Any) -> Any:
-    """A model's table, from a string or from a table whose `model` names a provider."""
+    """Make a model's table from a string or from a table whose `model` names a provider."""
     if isinstance(values, str):
         return table_of(values)
     if isinstance(values, Mapping) and isinstance(model := values.get("model"), str):
@@ -64,7 +64,7 @@ def split_provider(values: Any) -> Any:
 
 
 def name_of(given: object) -> str:
-    """What a model, function or runnable calls itself."""
+    """Return what a model, function or runnable calls itself."""
     if isinstance(given, Mapping):
         return str(given.get("model") or given.get("function"))
     if isinstance(given, str):
@@ -78,7 +78,7 @@ def name_of(given: object) -> str:
 
 
 def named(members: Iterable[T]) -> dict[str, T]:
-    """`members` under names that a subagent can have, each made from its model's."""
+    """Give each of `members` a name that a subagent can have, made from its model's."""
     found: dict[str, T] = {}
     for member in members:
         own = name_of(getattr(member, "target", member)).rpartition("/")[2]
@@ -126,7 +126,7 @@ class ModelSpec(Settings):
 
     @model_validator(mode="after")
     def _refuse_secrets(self) -> Self:
-        """A scenario is stored in every run, so it must hold no secret."""
+        """Refuse a secret, since a scenario is stored in every run."""
         remedy = "put the key in an environment variable and name that in api_key_env"
         if any("@" in url or "?" in url for url in self.url):
             raise ValueError(f"a url may hold no credentials and no query: {remedy}")
@@ -138,11 +138,11 @@ class ModelSpec(Settings):
         return self
 
     def quirks(self) -> Family:
-        """All that is known about the model's family."""
+        """Return all that is known about the model's family."""
         return family_of(self.model, self.family)
 
     def connection(self) -> "ModelSpec":
-        """This spec without the settings of the role that it is part of."""
+        """Return this spec without the settings of the role that it is part of."""
         return ModelSpec(**{name: getattr(self, name) for name in ModelSpec.model_fields})
 
 

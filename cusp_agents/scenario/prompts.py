@@ -70,7 +70,7 @@ class Prompts:
                 raise ScenarioError(f"the prompt {name} is not valid Jinja: {error}") from None
 
     def hashes_of(self, name: str) -> dict[str, str]:
-        """The SHA-256 of the template `name`.jinja, and of each that it includes."""
+        """Return the SHA-256 of the template `name`.jinja, and of each that it includes."""
         found: dict[str, str] = {}
         waiting = [f"{name}.jinja"]
         while waiting:

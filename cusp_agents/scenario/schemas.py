@@ -26,7 +26,7 @@ def _read(path: Path) -> str:
 
 
 def schema_text(given: object) -> str:
-    """The checked JSON of a pydantic model, a JSON schema, its file, or "file.py:Model"."""
+    """Check a pydantic model, a JSON schema, its file or "file.py:Model", and return its JSON."""
     from cusp_agents.parts.schemas import shape_of
 
     if isinstance(given, str | Path) and not str(given).lstrip().startswith("{"):

@@ -69,7 +69,7 @@ class DataSpec(Settings):
         return columns
 
     def at(self, path: str | Path | None) -> Self:
-        """These settings for the data in `path`, if one is given."""
+        """Return these settings for the data in `path`, if one is given."""
         return self.model_copy(update={"path": str(path)}) if path else self
 
 
@@ -248,7 +248,7 @@ class Scenario(Settings):
         return any("caption" in spec.reads for spec in self.subagents.values())
 
     def model_specs(self) -> dict[str, ModelSpec]:
-        """Every model that is used, by the name of its table. A user's graph may use any."""
+        """Return every model that is used, by the name of its table. A user's graph may use any."""
         plan, specs = self.plan, dict[str, ModelSpec | None]()
         if self.graph or self._caption_is_read or any(each.needs_caption for each in plan.rounds):
             specs["captioner"] = self.captioner

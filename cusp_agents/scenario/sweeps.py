@@ -26,7 +26,7 @@ _LABEL_CHARS = 120
 
 
 def _kinds(annotation: Any) -> Iterator[Any]:
-    """The types that an annotation allows."""
+    """Yield the types that an annotation allows."""
     if get_origin(annotation) in (Union, UnionType):
         for each in get_args(annotation):
             yield from _kinds(each)
@@ -37,7 +37,7 @@ def _kinds(annotation: Any) -> Iterator[Any]:
 
 
 def _nesting(annotation: Any, parts: Sequence[str]) -> float:
-    """How many lists deep the ordinary value is, of the key `parts` within `annotation`."""
+    """Count the lists around an ordinary value of the key `parts` within `annotation`."""
     depths = [0.0]
     for kind in _kinds(annotation):
         if kind is JsonValue:
@@ -57,7 +57,7 @@ def _depth(value: object) -> int:
 
 
 def is_swept(key: str, value: object) -> bool:
-    """Whether `value` is a list of values for `key`, and not a list that is one value of it.
+    """Say whether `value` is a list of values for `key`, and not a list that is one value of it.
 
     A backend's options may be anything, so a list there is always one value.
     """
@@ -72,21 +72,24 @@ def _leaves(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, value
 
 
-def _unquoted(key: str, value: object) -> object:
-    """A shell takes the quotes out of ["exact","nli"], and what is left is not TOML."""
+def _read_unquoted(key: str, value: object) -> object:
+    """Read a list such as ["exact","nli"] after a shell has taken out its quotes."""
     if isinstance(value, str) and re.fullmatch(r"\[[^\s\[\],]+(?:, ?[^\s\[\],]+)+\]", value):
         return parse_sweep(f"{key}={value[1:-1]}")[1]
     return value
 
 
 def grid_of(source: ScenarioSource, overrides: Mapping[str, object]) -> dict[str, list[object]]:
-    """The lists of values in a scenario's file and in `overrides`, which win."""
+    """Collect the lists of values in a scenario's file and in `overrides`, which win."""
     kept = {
         key: value
         for key, value in _leaves(source_table(source)[0])
         if not any(fnmatchcase(f"{key}.", f"{other}.*") for other in overrides)
     }
-    given = [*kept.items(), *((key, _unquoted(key, value)) for key, value in overrides.items())]
+    given = [
+        *kept.items(),
+        *((key, _read_unquoted(key, value)) for key, value in overrides.items()),
+    ]
     return {key: value for key, value in given if isinstance(value, list) and is_swept(key, value)}
 
 
@@ -102,7 +105,7 @@ def parse_sweep(text: str) -> tuple[str, list[object]]:
     return key, listed[0] if bracketed else listed
 
 
-def _written(key: str, value: object) -> str:
+def _label_part(key: str, value: object) -> str:
     shown = next(iter(storable({key: value}).values()))  # a label is stored, so it has no secret
     if isinstance(shown, str):
         shown = (
@@ -116,7 +119,7 @@ def _written(key: str, value: object) -> str:
 
 
 def _in_order(overrides: Mapping[str, object], point: Mapping[str, object]) -> dict[str, object]:
-    """Both together, so that no table is set after a key within it, which it would undo."""
+    """Join both, so that no table is set after a key within it, which it would undo."""
     tables = tuple(f"{key}." for key in point)
     before = {k: v for k, v in overrides.items() if k not in point and not k.startswith(tables)}
     after = {k: v for k, v in overrides.items() if k not in point and k not in before} | dict(point)
@@ -124,7 +127,7 @@ def _in_order(overrides: Mapping[str, object], point: Mapping[str, object]) -> d
 
 
 def arms_of(grid: Grid, overrides: Mapping[str, object]) -> dict[str, dict[str, object]]:
-    """The overrides of each run of a sweep, by a label that can name its folder."""
+    """Return the overrides of each run of a sweep, by a label that can name its folder."""
     for key, values in grid.items():
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise ScenarioError(f"the sweep has no list of values for {key}: give some, as [5, 10]")
@@ -133,7 +136,7 @@ def arms_of(grid: Grid, overrides: Mapping[str, object]) -> dict[str, dict[str, 
     if (count := math.prod(map(len, grid.values()))) > limits.SWEEP_RUNS:
         raise ScenarioError(f"the sweep has {count:,} runs: keep it to {limits.SWEEP_RUNS}")
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    labels = [",".join(_written(*pair) for pair in point.items()) for point in points]
+    labels = [",".join(_label_part(*pair) for pair in point.items()) for point in points]
     folded, arms = [label.casefold() for label in labels], {}
     for label, point in zip(labels, points, strict=True):
         clear = len(label.encode()) <= _LABEL_CHARS and folded.count(label.casefold()) == 1

@@ -21,8 +21,7 @@ from cusp_agents.plans import ONE_ROUND
 from cusp_agents.records import Answer, DataInfo, GradedBy, Manifest, Round, Trace
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.scenario.loading import with_overrides
-from cusp_agents.scoring.rows import Entry, Malformed
-from cusp_agents.scoring.samples import SamplesFile
+from cusp_agents.scoring.samples import Entry, Malformed, SamplesFile
 from cusp_agents.store import Summary, open_run
 from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.journal import Journal

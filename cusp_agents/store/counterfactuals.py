@@ -33,12 +33,14 @@ def add_counterfactual(folder: Path, line: StoredCounterfactual) -> None:
 
 
 def with_counterfactuals(trace: Trace, offset: int, lines: Iterable[StoredCounterfactual]) -> Trace:
-    """The trace at `offset` with those of `lines` that are its own."""
+    """Add to the trace at `offset` those of `lines` that are its own."""
     found = {}
-    for line in (line for line in lines if line.offset == offset):
+    for line in lines:
+        if line.offset != offset:
+            continue
         each = line.counterfactual
         if line.gold != trace.question.answer:
             ungraded = each.answer.model_copy(update={"correct": None, "graded_by": None})
             each = each.model_copy(update={"answer": ungraded})
         found[each.change] = each
-    return trace.model_copy(update={"counterfactuals": [*found.values()]})
+    return trace.model_copy(update={"counterfactuals": list(found.values())})

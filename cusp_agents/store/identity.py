@@ -102,9 +102,9 @@ class RunIdentity:
         migration = Migration()
         settings: Settings
         if manifest.asked_team:
-            settings = Scenario.model_validate(manifest.scenario, context=migration)
+            settings = stored_settings(Scenario, manifest.scenario, migration)
         else:
-            settings = ScoreSettings.model_validate(manifest.scoring, context=migration)
+            settings = stored_settings(ScoreSettings, manifest.scoring, migration)
         if manifest.replay:
             settings = _as_replayed(settings, manifest)
         identity = cls.of(

@@ -15,15 +15,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
+from cusp_agents.errors import RunError
 from cusp_agents.health import thinning
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Record, Round, Trace
 from cusp_agents.scenario import JudgeSpec, RoleSpec, Scenario, SubagentSpec
 from cusp_agents.scenario.specs import unused_keys
 from cusp_agents.support.text import listed
-from cusp_agents.support.validation import Settings
+from cusp_agents.support.validation import Settings, describe
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 Tables = dict[type[Settings], dict[str, Any]]  # an entry holds for the class's subclasses too
@@ -79,9 +80,17 @@ def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in unused}
 
 
-def stored_settings(kind: type[SettingsT], table: object) -> SettingsT:
+def stored_settings(
+    kind: type[SettingsT], table: object, migration: Migration | None = None
+) -> SettingsT:
     """Read settings that any release stored, such as `Scenario` from `manifest.scenario`."""
-    return kind.model_validate(table, context=Migration())
+    try:
+        return kind.model_validate(table, context=migration or Migration())
+    except ValidationError as error:
+        raise RunError(
+            f"the stored settings cannot be used ({describe(error)}): correct them in run.json, "
+            "or upgrade cusp-agents"
+        ) from None
 
 
 def read_manifest(values: object) -> Manifest:

@@ -31,13 +31,13 @@ def open_run(path: str | Path) -> "Run":
 
 
 def holds_a_run(path: str | Path) -> bool:
-    """Whether the folder `path` has a run in it."""
+    """Say whether the folder `path` has a run in it."""
     layout = Layout(Path(path))
     return layout.manifest.is_file() or layout.traces.is_file()
 
 
 def as_run(run: "Run | str | Path") -> "Run":
-    """`run`, opened if it is a path."""
+    """Return `run`, opened if it is a path."""
     return run if isinstance(run, Run) else Run(run)
 
 
@@ -48,7 +48,7 @@ class Run:
         self.path = Path(path)
         self.problems: list[str] = []
         self.damaged_offsets: set[int] = set()  # of the lines of traces.jsonl that cannot be read
-        self._losses: list[str] = []  # the problems that leave out a setting, a trace or a label
+        self._loss = ""  # the first problem that left out a setting, a trace or a label
         self._layout = Layout(self.path)
         if not holds_a_run(path):
             raise RunError(f"{path} is not a run (it has no run.json): name a folder of `cusp run`")
@@ -75,7 +75,7 @@ class Run:
 
     def _report_loss(self, problem: str) -> None:
         self._report(problem)
-        self._losses.append(problem)
+        self._loss = self._loss or problem
 
     def require_intact(self) -> None:
         """Raise `RunError` if a setting, a trace or a label is lost to damage.
@@ -85,9 +85,9 @@ class Run:
         if not self._read_through:
             for _ in self.traces():
                 pass
-        if self._losses:
+        if self._loss:
             raise RunError(
-                f"{self.path} is damaged ({self._losses[0]}): restore the file, remove the line, "
+                f"{self.path} is damaged ({self._loss}): restore the file, remove the line, "
                 "or repeat the command that made the run"
             )
 
@@ -108,7 +108,7 @@ class Run:
     def scan(self) -> Iterator[Summary]:
         """Stream every summary in the order written. A later one replaces one of the same id."""
         self._index_end = self._traces_end = 0
-        return map(self._labelled, self._new_summaries())
+        return map(self._with_labels, self._new_summaries())
 
     @cached_property
     def labels(self) -> dict[str, list[Label]]:
@@ -126,28 +126,29 @@ class Run:
             found.setdefault(line.id, []).append(line)
         return found
 
-    def _labelled(self, summary: Summary) -> Summary:
+    def _with_labels(self, summary: Summary) -> Summary:
         if summary.id in self.labels and (trace := self.read(summary)):
             return summarize(trace, summary.offset, summary.length)
         return summary
 
     def forget(self) -> None:
         """Read the labels, counterfactuals and summaries afresh when they are next needed."""
+        self._read_through = False
         for name in ("labels", "_counterfactuals", "_summaries"):
             vars(self).pop(name, None)
 
     def _new_summaries(self) -> Iterator[Summary]:
         # The index only saves time: what it lacks is summarized from the traces themselves.
-        for summary in self._indexed():
+        for summary in self._read_index():
             if summary.offset > self._traces_end:
-                yield from self._unindexed(until=summary.offset)
+                yield from self._read_unindexed(until=summary.offset)
             if summary.offset >= self._traces_end:
                 self._traces_end = summary.offset + summary.length
                 yield summary
-        yield from self._unindexed(until=None)
+        yield from self._read_unindexed(until=None)
 
-    def _indexed(self) -> Iterator[Summary]:
-        """The index's new lines, but for those that are damaged or out of date."""
+    def _read_index(self) -> Iterator[Summary]:
+        """Yield the index's new lines, but for those that are damaged or out of date."""
         if not self._layout.traces.is_file():
             return
         with self._layout.traces.open("rb", buffering=0) as traces:
@@ -160,7 +161,7 @@ class Run:
                 if migrations.is_current_index_line(summary) and summary.is_in(traces):
                     yield summary
 
-    def _unindexed(self, until: int | None) -> Iterator[Summary]:
+    def _read_unindexed(self, until: int | None) -> Iterator[Summary]:
         for offset, line in complete_lines(self._layout.traces, self._traces_end):
             if until is not None and offset >= until:
                 return
@@ -178,21 +179,23 @@ class Run:
 
     def refresh(self) -> list[Summary]:
         """Take in what was added since the last look, and return the questions that it is of."""
-        known, changed = self._summaries, dict[str, Summary]()
+        known = self._summaries
+        changed: dict[str, Summary] = {}
+        self._read_through = False
         self.manifest = self._read_manifest()
         for name in ("labels", "_counterfactuals"):
             before, now = vars(self).pop(name, {}), getattr(self, name)
             changed |= {id: known[id] for id in now if now[id] != before.get(id) and id in known}
-        added = [*map(self._labelled, [*changed.values(), *self._new_summaries()])]
+        added = [self._with_labels(each) for each in [*changed.values(), *self._new_summaries()]]
         known.update((summary.id, summary) for summary in added)
         return added
 
     def summaries(self) -> list[Summary]:
-        """The headlines of each finished question, in the data set's order."""
+        """List the headlines of each finished question, in the data set's order."""
         return sorted(self._summaries.values(), key=lambda summary: summary.position)
 
     def shortfalls(self) -> list[str]:
-        """What is missing from the run, and the damage that has been met so far."""
+        """Describe what is missing from the run, and the damage that has been met so far."""
         finished, total = len(self), self.manifest.data.total or 0
         if finished < total:
             lacking = (
@@ -200,10 +203,12 @@ class Run:
                 "going, or the same `cusp run` command resumes it"
             )
             return [lacking, *self.problems]
-        return ["no question is finished yet"] * (not finished) + self.problems
+        if not finished:
+            return ["no question is finished yet", *self.problems]
+        return list(self.problems)
 
     def read(self, summary: Summary) -> Trace | None:
-        """The trace that `summary` points to, or None if it is damaged."""
+        """Read the trace that `summary` points to. Return None if it is damaged."""
         lines = self._counterfactuals.get(summary.id)
         try:
             with self._layout.traces.open("rb") as file:
@@ -240,7 +245,7 @@ class Run:
         self._read_through = True
 
     def trace(self, item: str) -> Trace:
-        """The trace of the question with the id `item`."""
+        """Read the trace of the question with the id `item`."""
         if item not in self._summaries:
             ids = list(self._summaries)[:8]
             remedy = suggest(item, ids) if ids else "it has none yet"
@@ -252,11 +257,11 @@ class Run:
         return trace
 
     def to_pandas(self, by: Literal["question", "round", "sample"] = "question") -> Any:
-        """A pandas data frame with a row for each question, round or sample, and their fields."""
+        """Make a data frame with a row for each question, round or sample, and their fields."""
         return display.framers["pandas"](self, by)
 
     def events(self, item: str) -> list[Event]:
-        """Every call and verdict of a question, as they arrived. It need not be finished."""
+        """List a question's calls and verdicts, as they arrived. It need not be finished."""
         events = []
         for _, line in complete_lines(self._layout.events(item)):
             try:
@@ -273,7 +278,7 @@ class Run:
                     yield _EVENT.validate_json(line)
 
     def image(self, digest: str) -> Image | None:
-        """The image with this hash, or None if it is missing or damaged."""
+        """Read the image with this hash. Return None if it is missing or damaged."""
         try:
             image = Image(self._layout.image(digest).read_bytes())
             if image.sha256 == digest:

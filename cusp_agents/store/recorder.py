@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError, StorageError
 from cusp_agents.records import Event, Manifest, ModelInfo, Question, Trace
-from cusp_agents.records.manifest import COMPARISON_RULES
+from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.store.files import FORMAT_VERSION, Layout, append_line, flush_to_disk, replace_file
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.labels import Label, append_labels
@@ -113,7 +113,7 @@ class Recorder:
         self.path = Path(path)
         self.earlier: Run | None = None
         self.manifest = manifest.model_copy(
-            update={"created": _now(), "comparison_rules": COMPARISON_RULES}
+            update={"created": _now(), "comparison_rules": RULES_VERSION}
         )
         self._allow_changes = allow_changes
         self._note = note

@@ -12,7 +12,7 @@ from cusp_agents.backends.embedded.worker import Job
 from cusp_agents.errors import NoVision, ScenarioError
 from cusp_agents.records import Draw, ModelInfo
 from cusp_agents.replies.families import Family
-from cusp_agents.scenario.specs import ModelSpec
+from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.validation import validate
 
 
