@@ -112,9 +112,9 @@ class Plan(Settings):
         pooled = not instructed or any(each.weight for each in rounds)
         answer_by = keys.get("answer_by") or ("pool" if pooled else "orchestrator")
         plan = cls(rounds=rounds, answer_by=answer_by, carry=keys.get("carry", 0))
-        return plan.filling(keys.get("output_schema"))
+        return plan.for_schema(keys.get("output_schema"))
 
-    def filling(self, schema: str | None) -> Self:
+    def for_schema(self, schema: str | None) -> Self:
         """Adapt this plan to objects of `schema`, which only a last round's pool can assemble.
 
         A plan that ends otherwise is cut down to one round that asks the question.

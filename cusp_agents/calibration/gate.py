@@ -165,6 +165,8 @@ class Gate(Record, VersionedFile):
 
     def outside(self, trace: Trace) -> list[str]:
         """Say how a question's members and health fall outside those of the calibration."""
+        if not self.lineups and any(round_.aggregator for round_ in trace.rounds):
+            return ["it is not pooled by the default rule"]
         if not self.lineups:
             return migrations.violations_without_profile(trace, self.scenario)
         return profile_violations(TeamRecord.of(trace), self.lineups)

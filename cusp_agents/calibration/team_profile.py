@@ -6,8 +6,11 @@ small part of a mixture, and says nothing of a day of outage.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from operator import not_
 from statistics import median
 from typing import NamedTuple
+
+from pydantic import Field
 
 from cusp_agents.health import SPARE, Contribution, thinning
 from cusp_agents.records import Record, Round, Trace
@@ -26,6 +29,7 @@ class Attendance(NamedTuple):
     counted: dict[str, Contribution]
     absent: frozenset[str]
     unjudged: int
+    aggregator: str = ""
 
     @classmethod
     def of(cls, round_: Round, trace: Trace) -> "Attendance":
@@ -35,9 +39,8 @@ class Attendance(NamedTuple):
         planned = {*round_.planned, *(opinion.agent for opinion in round_.opinions)}
         waves = bool(trace.plan and trace.plan.at(step).waves)
         absent = frozenset(planned - counted.keys())
-        return cls(
-            round_.index, step, round_.multiple_choice, waves, counted, absent, round_.unjudged
-        )
+        place = round_.index, step, round_.multiple_choice, waves
+        return cls(*place, counted, absent, round_.unjudged, round_.aggregator)
 
 
 class TeamRecord(NamedTuple):
@@ -70,6 +73,7 @@ class Lineup(Record):
         absent: Planned members that usually gave nothing.
         spare: How many more may be absent. Only a large team that often lost one has any.
         unjudged: The samples that failed verdicts usually left without a class.
+        aggregator: The rule that pooled them, if not the uniform pool or a fit.
     """
 
     step: int = 0
@@ -77,10 +81,13 @@ class Lineup(Record):
     absent: list[str] = []
     spare: int = 0
     unjudged: float = 0
+    aggregator: str = Field("", exclude_if=not_)
 
     def violations(self, present: Attendance) -> list[str]:
         """Say how a round falls outside this state."""
         counted, usual = present.counted, self.members
+        if present.aggregator != self.aggregator:
+            return [f"it is not pooled by {self.aggregator or 'the default rule'}"]
         if strangers := sorted(counted.keys() - usual.keys()):
             return [f"{listed(strangers)} had no part in the calibration"]
         lacking = sorted((usual.keys() | present.absent.difference(self.absent)) - counted.keys())
@@ -115,6 +122,7 @@ def _usual_lineup(rounds: list[Attendance]) -> Lineup:
         absent=sorted(usual[0].absent),
         spare=spare if short >= _USUAL * len(rounds) else 0,
         unjudged=median(each.unjudged for each in usual),
+        aggregator=usual[0].aggregator,
     )
 
 

@@ -1,6 +1,7 @@
 """The team's answer: the rules that turn opinions into it, and that say whom to ask next."""
 
 from collections.abc import Mapping, Sequence
+from typing import final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,9 +53,10 @@ class Aggregator:
     def combine(self, opinions: Mapping[str, Floats]) -> ArrayLike:
         """Give each class a weight, from each counted member's probabilities of the classes.
 
-        The weights need not add up to 1. If all are 0, the team has no answer.
+        The weights need not add up to 1. If all are 0, the team has no answer. The default is the
+        mean of the opinions.
         """
-        raise NotImplementedError("it defines no combine(self, opinions)")
+        return np.asarray(np.mean(list(opinions.values()), axis=0))
 
     def answer(self, rounds: Sequence[Round]) -> Answer:
         """Give the team's answer after these rounds. By default the last one alone counts."""
@@ -98,12 +100,9 @@ class Aggregator:
         return weights
 
 
+@final
 class UniformPool(Aggregator):
     """The paper's rule: every member weighs the same."""
-
-    def combine(self, opinions: Mapping[str, Floats]) -> ArrayLike:
-        """Average the opinions."""
-        return np.asarray(np.mean(list(opinions.values()), axis=0))
 
     def answer(self, rounds: Sequence[Round]) -> Answer:
         """Give the last round's winner."""
@@ -235,12 +234,16 @@ def _load_rule(rule: Rule) -> Aggregator:
             remedy = suggest(rule, [*_BUILT_IN, "file.py:Class"])
             raise ScenarioError(f"there is no aggregator '{rule}'; {remedy}")
         found = _BUILT_IN.get(rule) or load_object(rule)
-    if isinstance(found, type) and issubclass(found, Aggregator):
-        try:
-            return found()
-        except TypeError as error:
-            remedy = "name an object of the class"
-            raise ScenarioError(f"cannot make {found.__name__} ({error}): {remedy}") from None
-    if not isinstance(found, Aggregator):
-        raise ScenarioError(f"{rule!r} is no aggregator: derive it from cusp_agents.Aggregator")
-    return found
+    kind = found if isinstance(found, type) else type(found)
+    methods = ("combine", "answer", "next_members")
+    if not issubclass(kind, Aggregator) or all(
+        getattr(kind, name) is getattr(Aggregator, name) for name in methods
+    ):
+        raise ScenarioError(
+            f"{rule!r} is no aggregator: derive it from cusp_agents.Aggregator, and define combine"
+        )
+    try:
+        return found if isinstance(found, Aggregator) else kind()
+    except TypeError as error:
+        remedy = "name an object of the class"
+        raise ScenarioError(f"cannot make {kind.__name__} ({error}): {remedy}") from None

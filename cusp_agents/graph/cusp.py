@@ -22,8 +22,8 @@ from cusp_agents.graph.state import (
     Json,
     Node,
     Update,
+    apply_call_settings,
     fields_of,
-    in_call,
     plan_of,
     question_of,
     rounds_of,
@@ -168,9 +168,8 @@ class _Cusp:
         question, round_plan = question_of({**state, **own}), plan.at(step)
         text = state["instruction"] if round_plan.asks == "instruction" else question.text
         choices, schema = round_plan.options(question.choices), plan.schema_of(round_plan)
-        order = dict.fromkeys(
-            [*(self.scenario.subagents if self.scenario else ()), *sorted(evidence)]
-        )
+        team = self.scenario.subagents if self.scenario else ()
+        order = dict.fromkeys([*team, *sorted(evidence)])
         index = len(state.get("rounds") or ())
         round_ = await round_of(
             [_opinion(name, evidence[name], choices, schema) for name in order if name in evidence],
@@ -202,7 +201,8 @@ class _Cusp:
             span.pooled(round_ := await self._pool(state, plan, step, evidence, due))
 
         wave = state.get("wave") or 0
-        waves = len(wave_sizes(in_call(self.scenario), plan.at(step))) if self.scenario else 1
+        scenario = self.scenario and apply_call_settings(self.scenario)
+        waves = len(wave_sizes(scenario, plan.at(step))) if scenario else 1
         if wave + 1 < waves and not is_settled(round_):
             return {"wave": wave + 1, "evidence": evidence}
         earlier = rounds_of(state)

@@ -12,7 +12,7 @@ from cusp_agents.graph.state import (
     Node,
     TeamState,
     Update,
-    in_call,
+    apply_call_settings,
     plan_of,
     question_of,
     rounds_of,
@@ -135,7 +135,7 @@ def subagent_node(team: Team, name: str) -> Node:
             text = client.prompts.render("read", **read).text
             task = replace(task, context=f"{task.context}\n{text}".strip())
         so_far = state["evidence"].get(name) or {"agent": name, "instruction": own}
-        due = _due(in_call(team.scenario), task.plan, name, state["wave"])
+        due = _due(apply_call_settings(team.scenario), task.plan, name, state["wave"])
         with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):
             opinion = Opinion.model_validate(so_far)
             try:

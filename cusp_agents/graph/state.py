@@ -201,7 +201,7 @@ def call_settings() -> CallSettings:
     return context if isinstance(context, CallSettings) else _UNSET
 
 
-def in_call(scenario: Scenario) -> Scenario:
+def apply_call_settings(scenario: Scenario) -> Scenario:
     """Apply the settings of the call under way to `scenario`."""
     changes = call_settings().changes(scenario)
     return scenario.model_copy(update=changes) if changes else scenario

@@ -12,12 +12,12 @@ from cusp_agents import telemetry
 from cusp_agents.backends import Backend, connect, guard
 from cusp_agents.backends.function import connect_function
 from cusp_agents.backends.images import Image
-from cusp_agents.backends.langchain import chat_model_in
+from cusp_agents.backends.langchain import LangChainBackend, chat_model_in
 from cusp_agents.cache.draws import CachedBackend
 from cusp_agents.calibration.gate import Gate, Otherwise, released
 from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
-from cusp_agents.graph.state import in_call
+from cusp_agents.graph.state import apply_call_settings
 from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.plans import Plan
@@ -52,7 +52,7 @@ class Subagent:
 
 
 def member_table(given: object) -> object:
-    """The scenario's table for a subagent. A string is one already."""
+    """Write the scenario's table for a subagent. A string stands for one already."""
     if isinstance(given, str):
         return given
     if chat_model_in(given) or hasattr(given, "draw"):
@@ -111,7 +111,7 @@ class Team:
 
     @classmethod
     def of(cls, members: Sequence[object] | Mapping[str, object], **options: Any) -> Self:
-        """An ensemble of just these members. `options` are the other arguments of `Team`."""
+        """Make an ensemble of just these members. `options` are the other arguments of `Team`."""
         by_name = members if isinstance(members, Mapping) else named(members)
         return cls([], subagents=by_name, **options)
 
@@ -122,9 +122,8 @@ class Team:
             scenario.fit.check({name: spec.model for name, spec in scenario.subagents.items()})
         self.gate = Gate.load(scenario.gate.file) if scenario.gate else None
         if self.gate is not None and self.gate.scenario:
-            scenario = load_scenario(
-                scenario, RunIdentity(self.gate.scenario).kept_defaults(scenario)
-            )
+            defaults = RunIdentity(self.gate.scenario).kept_defaults(scenario)
+            scenario = load_scenario(scenario, defaults)
         self.scenario, self.plan = scenario, scenario.plan
         self.rule = create_aggregator(scenario.aggregator)
         self.prompts = RolePrompts(scenario)
@@ -158,7 +157,7 @@ class Team:
         return {name: digest for name, part in parts.items() if (digest := source_digest(part))}
 
     def gate_changes(self, models: Sequence[ModelInfo] = ()) -> list[str]:
-        """How the code and `models` differ from the gate's: an error, unless that is allowed."""
+        """List how the code and `models` differ from the gate's. Raise unless that is allowed."""
         gate = self.gate
         changes = gate.changes(self.code if gate.code else {}, models) if gate else []
         if changes and not self.scenario.allow_changes:
@@ -177,13 +176,13 @@ class Team:
         return trace.model_copy(update={"decision": decision, "answer": given})
 
     def function(self, name: str) -> object:
-        """What stands behind a subagent that is no model."""
+        """Load what stands behind a subagent that is no model."""
         given = self._given.get(f"subagents.{name}")
         target = load_object(self.member(name).function or "") if given is None else given
         return target.target if isinstance(target, Subagent) else target
 
     def changed(self, overrides: Mapping[str, object]) -> Self:
-        """The same team under other settings, by dotted key."""
+        """Copy the team with other settings, by dotted key."""
         if not overrides:
             return self
         (team := copy(self))._assemble(load_scenario(self.scenario, overrides))
@@ -192,9 +191,8 @@ class Team:
     @property
     def builder(self) -> Builder | None:
         """What makes the team's own graph, if it has one."""
-        return (
-            self.given_builder or (self.scenario.graph and load_object(self.scenario.graph)) or None
-        )
+        reference = self.scenario.graph
+        return self.given_builder or (load_object(reference) if reference else None)
 
     @property
     def answers_exactly(self) -> bool:
@@ -202,27 +200,29 @@ class Team:
         return getattr(self.scenario.orchestrator, "answers", None) == "exact"
 
     def member(self, name: str) -> SubagentSpec:
-        """The settings of a subagent."""
+        """Look up the settings of a subagent."""
         if name not in self.scenario.subagents:
             remedy = suggest(name, self.scenario.subagents)
             raise ScenarioError(f"the team has no subagent '{name}'; {remedy}")
         return self.scenario.subagents[name]
 
     def check_plan(self, plan: Plan) -> Plan:
-        """`plan` as the team's fit leaves it, or an error that names what the team lacks."""
-        plan = plan.filling(self.scenario.output_schema)
+        """Fit `plan` to the team's schema and fit, or raise an error that names what it lacks."""
+        plan = plan.for_schema(self.scenario.output_schema)
         plan = self.scenario.fit.trimmed(plan) if self.scenario.fit else plan
         for each in plan.rounds:
             for name in each.members:
                 self.member(name)
             if each.only_if:
                 find_signal(each.only_if.signal)
+        if self.scenario.aggregator != "uniform" and plan.answer_by != "pool":
+            raise ScenarioError('an orchestrator answers: an aggregator needs answer_by = "pool"')
         if plan.needs_orchestrator and "orchestrator" not in self.backends:
             raise ScenarioError("this protocol needs an [orchestrator] table")
         return plan
 
     def speaker(self, slot: Slot, images: tuple[Image, ...] = ()) -> RoleClient:
-        """The model whose role fills `slot`. In a run, its draws are stored under that slot."""
+        """Get a client of the model that fills `slot`. A run stores its draws under that slot."""
         if slot.table not in self.backends:
             raise ScenarioError(f"the team has no {slot.table}: add a [{slot.table}] table")
         spec: Any = self._specs.get(slot.table) or self.member(slot.agent)
@@ -233,7 +233,7 @@ class Team:
             spec.max_tokens,
             getattr(spec, "temperature", self.scenario.main_temperature),
             () if self._is_blind(slot.table) else images,
-            in_call(self.scenario).seed,
+            apply_call_settings(self.scenario).seed,
             self.scenario.run_on == "read",
             self.scenario.judge.classes,
         )
@@ -257,8 +257,6 @@ class Team:
 
     def _connect(self, table: str, spec: ModelSpec) -> Backend:
         if isinstance(given := self._given.get(table), Runnable):
-            from cusp_agents.backends.langchain import LangChainBackend
-
             return guard(LangChainBackend(given, spec), spec)
         if given is not None:
             return guard(given, spec)
@@ -277,7 +275,7 @@ class Team:
 
     @property
     def prices(self) -> Prices:
-        """The price of each model that has one."""
+        """The price of each role that has one."""
         return self.scenario.prices
 
     @property
@@ -286,7 +284,7 @@ class Team:
         return self._given
 
     def tables(self) -> list[str]:
-        """The names of all that `describe` can check. A member that judges is checked once."""
+        """Name all that `describe` can check. A member that judges is checked once."""
         tables = [table for table in self.backends if table != "judge"]
         if hasattr(self._judge, "describe") and not self.scenario.judge.member:
             tables.append("judge")

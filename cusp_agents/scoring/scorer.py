@@ -243,7 +243,7 @@ class _Scorer:
         trace = Trace(
             question=entry.question,
             position=entry.position,
-            plan=ONE_ROUND.filling(entry.schema),
+            plan=ONE_ROUND.for_schema(entry.schema),
             rounds=[round_],
             answer=round_.team_answer,
         )

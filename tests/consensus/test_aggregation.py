@@ -1,11 +1,13 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from cusp_agents import Aggregator, Fit, Subagent, Team, ask, pool
-from cusp_agents.consensus import EntropyWeightedPool, UniformPool
+from cusp_agents import Aggregator, Fit, Subagent, Team, ask, calibrate, open_run, pool, run
 from cusp_agents.errors import InputError
 from cusp_agents.testing import ScriptedBackend
-from tests.teams import COLOURS, scripted_team
+from tests.teams import COLOURS, scripted_team, seeded, write_questions
 
 SAMPLES = {"a": list("xxxy"), "b": list("xxxy"), "c": list("zzzz")}
 
@@ -15,7 +17,7 @@ class Trusting(Aggregator):
         return opinions["c"]
 
 
-class OneAtATime(UniformPool):
+class OneAtATime(Aggregator):
     def next_members(self, round_):
         doubt = round_.team_answer.doubt
         if doubt is not None and doubt < 0.1:
@@ -49,7 +51,7 @@ def test_a_rule_that_rules_out_every_class_gives_no_answer():
     assert "no class any weight" in result.error
 
 
-@pytest.mark.parametrize("given", ["unifrom", "json:loads", 3])
+@pytest.mark.parametrize("given", ["unifrom", "json:loads", 3, Aggregator])
 def test_what_is_no_aggregator_is_refused(given):
     with pytest.raises(InputError, match="no aggregator"):
         pool(SAMPLES, aggregator=given)
@@ -94,11 +96,17 @@ def test_with_a_fit_those_dissent_who_differ_from_its_answer():
     assert "b and c dissent" in result.explanation
 
 
-def test_an_entropy_weighted_result_records_the_doubt_that_it_shows():
-    samples = {"a": list("xxxx"), "b": list("xxyz")}
-    result = pool(samples, weighting="uncertainty")
-    assert result.doubt == result.round.team_answer.doubt < pool(samples).doubt
-    assert result.doubt == pool(samples, aggregator=EntropyWeightedPool).doubt
+@pytest.mark.parametrize("calibrated", ["uniform", "uncertainty"])
+def test_a_gate_judges_the_doubt_that_is_shown_and_only_of_its_own_rule(calibrated, tmp_path):
+    team = scripted_team(kind="static", aggregator=calibrated)
+    stored = run(team, data=write_questions(tmp_path, 30), out=tmp_path / "run")
+    gate = calibrate(stored, 0.9, signal="doubt").gate.model_copy(update={"threshold": 1.0})
+    samples = {"a": list("AAAA"), "b": list("AABC"), "c": list("AAAB")}
+    for weighting in ("uniform", "uncertainty"):
+        result = pool(samples, choices=COLOURS, weighting=weighting)
+        decision = gate.decide(result)
+        assert decision.score == result.doubt
+        assert (decision.action == "answer") == (weighting == calibrated)
 
 
 @pytest.mark.parametrize("how", [{}, {"choices": ["x", "y"]}, {"weighting": "uncertainty"}])
@@ -119,3 +127,19 @@ def test_numpy_numbers_and_arrays_are_pooled(number):
     samples = {"a": {"x": number(200), "y": number(100)}, "b": np.array(["x", "x", "y"])}
     result = pool(samples, choices=np.array(["x", "y"]))
     assert (result.answer, result.doubt) == ("x", pytest.approx(1 / 3))
+
+
+def test_the_recipe_in_the_docs_compares_a_rule_with_the_uniform_pool(tmp_path, monkeypatch, cusp):
+    page = (Path(__file__).parents[2] / "docs/protocols.md").read_text()
+    section = page.partition("## Your own pooling rule")[2]
+    code, commands = re.findall(r"```(?:python|sh)\n(.*?)```", section, re.DOTALL)[:2]
+    assert len(code.splitlines()) < 25
+    monkeypatch.chdir(tmp_path)
+    Path("median.py").write_text(code)
+    team = Team.of({name: ScriptedBackend(seeded, model=name) for name in "abc"})
+    run(team, data=write_questions(tmp_path, 30), out="runs/mine")
+    replayed, compared = (cusp(*line.split()[1:]) for line in commands.splitlines())
+    assert (replayed[0], compared[0]) == (0, 0)
+    assert "median" in compared[1]
+    pairs = zip(open_run("runs/mine"), open_run("runs/median"), strict=True)
+    assert any(a.answer.doubt != b.answer.doubt for a, b in pairs)

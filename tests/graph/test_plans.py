@@ -69,3 +69,10 @@ def test_a_failed_question_leaves_nothing_on_its_thread(picture):
         )
     asked = trace_of(graph.invoke({"question": "B?"}, thread)).question
     assert (asked.text, asked.choices, asked.hint, asked.images) == ("B?", [], "", [])
+
+
+@pytest.mark.parametrize("unused", [{"rounds": 2}, {"rounds": 3}, {"carry": 2}])
+def test_a_static_scenario_refuses_rounds_and_carry_unless_it_inherits_them(unused):
+    with pytest.raises(ScenarioError, match=f"remove '{min(unused)}'"):
+        load_scenario("scienceqa", unused)
+    assert load_scenario("demo", {"kind": "static"}).plan.carry == 0
