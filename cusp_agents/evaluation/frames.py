@@ -82,7 +82,6 @@ def _round_cells(round_: RoundRow) -> Cells:
         "instruction": round_.instruction,
         "statement": round_.statement,
         **{name: round_.signals.get(name) for name, each in SIGNALS.items() if not each.of_trace},
-        "degraded": round_.degraded,
         "models": round_.scores and round_.scores.models,
         "classes": round_.scores and round_.scores.classes,
         "pattern": round_.explanation and round_.explanation.pattern,
@@ -129,12 +128,20 @@ def _sample_cells(trace: Trace) -> Iterator[Cells]:
                 }
 
 
+def _degraded_rounds(trace: Trace) -> list[bool]:
+    return [round_.health.degraded for round_ in trace.rounds]
+
+
 def _frame_rows(run: Run, by: str) -> Iterator[tuple[Question, Cells]]:
     if by == "sample":  # the one view that needs the texts, which a table's rows drop
         yield from ((trace.question, cells) for trace in run for cells in _sample_cells(trace))
     elif by == "round":
-        for row in read_rows(run):
-            yield from ((row.question, _round_cells(r) | _grade_cells(row)) for r in row.rounds)
+        for row in read_rows(run, extras={"degraded": _degraded_rounds}):
+            for round_, degraded in zip(row.rounds, row.extras["degraded"], strict=True):
+                yield (
+                    row.question,
+                    {**_round_cells(round_), "degraded": degraded, **_grade_cells(row)},
+                )
     else:
         yield from ((r.question, _question_cells(r)) for r in read_rows(run, extras=WITH_CAUSE))
 

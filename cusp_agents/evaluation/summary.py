@@ -192,7 +192,8 @@ def unsettled_warning(table: RunTable) -> Iterator[str]:
         yield (
             f"The grades of {unsettled:,} of {table.labelled.sum():,} answers are unsettled: rules "
             "cannot tell whether they meet their golds. No figure counts them as right. Were they "
-            f"all right, the accuracy would be {highest:.1%}."
+            f"all right, the accuracy would be {highest:.1%}. `cusp label RUN --unsettled` lists "
+            "them for you to grade."
         )
 
 

@@ -76,6 +76,7 @@ class FieldScore(Record):
     degraded: bool = False
     explanation: str = ""
     correct: bool | None = None
+    unsettled: bool = False  # why it is not correct
     expected: str | None = None
     withheld: str | None = None
     error: str | None = None
@@ -95,6 +96,7 @@ def _score(trace: Trace) -> FieldScore:
         degraded=trace.health.degraded,
         explanation=why.text if why else "",
         correct=answer.correct,
+        unsettled=answer.graded_by == "unsettled",
         expected=None if trace.question.answer is None else str(trace.question.answer),
         withheld=decision and decision.reason,
         error=answer.error,

@@ -80,15 +80,17 @@ def _detail(opinions: Sequence[Opinion]) -> float:
         counts = Counter(sample.text for sample in opinion.samples).values()
         nats += math.lgamma(sum(counts) + 1) - sum(math.lgamma(count + 1) for count in counts)
     words = {word for o in opinions for sample in o.samples for word in sample.text.split()}
-    shares = np.unique([round(share, 9) for o in opinions for share in o.distribution or ()])
-    multiples = np.outer(shares, np.arange(1, 101))
-    fine = np.count_nonzero((np.abs(multiples - multiples.round()) > 1e-6).all(1))
-    return nats / math.log(2) + len(words) / 2 + _FINE_BITS * int(fine)
+    bits = nats / math.log(2) + len(words) / 2
+    if shares := {round(share, 9) for o in opinions for share in o.distribution or ()}:
+        multiples = np.outer(list(shares), np.arange(1, 101))
+        fine = (np.abs(multiples - multiples.round()) > 1e-6).all(1)
+        bits += _FINE_BITS * int(fine.sum())
+    return bits
 
 
 @dataclass(frozen=True, slots=True)
-class Marks:
-    """What one question could be recognized by."""
+class QuestionKeys:
+    """What a copy of a question could be recognized by."""
 
     id: str
     group: str | None
@@ -96,11 +98,12 @@ class Marks:
     whole: bool  # the content is all that the models were shown
     blank: bool
     answer: str  # the gold one, or else the team's
-    replies: str
-    telling: bool
+    replies: str  # a hash
+    telling: bool  # the replies hold too much detail to come twice by chance
 
     @classmethod
-    def of(cls, trace: Trace, shown: bool) -> "Marks":
+    def of(cls, trace: Trace, shown: bool) -> "QuestionKeys":
+        """Hash a trace. `shown` is whether the run itself put the question to the models."""
         question, blank = trace.question, is_blank(trace.question)
         whole = bool(question.images or question.image_names) or (shown and not blank)
         rounds = [] if whole else trace.rounds
@@ -119,23 +122,23 @@ class Marks:
         )
 
 
-def _sharing(marks: Iterable[Marks], *fields: str) -> list[list[Marks]]:
+def _sharing(keys: Iterable[QuestionKeys], *fields: str) -> list[list[QuestionKeys]]:
     alike = defaultdict(list)
-    for each in marks:
+    for each in keys:
         alike[tuple(getattr(each, field) for field in fields)].append(each)
     return list(alike.values())
 
 
-def _dependent(marks: list[Marks]) -> Iterator[list[Marks]]:
+def _dependent(keys: list[QuestionKeys]) -> Iterator[list[QuestionKeys]]:
     """Give the sets of questions that belong together. They may overlap."""
-    yield from _sharing((each for each in marks if each.group is not None), "group")
-    yield from _sharing((each for each in marks if each.whole), "content")
+    yield from _sharing((each for each in keys if each.group is not None), "group")
+    yield from _sharing((each for each in keys if each.whole), "content")
     # Samples made elsewhere may be about pictures that the run never saw. There, one text with
     # several answers is a template, and a copy is known by its replies.
-    partial = [each for each in marks if not each.whole]
+    partial = [each for each in keys if not each.whole]
     worded = (each for each in partial if each.group is None and not each.blank)
     for rows in _sharing(worded, "content"):
-        if len(rows) <= max(_COPIES, len(marks) / 10) and len({r.answer for r in rows}) == 1:
+        if len(rows) <= max(_COPIES, len(keys) / 10) and len({r.answer for r in rows}) == 1:
             yield rows
     repeated = _sharing(partial, "content", "answer", "replies")
     copies = math.gcd(*map(len, repeated)) if len(repeated) >= _PATTERNS else 1
@@ -153,12 +156,14 @@ def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[
         traces: The run's traces, from a caller that reads them anyway.
     """
     shown = run.manifest.asked_team
-    return groups_of([Marks.of(trace, shown) for trace in (run if traces is None else traces)])
+    return groups_of(
+        [QuestionKeys.of(trace, shown) for trace in (run if traces is None else traces)]
+    )
 
 
-def groups_of(marks: list[Marks]) -> dict[str, str]:
-    """Find the `independent_groups` of the questions that have these marks."""
-    parents = {each.id: each.id for each in marks}
+def groups_of(keys: list[QuestionKeys]) -> dict[str, str]:
+    """Find the `independent_groups` of the questions that have these keys."""
+    parents = {each.id: each.id for each in keys}
 
     def label(item: str) -> str:
         while parents[item] != item:
@@ -166,7 +171,7 @@ def groups_of(marks: list[Marks]) -> dict[str, str]:
             item = parents[item]
         return item
 
-    for rows in _dependent(marks):
+    for rows in _dependent(keys):
         labels = {label(each.id) for each in rows}
         parents.update(dict.fromkeys(labels, min(labels)))
     return {item: label(item) for item in parents}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cusp_agents.parts.scores import field_traces
 from cusp_agents.plans import Plan
 from cusp_agents.records import Answer, Explanation, Opinion, Question, Round, Scores, Trace, Usage
 from cusp_agents.signals import SIGNALS, Over, signal_values
-from cusp_agents.store.independence import Marks
+from cusp_agents.store.independence import QuestionKeys
 from cusp_agents.store.reader import Run
 from cusp_agents.store.summary import Summary
 
@@ -129,7 +129,6 @@ class RoundRow:
     winner: int | None
     scores: Scores | None
     signals: dict[str, float]
-    degraded: bool
     explanation: Explanation | None
     probe: Answer | None
     replies: int
@@ -157,7 +156,6 @@ class RoundRow:
             winner=round_.winner,
             scores=round_.scores,
             signals=_known({name: each.in_round(round_) for name, each in SIGNALS.items()}),
-            degraded=round_.health.degraded,
             explanation=round_.explanation,
             probe=round_.probe,
             replies=sum(member.replies for name, member in members.items() if name in needed),
@@ -184,12 +182,19 @@ def _known(signals: Mapping[str, float | None]) -> dict[str, float]:
     return {name: value for name, value in signals.items() if value is not None}
 
 
+def _signals_of(trace: Trace) -> dict[Over, dict[str, float]]:
+    means = _known(signal_values(trace, "mean"))
+    if len(trace.rounds) < 2:  # the maximum is the mean
+        return {"mean": means, "max": means}
+    return {"mean": means, "max": _known(signal_values(trace, "max"))}
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """One question, or one field of a structured answer.
 
     Attributes:
-        marks: Of the stored question, which all its fields share.
+        keys: Of the stored question, which all its fields share.
         answer: The team's own, whatever a gate did with it.
         right: Its grade: None if the question is unlabelled, and False if there is no answer.
         whole_right: The same for the whole object, where this is a field of one.
@@ -202,7 +207,7 @@ class Row:
     question: Question
     position: int
     plan: Plan | None
-    marks: Marks
+    keys: QuestionKeys
     answer: Answer | None
     right: bool | None
     whole_right: bool | None
@@ -225,7 +230,7 @@ class Row:
     @property
     def item(self) -> str:
         """The id of the stored question."""
-        return self.marks.id
+        return self.keys.id
 
     @property
     def released_right(self) -> bool | None:
@@ -255,7 +260,7 @@ def rows_of(
     whole: Trace, run: Run, by_field: bool = False, extras: Extras = NO_EXTRAS
 ) -> Iterator[Row]:
     """Make the row of one of a run's traces, or with `by_field` those of its fields."""
-    marks = Marks.of(whole, shown=run.manifest.asked_team)
+    keys = QuestionKeys.of(whole, shown=run.manifest.asked_team)
     static = run.manifest.kind == "static"
     fields = field_traces(whole) if by_field else {}
     for number, trace in enumerate(fields.values() or [whole]):
@@ -265,7 +270,7 @@ def rows_of(
             question=trace.question,
             position=whole.position,
             plan=trace.plan,
-            marks=marks,
+            keys=keys,
             answer=trace.team_answer,
             right=trace.team_correct,
             whole_right=whole.team_correct,
@@ -274,7 +279,7 @@ def rows_of(
             error=trace.error,
             degraded=health.degraded,
             faults=tuple(health.faults),
-            signals={over: _known(signal_values(trace, over)) for over in get_args(Over)},
+            signals=_signals_of(trace),
             rounds=[RoundRow.of(trace, round_, static) for round_ in trace.rounds],
             usage=whole.usage if bears_cost else {},
             seconds=whole.seconds if bears_cost else 0.0,

@@ -70,7 +70,7 @@ class RunTable:
     ) -> None:
         """Make a table of rows that were read already. They are grouped, unless that is given."""
         if group_names is None:
-            groups = groups_of(list({row.item: row.marks for row in rows}.values()))
+            groups = groups_of(list({row.item: row.keys for row in rows}.values()))
             group_names = [groups[row.item] for row in rows]
         self.run, self.rows, self.group_names = run, rows, group_names
         self.ids = [row.id for row in rows]

@@ -45,7 +45,7 @@ def _fields(fields: list[_Field]) -> Table:
 def _graded(answer: Answer | None, question: Question, correct: bool | None) -> Text:
     text = Text.assemble(_text(one_line(wording.answer_text(answer, question)), "bold"))
     if correct is not None:
-        text.append(f"  {wording.GRADES[correct]}", "green" if correct else "red")
+        text.append(f"  {wording.grade_text(answer, correct)}", "green" if correct else "red")
     return text
 
 
@@ -204,7 +204,7 @@ def remarks(score: FieldScore) -> str:
     """Say what should be known of a field beside its scores."""
     found = []
     if score.correct is False:
-        found.append(f"wrong: expected {score.expected}")
+        found.append(f"{'unsettled' if score.unsettled else 'wrong'}: expected {score.expected}")
     if score.withheld:
         found.append("held back")
     if score.degraded and not score.error:

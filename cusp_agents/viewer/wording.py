@@ -5,6 +5,7 @@ from string import ascii_uppercase
 
 from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
 from cusp_agents.signals import SIGNALS, own_values, recommended, team_trace
+from cusp_agents.store.rows import is_unsettled
 from cusp_agents.support.text import counted
 
 PATTERNS = {
@@ -15,7 +16,6 @@ PATTERNS = {
     "saturated": "saturated",
     "no_score": "no score",
 }
-GRADES = {True: "✓ right", False: "✗ wrong", None: ""}
 _ACTIONS = {
     "answer": "answered",
     "abstain": "abstained",
@@ -55,6 +55,15 @@ def answer_text(answer: Answer | None, question: Question) -> str:
         return answer.value
     cause = answer.error or answer.text
     return f"none ({answer.status.replace('_', ' ')}{f': {cause}' if cause else ''})"
+
+
+def grade_text(answer: Answer | None, correct: bool | None) -> str:
+    """Put a grade into words. An unlabelled question has none."""
+    if correct is None:
+        return ""
+    if is_unsettled(answer):
+        return "? unsettled"
+    return "✓ right" if correct else "✗ wrong"
 
 
 def unanswered(trace: Trace) -> str | None:

@@ -76,3 +76,4 @@ def test_the_viewer_and_the_terminal_mark_unsettled_answers(run, cusp):
     assert (shown.figures().unsettled, shown.question("q2").unsettled) == (2, True)
     _, listed, remarks = cusp("show", run)
     assert (listed.count("✗"), "1 of 4 labelled right and 2 unsettled" in remarks) == (1, True)
+    assert "? unsettled" in cusp("show", run, "q2")[1]
