@@ -20,7 +20,7 @@ from cusp_agents.pooling import pool_counts
 from cusp_agents.records import Record, Round, Trace
 from cusp_agents.scenario.fit import Fit, Provenance
 from cusp_agents.store import Run, as_run
-from cusp_agents.store.rows import Row
+from cusp_agents.store.rows import QuestionRow
 from cusp_agents.store.table import RunTable
 
 FOLDS = 5
@@ -87,7 +87,7 @@ def _support(trace: Trace, members: list[str]) -> tuple[Support, list[str]]:
     return Support.of(rounds or [Round(classes=choices, multiple_choice=bool(choices))], members)
 
 
-def _example(row: Row) -> tuple[Support, list[bool]]:
+def _example(row: QuestionRow) -> tuple[Support, list[bool]]:
     """Return a question's support, and the grade of each of its classes."""
     support, classes = row.extras["support"]
     if row.direct is not None and row.direct.multiple_choice:

@@ -11,7 +11,7 @@ from cusp_agents.store import Run
 from cusp_agents.store.independence import content_key
 from cusp_agents.store.members import Indices
 from cusp_agents.store.migrations import stored_settings
-from cusp_agents.store.rows import NO_EXTRAS, Extras, Row
+from cusp_agents.store.rows import NO_EXTRAS, Extras, QuestionRow
 from cusp_agents.store.table import RunTable
 from cusp_agents.support.seeds import fingerprint
 
@@ -28,7 +28,7 @@ def read_intact(run: Run | str | Path, extras: Extras = NO_EXTRAS) -> RunTable:
     return table
 
 
-def kind_of_field(row: Row) -> str | None:
+def kind_of_field(row: QuestionRow) -> str | None:
     """Name the kind of field that a row is, such as `items[].price`. A plain answer has none."""
     return str(row.question.metadata["field"]) if row.id != row.item else None
 

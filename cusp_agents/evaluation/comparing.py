@@ -35,7 +35,7 @@ from cusp_agents.metrics.bootstrap import RESAMPLES, Measure, Resamples, only
 from cusp_agents.metrics.ranking import Flags
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run, RunTable, as_run
-from cusp_agents.store.rows import Row, is_unsettled
+from cusp_agents.store.rows import QuestionRow, is_unsettled
 from cusp_agents.store.table import CostUnit, Progress, no_progress
 
 _COST_LABELS: dict[CostUnit, str] = {  # the best unit first
@@ -77,7 +77,7 @@ def _area_rows(a: RunTable, b: RunTable, drawn: Resamples) -> Iterator[TableRow]
                 yield _paired_row(f"{name}.{metric}", label, *areas, small)
 
 
-def _flip(a: Row, b: Row) -> Flip | None:
+def _flip(a: QuestionRow, b: QuestionRow) -> Flip | None:
     answer_a, answer_b = (row.answer.value if row.answer else None for row in (a, b))
     if a.right is None or b.right is None:
         change = None if answer_a == answer_b else "changed"

@@ -10,7 +10,7 @@ from cusp_agents.parts.grading import assess
 from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run
-from cusp_agents.store.rows import RoundRow, Row, is_answer, is_unsettled, read_rows
+from cusp_agents.store.rows import QuestionRow, RoundRow, is_answer, is_unsettled, read_rows
 from cusp_agents.support.text import spreadsheet_cell
 
 if TYPE_CHECKING:
@@ -45,12 +45,12 @@ def _value(answer: Answer | None) -> str | None:
     return answer.value if answer else None
 
 
-def _grade_cells(row: Row) -> Cells:
+def _grade_cells(row: QuestionRow) -> Cells:
     unsettled = None if row.right is None else is_unsettled(row.answer)
     return {"correct": row.right, "unsettled": unsettled}
 
 
-def _question_cells(row: Row) -> Cells:
+def _question_cells(row: QuestionRow) -> Cells:
     question, cause, roles = row.question, row.extras["cause"], row.usage.values()
     costs = [role.cost for role in roles if role.cost is not None]
     return {
@@ -166,7 +166,7 @@ def frame(run: Run, by: str) -> "pandas.DataFrame":
     return pandas.DataFrame(rows).astype({name: types[name] for name in cells if name in types})
 
 
-def _csv_rows(row: Row) -> Iterator[Cells]:
+def _csv_rows(row: QuestionRow) -> Iterator[Cells]:
     """Give a line for each round. Its `answer` is what the user was given, after any gate."""
     own = _question_cells(row)
     shared = {name: own[name] for name in ("question", "action", "error", "degraded", "cause")}

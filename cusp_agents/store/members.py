@@ -13,7 +13,7 @@ from cusp_agents.metrics.answers import GradedAnswers
 from cusp_agents.metrics.bootstrap import only
 from cusp_agents.metrics.ranking import Flags, Floats, ratio, tie_groups
 from cusp_agents.pooling import Pooled, pool_counts
-from cusp_agents.store.rows import RoundRow, Row
+from cusp_agents.store.rows import QuestionRow, RoundRow
 
 Indices = NDArray[np.intp]
 
@@ -38,7 +38,7 @@ class Opinions:
 
     def __init__(
         self,
-        rows: Sequence[Row],
+        rows: Sequence[QuestionRow],
         rounds: Sequence[RoundRow | None],
         members: Sequence[str],
         *,

@@ -190,7 +190,7 @@ def _signals_of(trace: Trace) -> dict[Over, dict[str, float]]:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QuestionRow:
     """One question, or one field of a structured answer.
 
     Attributes:
@@ -258,7 +258,7 @@ class Row:
 
 def rows_of(
     whole: Trace, run: Run, by_field: bool = False, extras: Extras = NO_EXTRAS
-) -> Iterator[Row]:
+) -> Iterator[QuestionRow]:
     """Make the row of one of a run's traces, or with `by_field` those of its fields."""
     keys = QuestionKeys.of(whole, shown=run.manifest.asked_team)
     static = run.manifest.kind == "static"
@@ -266,7 +266,7 @@ def rows_of(
     for number, trace in enumerate(fields.values() or [whole]):
         health = trace.health
         bears_cost = number == 0  # of all the object's fields
-        yield Row(
+        yield QuestionRow(
             question=trace.question,
             position=whole.position,
             plan=trace.plan,
@@ -293,7 +293,7 @@ def read_rows(
     *,
     by_field: bool = False,
     extras: Extras = NO_EXTRAS,
-) -> Iterator[Row]:
+) -> Iterator[QuestionRow]:
     """Stream the rows of a run, or of some of its questions. A damaged trace has none.
 
     Args:

@@ -18,8 +18,8 @@ from cusp_agents.store.reader import Run, as_run
 from cusp_agents.store.rows import (
     NO_EXTRAS,
     Extras,
+    QuestionRow,
     RoundRow,
-    Row,
     is_answer,
     is_unsettled,
     read_rows,
@@ -35,7 +35,7 @@ def no_progress(stage: str, done: int, total: int) -> None:
     """Show nothing. This is the default `Progress`."""
 
 
-def _cost(row: Row, unit: CostUnit) -> float:
+def _cost(row: QuestionRow, unit: CostUnit) -> float:
     roles = row.usage.values()
     if unit == "replies":
         return sum(role.draws for role in roles) or sum(round_.replies for round_ in row.rounds)
@@ -66,7 +66,7 @@ class RunTable:
     """
 
     def __init__(
-        self, run: Run, rows: Sequence[Row], group_names: Sequence[str] | None = None
+        self, run: Run, rows: Sequence[QuestionRow], group_names: Sequence[str] | None = None
     ) -> None:
         """Make a table of rows that were read already. They are grouped, unless that is given."""
         if group_names is None:
@@ -96,7 +96,7 @@ class RunTable:
             by_field: Give each field of a structured answer a row, in its object's group.
             extras: Functions of a trace, by name, whose values `extra` then gives.
         """
-        run, rows = as_run(run), list[Row]()
+        run, rows = as_run(run), list[QuestionRow]()
         summaries, stage = run.summaries(), f"Reading {run.path.name}"
         for done, summary in enumerate(summaries, 1):
             rows += read_rows(run, [summary], by_field=by_field, extras=extras)

@@ -17,7 +17,7 @@ from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import RunTable
 from cusp_agents.store.members import Opinions
-from cusp_agents.store.rows import RoundRow, Row
+from cusp_agents.store.rows import QuestionRow, RoundRow
 from cusp_agents.viewer.payloads import Without, leave_each_out, shown_signals
 from cusp_agents.viewer.wording import option
 
@@ -89,7 +89,7 @@ class Figures(Record):
     notes: list[str] = []
 
 
-def _class_name(row: Row, round_: RoundRow, index: int) -> str:
+def _class_name(row: QuestionRow, round_: RoundRow, index: int) -> str:
     name = option(row.question, index) if round_.multiple_choice else round_.classes[index]
     return name[:_NAME_CHARS]
 
@@ -114,7 +114,7 @@ class _Influence:
             self._sums[name, "counted"][place] += member.counted
             self._sums[name, "dissents"][place] += name in round_.dissenters
 
-    def _add_shift(self, place: int, row: Row, round_: RoundRow, without: Without) -> None:
+    def _add_shift(self, place: int, row: QuestionRow, round_: RoundRow, without: Without) -> None:
         name, scores = without.agent, round_.scores
         if scores is None or round_.winner is None:
             return

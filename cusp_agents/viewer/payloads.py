@@ -13,7 +13,7 @@ from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import BUILT_IN, SIGNALS
 from cusp_agents.store import Run, RunTable, Summary
-from cusp_agents.store.rows import Row, is_answer, is_unsettled, rows_of
+from cusp_agents.store.rows import QuestionRow, is_answer, is_unsettled, rows_of
 from cusp_agents.viewer import steps, wording
 from cusp_agents.viewer.listing import mean_signal
 
@@ -97,7 +97,7 @@ class ListedQuestion(Record):
         )
 
     @classmethod
-    def from_row(cls, row: Row, version: int) -> "ListedQuestion":
+    def from_row(cls, row: QuestionRow, version: int) -> "ListedQuestion":
         """List a row of the run's table, which was read with `LISTED_EXTRAS`."""
         answer, cause = row.answer.value if row.answer else None, row.extras["cause"]
         signals = {name: row.signals["mean"].get(name) for name in shown_signals()}

@@ -16,7 +16,7 @@ from cusp_agents.evaluation.report import Comparison
 from cusp_agents.records import Manifest, Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run, RunTable, Summary, open_run
-from cusp_agents.store.rows import Row, read_rows
+from cusp_agents.store.rows import QuestionRow, read_rows
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
 from cusp_agents.viewer.payloads import (
     LISTED_EXTRAS,
@@ -48,7 +48,7 @@ class ShownRun:
         self._epoch = secrets.token_hex(4)
         self._log: list[Summary] = self.run.summaries()
         self._unread = {summary.id: summary for summary in self._log}
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[str, list[QuestionRow]] = {}
         self._snapshot: Snapshot | None = None
 
     def _follow(self) -> None:

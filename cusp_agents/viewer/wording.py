@@ -4,7 +4,7 @@ from collections import Counter
 from string import ascii_uppercase
 
 from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
-from cusp_agents.signals import SIGNALS, own_values, recommended, team_trace
+from cusp_agents.signals import SIGNALS, own_values, recommended
 from cusp_agents.store.rows import is_unsettled
 from cusp_agents.support.text import counted
 
@@ -68,7 +68,7 @@ def grade_text(answer: Answer | None, correct: bool | None) -> str:
 
 def unanswered(trace: Trace) -> str | None:
     """Why the team has no answer that rests on usable draws; None if it has one."""
-    answer = team_trace(trace).answer
+    answer = trace.team_answer
     if answer and answer.status == "ok" and any(round_.scores for round_ in trace.rounds):
         return None
     lost = (opinion.error for round_ in trace.rounds for opinion in round_.opinions)
@@ -164,7 +164,7 @@ def turning_point(trace: Trace) -> Turn | None:
 
 def doubt_text(trace: Trace) -> str | None:
     """The best signal of the team's own answer, unless that is U, which is shown anyway."""
-    found = recommended(team_trace(trace))
+    found = recommended(trace)
     if found is None or found[0].paper:
         return None
     carried = " carried from the evidence" if found[0].name == "carried_doubt" else ""
