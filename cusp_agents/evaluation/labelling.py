@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from cusp_agents.datasets.answers import PUT_IN_ORDER, SELECT_ALL, AnswerKey, AnswerSurvey
 from cusp_agents.datasets.base import Draft, Row, Source
@@ -211,16 +212,15 @@ def _key(run: Run, drafts: list[Draft], stated: AnswerFormat) -> AnswerKey:
         return AnswerKey("object")
     data = run.manifest.setting("data")
     settings = data if isinstance(data, dict) else run.manifest.scoring
-    own = settings.get("answer_format")
+    own = cast(AnswerFormat, settings.get("answer_format"))
     if stated == "auto" and own in ("set", "sequence", "box", "yes_no"):
         stated = own
     survey = AnswerSurvey(stated)
     for each in drafts:
         survey.add(each)
     key = survey.key(options_in_file=not settings.get("choices"))
-    if stated == "auto" and own in ("index0", "index1"):
-        base = "index1" if own == "index1" else "index0"
-        return AnswerKey("auto", base, date_order=key.date_order)
+    if stated == "auto" and (own == "index0" or own == "index1"):
+        return AnswerKey("auto", own, date_order=key.date_order)
     return key
 
 
