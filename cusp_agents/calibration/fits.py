@@ -1,5 +1,6 @@
 """`fit`: a fit from a labelled run, and what cross-validation expects of it."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -162,8 +163,9 @@ def fit(
         raise InputError("the seed must be a whole number, 0 or more")
     run = as_run(run)
     members = _members(run)
-    table = read_intact(run, {"support": lambda trace: _support(trace, members)})
-    table = table[randomly_labelled(table)]
+    whole = read_intact(run, {"support": lambda trace: _support(trace, members)})
+    labelled = randomly_labelled(whole)
+    table = whole[labelled]
     if (groups := len(set(table.group_names))) < LEAST_GROUPS:
         raise InputError(
             f"{run.path} has {groups} independent labelled questions, and a fit needs "
@@ -173,9 +175,10 @@ def fit(
     if not data.support.direct.any():
         raise InputError(f"no member gave a valid sample in {run.path}: `cusp show` says why")
     found = fit_weights(data, size, calls).model_copy(update={"fitted_on": _provenance(table)})
-    best, uniform = table.best_member(seed), pool_counts(table.direct.own)
+    best, uniform = whole.best_member(seed), pool_counts(table.direct.own)
+    alone = GradedAnswers(*(values[labelled] for values in astuple(best.answers)))
     ways = {
-        "best member": (best.answers, 1.0),
+        "best member": (alone, 1.0),
         "uniform pool": (_graded(table.direct.grades(uniform.winner), uniform.pool), len(members)),
         "fit": _cross_validate(table, data, size, calls, seed),
     }

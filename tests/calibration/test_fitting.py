@@ -115,6 +115,9 @@ def test_no_guarantee_rests_on_the_labels_of_the_fit(cusp, tmp_path, flags):
 
 
 def test_fit_and_eval_give_the_best_member_one_accuracy(cusp, tmp_path):
-    run, _ = scored(cusp, tmp_path / "run", rows(80, 4, skills=(1.5, 1.5)))
+    lines = list(rows(120, 4, skills=(1.5, 1.5)))
+    for line in lines[::3]:
+        del line["answer"]
+    run, _ = scored(cusp, tmp_path / "run", lines)
     accuracy = fit(run).expected["best member"].accuracy.value
     assert f"{100 * accuracy:.1f}" in " ".join(evaluate(run, resamples=20).headlines)
