@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from cusp_agents.errors import InputError
-from cusp_agents.replies.context import Claim, claims, opens_line
+from cusp_agents.replies.mentions import Claim, claims, opens_line
 from cusp_agents.replies.markup import (
     SENTENCE_END,
     answer_spans,
@@ -37,9 +37,11 @@ _RETRACTION = re.compile(
     r"[.!?,\n。] ?(?:no,? wait|wait|actually|on second thoughts?|correction|i mean|不对)(?![a-z])",
     re.IGNORECASE,
 )
+_ADDS = re.compile(r"[.,]?(?:\n(?:[-*•] )?|[-–]| (?:[Aa]nd|[Aa]lso|to|through),? )")
+_LINE_END = re.compile(r"\.?(?:\n|$)")
 _SET_OFF = re.compile(r"[\"'*]?(?:$|[.):,;。、\n]| [-–—(]| because\b| since\b)")
 _AFFIRMED = re.compile(
-    r"[\"')]? ?(?:(?:is|seems|would be) (?:the )?(?:most )?(?:correct|right|best|answer|likely)\b"
+    r"[\"')]? ?(?:(?:is|seems|would be) (?:also )?(?:the )?(?:most )?(?:correct|right|best|answer|likely)\b"
     r"|[:–—-] correct\b|\(correct\)|[项項]?是?正[确確]|が正(?:解|しい)|[이가] 정답"
     r"|(?:ist|is|est|es|é|è) (?:(?:die|la|a) )?(?:richtig|juist|corre[ct]t|correct|bonne|giust))",
     re.IGNORECASE,
@@ -65,7 +67,7 @@ _CONCLUSION = re.compile(
 def read_choice(
     reply: str, choices: Sequence[str], *, numbered_from: Literal[0, 1] | None = None
 ) -> int | None:
-    """The index of the option that `reply` gives as its answer, or None if there is no single one.
+    """Return the index of the option that `reply` gives, or None if there is no single one.
 
     Options are taken to be lettered A, B, C unless `numbered_from` says that the prompt numbered
     them. A reply may also give an option's text.
@@ -126,7 +128,7 @@ class _Reply:
             if claim and claim.listed:
                 continue
             if claim:
-                named = claim.options
+                named = claim.options | self._added_to(claim)
             elif _NO_ANSWER.match(self.text, start):
                 named = {None}
             else:
@@ -135,6 +137,15 @@ class _Reply:
                 denied.update(*(claim.options for claim in nearby if claim.denied))
             if named:
                 return {None} if named & denied else self._corrected(start) or named
+        return set()
+
+    def _added_to(self, claim: Claim) -> Named:
+        """Name the option that fills the next line, or follows an "Also"."""
+        for other in self._between(claim.end, len(self.text))[:1]:
+            follows = _ADDS.fullmatch(self.text, claim.end, other.start)
+            is_alone = _LINE_END.match(self.text, other.end)
+            if follows and is_alone and not (other.listed or other.denied):
+                return other.options
         return set()
 
     def _corrected(self, start: int) -> Named:

@@ -14,7 +14,7 @@ from cusp_agents.replies.amounts import Amount
 from cusp_agents.replies.dates import Date, Time
 from cusp_agents.replies.questions import Asked, read_question
 from cusp_agents.replies.short_answers import opening_truth, shorten
-from cusp_agents.replies.units import VAGUE_UNITS, in_base_units
+from cusp_agents.replies.amounts import VAGUE_UNITS, in_base_units
 from cusp_agents.replies.values import Formula, Items, Meaning, Value, read_value
 from cusp_agents.replies.words import MINUS, tokens_of
 
@@ -57,7 +57,7 @@ def match_all(matches: Iterable[Match]) -> Match:
 
 def compare_values(a: Value, b: Value, asked: Asked) -> Match:
     """Compare two answers as they stand, with nothing left out."""
-    if asked.exact_case:
+    if asked.verbatim:
         is_same = tokens_of(a.text, keep_case=True) == tokens_of(b.text, keep_case=True)
     else:
         is_same = a.text == b.text or a.tokens == b.tokens
@@ -66,7 +66,7 @@ def compare_values(a: Value, b: Value, asked: Asked) -> Match:
         return Match.SAME
     if verdict is Match.SAME:
         has_two_subjects = a.subject and b.subject and a.subject != b.subject
-        return Match.CANNOT_TELL if has_two_subjects or asked.exact_case else verdict
+        return Match.CANNOT_TELL if has_two_subjects or asked.verbatim else verdict
     if verdict is Match.DIFFERENT or _figures_differ(a, b) or _marks_differ(a.tokens, b.tokens):
         return Match.DIFFERENT
     truths = [opening_truth(value.text, asked) for value in (a, b)]

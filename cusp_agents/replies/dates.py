@@ -23,6 +23,7 @@ _YEAR = r"(?: ?,? (?:of |de )?|, ?|-)(?P<year>\d{4})\b"
 _FORMS = [
     re.compile(rf"(?<![\w.:/-]){form}", re.IGNORECASE)
     for form in (
+        rf"{_DAY}-{_MONTH}-(?P<year>\d\d)\b",
         rf"{_DAY}(?: of | de |[ -]){_MONTH}(?:{_YEAR})?",
         rf"{_MONTH} (?:the )?{_DAY}(?:{_YEAR})?",
         rf"{_MONTH}{_YEAR}",

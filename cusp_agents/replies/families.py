@@ -41,13 +41,13 @@ class Family(Settings):
 
 @cache
 def shipped_families() -> Mapping[str, Family]:
-    """The entries that come with the package."""
+    """Load the entries that come with the package."""
     table = tomllib.loads((files(__package__) / "families.toml").read_text(encoding="utf-8"))
     return {name: Family.model_validate(entry) for name, entry in table.items()}
 
 
 def matching(model: str, families: Mapping[str, Family]) -> list[Family]:
-    """The entries for `model`, whose name counts with and without its owner, in any case."""
+    """Find the entries for `model`, whose name counts with and without its owner, in any case."""
     names = {model.lower(), model.lower().rpartition("/")[2]}
     return [
         family
@@ -57,7 +57,7 @@ def matching(model: str, families: Mapping[str, Family]) -> list[Family]:
 
 
 def merged(entries: Iterable[Family]) -> Family:
-    """All the entries' wrappers, and of each other key the last value given."""
+    """Join all the entries' wrappers, and take of each other key the last value given."""
     values: dict[str, Any] = {"wrappers": ()}
     for entry in entries:
         wrappers = values["wrappers"] + entry.wrappers
@@ -66,5 +66,5 @@ def merged(entries: Iterable[Family]) -> Family:
 
 
 def family_of(model: str, own: Family | None = None) -> Family:
-    """What the shipped table says about `model`, with `own` on top."""
+    """Look up what the shipped table says about `model`, with `own` on top."""
     return merged([*matching(model, shipped_families()), own or Family()])

@@ -5,9 +5,9 @@ a number or a list is wanted, in which unit, and how exactly.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from math import floor
 
 from cusp_agents.records import GradedBy, Question
@@ -19,28 +19,18 @@ from cusp_agents.replies.comparison import (
     compare_meanings,
     compare_values,
 )
-from cusp_agents.replies.dates import Date
+from cusp_agents.replies.dates import Date, Time
+from cusp_agents.replies.phrasings import phrasings, without_focus
 from cusp_agents.replies.questions import Asked, read_question, terms_of
-from cusp_agents.replies.short_answers import conclusions, read_answer, without_echo
-from cusp_agents.replies.values import Value, read_value, split_items
+from cusp_agents.replies.short_answers import read_answer
+from cusp_agents.replies.values import Items, Value, read_value, split_items
 
 BOX_OVERLAP = 0.5  # the intersection over union from which a box is right
 
-# What may stand before a number without changing it, if a number is what the gold asks for.
-_NUMBER_LEAD = re.compile(
-    r"(?i)(?:(?:the|der|die|das|le|la|el|il|o|a|het|de) (?:total[e]?|sum(?:me)?|somme|amount|result"
-    r"|value|price|prei?[sx]|precio|prezzo|preço|prijs|(?:gesamt)?betrag|montant|importe|totaal) "
-    r"(?:is|ist|beträgt|est(?: de)?|es(?: de)?|[èé](?: d[ei])?) |(?:it costs|es kostet|cuesta) )?"
-    r"(?:(?:about|approx\.?|approximately|around|roughly|exactly|only|just) |[~≈] ?)?"
-)
-_CONTRAST = re.compile(
-    r"(.+?)(?:,| and|,? but) (?:not (?!sure|certain|clear|really|quite|yet|\w+(?:ing|ly)\b)"
-    r"(?:an? |the )?\w+(?: \w+)?|(?P<only>only [\w ]+))"
-)
-_CONNECTIVES = frozenset(terms_of("in on at by with for as number about around approximately"))
-_SENTENCE_CHARS = 300
 _LETTERS = re.compile(r"[A-Z](?: ?[A-Z])+")
-_PLACE = re.compile(r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*, [A-Z][a-z]{2,}(?: [A-Z][a-z]+)*")
+# Benchmarks often put their golds in lower case. A genotype such as "aa" is meant so.
+_LOWERED = re.compile(r"(?!.*\b(?:(\w)\1)+\b)[a-z][-a-z ]{1,60}")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z]{2})(?:-| ?[,:] )(?=[A-Za-z][a-z])")
 _LIST_MARK = re.compile(r" ?(?:->|→|=>|>|,? then) ")
 
 
@@ -63,7 +53,20 @@ def find_gold(answer: str, question: Question) -> tuple[bool, GradedBy] | None:
         verdicts.add(verdict := match_gold(answer, gold, question))
         if verdict is Match.SAME:
             return True, "words" if read_value(gold).meaning is None else "value"
+    if question.accepted and not question.gold_kind and _lists_golds(answer, question):
+        return True, "words"
     return (False, "value") if verdicts == {Match.DIFFERENT} else None
+
+
+def _lists_golds(answer: str, question: Question) -> bool:
+    """Tell whether `answer` names several accepted names, and nothing else."""
+    golds = [read_value(gold) for gold in golds_of(question)]
+    names = {gold.tokens for gold in golds if gold.meaning is None}
+    lists = (read_value(text).meaning for text in phrasings(answer, read_question(question.text)))
+    return any(
+        isinstance(items, Items) and all(item.tokens in names for item in items.values)
+        for items in lists
+    )
 
 
 def match_gold(answer: str, gold: str, question: Question) -> Match:
@@ -77,8 +80,14 @@ def match_gold(answer: str, gold: str, question: Question) -> Match:
     wanted = answer_value(gold, asked)
     if asked.polar and gold in ("1", "0", "1.0", "0.0") and not isinstance(given.meaning, Amount):
         wanted = read_value("yes" if float(gold) else "no")
-    verdicts = [_match_value(form, wanted, asked, question) for form in _forms(answer, asked)]
-    return Match.SAME if Match.SAME in verdicts else verdicts[0]
+    if (verdict := _match_value(given, wanted, asked, question)) is Match.SAME:
+        return verdict
+    if asked.any_order and isinstance(wanted.meaning, Items):
+        return _match_list(given.text, gold, ordered=False)
+    short_gold = read_value(without_focus(wanted.text, asked))
+    pairs = product(map(read_value, phrasings(answer, asked)), {wanted, short_gold})
+    is_right = any(_match_value(*pair, asked, question) is Match.SAME for pair in pairs)
+    return Match.SAME if is_right else verdict
 
 
 def _asked_for(gold: Value, question: Question) -> Asked:
@@ -91,53 +100,6 @@ def _asked_for(gold: Value, question: Question) -> Asked:
         others = tuple(term for term in asked.terms if term not in terms_of(unit))
         return replace(asked, quantity=True, focus=asked.focus + terms_of(unit), terms=others)
     return replace(asked, quantity=True) if question.metadata.get("precision") else asked
-
-
-def _forms(answer: str, asked: Asked) -> Iterator[Value]:
-    """Yield the answer, and then the same without the parts that the question makes idle."""
-    yield (given := answer_value(answer, asked))
-    text = given.text
-    for sentence in (text, *conclusions(answer)):
-        if len(sentence) <= _SENTENCE_CHARS and (added := _added_to_question(sentence, asked)):
-            yield read_value(added)
-    if len(text) > _SENTENCE_CHARS:
-        return
-    if contrast := _CONTRAST.fullmatch(text):
-        claim, rest = without_echo(contrast[1], asked), terms_of(text[contrast.end(1) :])
-        if contrast["only"]:  # "no ducks, only geese"
-            holds = claim in ("0", "No") and not {*asked.focus, *asked.terms} & {*rest}
-        else:  # "a cat, not a fox"
-            holds = not {*terms_of(claim)} & {*rest}
-        if holds:
-            yield read_value(text := claim)
-    number = read_value(without_echo(_NUMBER_LEAD.sub("", text, count=1), asked))
-    if isinstance(number.meaning, Amount):
-        yield number
-    # "the second image", to "Which image?"
-    *name, noun = text.split() or [""]
-    if name and noun.islower() and asked.sentence.startswith(f"which {noun} "):
-        yield read_value(" ".join(name))
-
-
-def _added_to_question(sentence: str, asked: Asked) -> str | None:
-    """Return the one phrase that a sentence adds to most of the question's words, in any order."""
-    words, known = sentence.split(), asked.vocabulary | _CONNECTIVES
-    terms = [set(terms_of(word)) for word in words]
-    new = [place for place, own in enumerate(terms) if not own <= known]
-    if not new or not asked.terms or asked.polar or {"or", "not", "no", "than"} & {*asked.terms}:
-        return None
-    start, end = new[0], new[-1] + 1
-    # A name or a bound may begin with a word of the question: "sea lion", "before 1990".
-    while start and terms[start - 1] - _CONNECTIVES:
-        start -= 1
-    while end < len(words) and terms[end] and (words[end][0].isupper() or words[end] in "%°"):
-        end += 1
-    around = set().union(*terms[:start], *terms[end:])
-    repeated = [term in around for term in asked.terms if term not in _CONNECTIVES]
-    is_restated = repeated[:1] == [True] and sum(repeated) >= 0.6 * len(repeated)
-    if not is_restated or {"or", "not", "no"} & around:
-        return None
-    return " ".join(words[start:end])
 
 
 def _match_value(given: Value, gold: Value, asked: Asked, question: Question) -> Match:
@@ -153,8 +115,13 @@ def _match_value(given: Value, gold: Value, asked: Asked, question: Question) ->
         return compare_meanings(said, wanted, asked)
     if isinstance(said, Amount) and isinstance(wanted, Amount) and not gold.subject:
         return _match_by_row(said, wanted, asked, question) or compare_values(given, gold, asked)
-    if _PLACE.fullmatch(gold.text) and "," not in given.text:
-        gold = read_value(gold.text.replace(",", ""))
+    if isinstance(said, Time) and isinstance(wanted, Time) and wanted.ambiguous and said.has_suffix:
+        return Match.SAME if said.minutes % 720 == wanted.minutes % 720 else Match.DIFFERENT
+    if _LOWERED.fullmatch(gold.text) and wanted is None and not asked.verbatim:
+        given = read_value(re.sub(r"\b[A-Z]+\b", lambda word: word[0].lower(), given.text))
+    # One of them may leave out the commas and hyphens between words.
+    if not asked.verbatim and sum(bool(_BETWEEN_WORDS.search(v.text)) for v in (given, gold)) == 1:
+        given, gold = (read_value(_BETWEEN_WORDS.sub(" ", v.text)) for v in (given, gold))
     return compare_values(given, gold, asked)
 
 

@@ -62,7 +62,7 @@ _WRONG_KIND = re.compile(
 _LEAD_IN = re.compile(r"[\s:]*")
 SECOND_THOUGHTS = re.compile(
     r"\b(?:wait|actually|hmm+|reconsider|re-?check|double-check|on second thoughts?|let me(?! know)"
-    r"|correction|i mean|scratch that|oops|sorry)\b|不对|等等",
+    r"|correction|i mean|scratch that|oops|sorry|closer (?:look|inspection)|looking again)\b|不对|等等",
     re.IGNORECASE,
 )
 SENTENCE_END = re.compile(r"[.!?](?=[\s\"']|$)|[。\n]")
@@ -75,7 +75,7 @@ _QUANTITY = re.compile(
 
 
 def plain(text: str, *, dollars: bool = False) -> str:
-    """`text` without Markdown and LaTeX styling, in single spaces and lines that are not empty.
+    """Strip `text` of Markdown and LaTeX styling, extra spaces and empty lines.
 
     With `dollars`, a $ that is money stays.
     """
@@ -92,7 +92,7 @@ def plain(text: str, *, dollars: bool = False) -> str:
 
 
 def answer_spans(text: str) -> list[tuple[int, int]]:
-    """The stretch from each marker such as "Answer:" to the next marker, or to the end."""
+    """Find the stretch from each marker such as "Answer:" to the next marker, or to the end."""
     markers = [
         marker
         for marker in _MARKER.finditer(text)
@@ -107,7 +107,7 @@ def answer_spans(text: str) -> list[tuple[int, int]]:
 
 
 def number(text: str) -> Fraction | None:
-    """The value of `text` if all of it is a decimal number or a fraction."""
+    """Read the value of `text` if all of it is a decimal number or a fraction."""
     if not (found := _QUANTITY.fullmatch(text)):
         return None
     top, bottom = found["top"] or found["over"], found["bottom"] or found["under"] or "1"

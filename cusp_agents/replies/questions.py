@@ -23,17 +23,17 @@ _QUANTITY = re.compile(
 _ORDER = re.compile(r"\b(?:order|sequence|sort|rank|arrange|chronolog\w+)\b")
 _ANY_ORDER = re.compile(r"\b(?:all that apply|(?:select|choose|list|name) all|any order)\b")
 _TRANSCRIPT = re.compile(r"\b(?:says?|written|printed|text|transcribe|word)\b")
-_EXACT_CASE = re.compile(r"\b(?:case.sensitive|password|captcha|genotype)\b")
+_CODE = re.compile(r"\b(?:code|serial|password|captcha|genotype)\b")
 
 # These say nothing about the answer, in a question or in a reply.
 SCENE = re.compile(
     r",? ?\b(?:(?:(?:shown|visible|present|depicted) )?(?:in|on) (?:the|this) "
-    r"(?:image|picture|photo(?:graph)?)|in (?:all|total)|altogether|a total of)\b,?",
+    r"(?:image|picture|photo(?:graph)?)|in (?:all|total)|altogether|a total of|(?:appears|seems) to(?= be))\b,?",
     re.IGNORECASE,
 )
 _NEUTRAL = re.compile(
-    rf"{_AUXILIARY}|{_WH_WORD}|many|much|an?|any|the|of|it|its|this|that|these|they|t?here|i|you"
-    r"|see|count|shown?|shows|visible|present|image|picture|photo|find|吗|嗎"
+    rf"{_AUXILIARY}|{_WH_WORD}|many|much|be|an?|any|the|of|it|its|this|that|these|they|t?here|i|you"
+    r"|see|count|shown?|shows|visible|present|image|picture|photo|find|contains?|吗|嗎"
 )
 _TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+|[^\w\s.,?!。\"':]")
 _LOOKED_AT = 1000  # characters at the end of a question
@@ -50,6 +50,7 @@ class Asked:
         vocabulary: The terms of all the question's sentences.
         polar: It is answered by yes or no.
         transcript: It asks for the words in the picture.
+        verbatim: It asks for a code, which is no number, and in which every capital counts.
     """
 
     sentence: str = ""
@@ -61,7 +62,7 @@ class Asked:
     order: bool = False
     any_order: bool = False
     transcript: bool = False
-    exact_case: bool = False
+    verbatim: bool = False
 
     def is_repeated_by(self, words: str) -> bool:
         """Tell whether `words` add nothing: they repeat the question from its start, or are empty.
@@ -72,7 +73,7 @@ class Asked:
         rest = tuple(term for term in said if term not in self.focus or term in self.terms)
         if said and {"and", "or", "than"} & {*self.focus}:
             return said == self.focus + self.terms
-        if rest and {"and", "or", "than"} & {*self.terms}:
+        if {"and", "or", "than"} & {*self.terms[: len(rest) + 1]} and rest:
             return rest == self.terms
         return rest == self.terms[: len(rest)]
 
@@ -80,7 +81,7 @@ class Asked:
 def terms_of(text: str) -> tuple[str, ...]:
     """List the stems of the words and signs of `text` that carry content."""
     text = re.sub(r"n't\b|(?<=can)not\b", " not", SCENE.sub(" ", text).replace("can't", "cannot"))
-    words = _TERM.findall(re.sub(r"(?i)\b(it|that|there|what)'s\b", r"\1", text))
+    words = _TERM.findall(re.sub(r"(?i)\b(it|that|there|what|when|where|who)'s\b", r"\1", text))
     # A capital A within a sentence is a label.
     kept = (w for n, w in enumerate(words) if (n and w == "A") or not _NEUTRAL.fullmatch(w.lower()))
     return tuple(stem(word.lower()) for word in kept)
@@ -106,5 +107,5 @@ def read_question(question: str) -> Asked:
         order=bool(_ORDER.search(lower)) and not _ANY_ORDER.search(lower),
         any_order=bool(_ANY_ORDER.search(lower)) and not _ORDER.search(lower.replace("any or", "")),
         transcript=not polar and bool(_TRANSCRIPT.search(sentence)),
-        exact_case=bool(_EXACT_CASE.search(lower)),
+        verbatim=not polar and bool(_CODE.search(sentence) or re.search("case.sensitive", lower)),
     )

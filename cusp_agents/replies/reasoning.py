@@ -48,7 +48,7 @@ def _marks(extra: tuple[Wrapper, ...]) -> re.Pattern[str]:
 
 
 def outside_reasoning(reply: str, wrappers: tuple[Wrapper, ...] = ()) -> list[tuple[int, int]]:
-    """The stretches of `reply` that are no reasoning, even if one of a block's marks is missing."""
+    """Find the stretches of `reply` that are no reasoning, even if a block lacks a mark."""
     kept: list[tuple[int, int]] = []
     start, thinking = 0, False
     for mark in _marks(wrappers).finditer(reply):
@@ -70,7 +70,7 @@ def _own_turn(reply: str) -> str:
 
 
 def spoken(reply: str, wrappers: tuple[Wrapper, ...] = ()) -> str:
-    """The words of `reply` that are meant for the reader; empty if its reasoning never ends.
+    """Return the words of `reply` that are meant for the reader: none if its reasoning never ends.
 
     An answer that is boxed within a longer reply is repeated on a last line, after "Answer:".
     """
@@ -88,7 +88,7 @@ def spoken(reply: str, wrappers: tuple[Wrapper, ...] = ()) -> str:
 
 
 def first_exchange(text: str) -> str:
-    """`text` up to a question that the model puts to itself after it has given its answer."""
+    """Cut `text` at a question that the model puts to itself after it has given its answer."""
     for question, _ in zip(_NEXT_QUESTION.finditer(text), range(3), strict=False):
         before = text[: question.start()]
         answered = any(start < end for start, end in answer_spans(plain(before)))
@@ -98,7 +98,7 @@ def first_exchange(text: str) -> str:
 
 
 def without_reasoning(reply: str) -> str:
-    """What to read an answer from: the spoken part of `reply`, with answer tags as markers."""
+    """Return the spoken part of `reply`, with answer tags as markers."""
     return first_exchange(
         _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nAnswer: ", spoken(reply))
     )

@@ -32,7 +32,7 @@ _HEDGES = re.compile(
     re.IGNORECASE,
 )
 _NEGATIONS = ("no", "not", "没", "沒", "不")
-_LINKS = re.compile(r"(?i)is|are|was|were|(?:it|that|there)'s|shows|see|equals")
+_LINKS = re.compile(r"(?i)is|are|be|was|were|(?:it|that|there)'s|shows|see|equals")
 _CONCLUSION = re.compile(
     r"(?:^|[.,;:!\n] ?)(?:(?:therefore|thus|hence|so|making|for(?= a total))\b,? ([^\n]+)"
     r"|((?:in total, )?[^\n.,;:]*\b(?:in all|in total|altogether|a total of)\b[^\n.,;:]*)"
@@ -43,8 +43,8 @@ _SIGN_OFF = re.compile(
     r"\n(?:I hope this|Let me know|Do you (?:want|have)|Is there anything) [^\n\d]*$"
 )
 _CJK_FRAME = re.compile(
-    r"(?:[这那它]是(?:一[个只条张辆匹])?|[こそあ]れは|[이그]것은 )?"
-    r"(.+?)(?:です|입니다|이에요|예요)?"
+    r"(?:[这那它]是|有(?=\d)|[こそあ]れは|[이그]것은 )?"
+    r"(?:一[个只条张辆匹](?=.))?(.+?)(?:です|입니다|이에요|예요)?"
 )
 _CJK_BLANK = re.compile("什么|什麼|多少|几|幾|何|いくつ|いくら|몇 ?")
 _SENTENCE_CHARS = 300
@@ -131,7 +131,8 @@ def _restated_truth(sentence: str, asked: Asked) -> str | None:
         return None
     said = terms_of(sentence)
     affirmed = tuple(term for term in said if term not in _NEGATIONS)
-    if affirmed != asked.terms or re.search(r"(?i)\b(?:could|would|should)\b", sentence):
+    tenses = re.findall(r"\b(?:could|would|should|will|was|were)\b", sentence.lower())
+    if affirmed != asked.terms or any(tense not in asked.sentence for tense in tenses):
         return None
     return {0: "Yes", 1: "No"}.get(len(said) - len(affirmed))
 
@@ -160,13 +161,14 @@ def without_echo(sentence: str, asked: Asked) -> str:
         return _trim(sentence)
     if asked.polar:
         return _restated_truth(sentence, asked) or _trim(sentence)
-    words = (SCENE.sub(" ", sentence).strip() or sentence).split()
-    added = _framed_value(words, asked) or _predicate(words, asked) or _subject(words, asked)
+    words = re.sub(f"(?i)(?<=\\w)(?:{SCENE.pattern})$", "", sentence).split()
+    added = _framed_value(sentence, asked) or _predicate(words, asked) or _subject(words, asked)
     return _trim(added or _without_cjk_echo(sentence, asked))
 
 
-def _framed_value(words: list[str], asked: Asked) -> str | None:
+def _framed_value(sentence: str, asked: Asked) -> str | None:
     """Return the 7 of "There are 7 pears in the bowl"."""
+    words = SCENE.sub(" ", re.sub(r"(?:n't| not)(?: see)? any\b", " no", sentence)).split()
     known = {*asked.focus, *asked.terms}
     new = [place for place, word in enumerate(words) if not known.issuperset(terms_of(word))]
     if not new or asked.transcript:
@@ -175,11 +177,11 @@ def _framed_value(words: list[str], asked: Asked) -> str | None:
         value = " ".join(words[new[0] : end])
         if asked.quantity and "how many" in asked.sentence:
             value = {"no": "0", "none": "0", "single": "1"}.get(value.lower(), value)
+        if words[: new[0]][-1:] in (["a"], ["A"]) and _is_value(f"a {value}"):
+            value = f"a {value}"  # a dozen, a third
         is_figure = _is_value(value) and not isinstance(read_value(value).meaning, bool)
         if is_figure and asked.is_repeated_by(" ".join(words[: new[0]] + words[end:])):
-            # "a third" and "a hundred" keep their article.
-            has_article = words[: new[0]][-1:] == ["a"] and _is_value(f"a {value}")
-            return f"a {value}" if has_article else value
+            return value
     return None
 
 

@@ -112,7 +112,7 @@ def _unwrap(text: str) -> str:
 def _read_meaning(text: str) -> Meaning:
     if truth := YES_OR_NO.fullmatch(text):
         return bool(truth[1])
-    dated = _DATE_LEAD.sub("", text, count=1)
+    dated = _DATE_LEAD.sub("", english_in_digits(text) if "o'clock" in text else text, count=1)
     if (dates := dates_in(dated)) and dates[0][1:] == (0, len(dated)):
         return dates[0][0]
     if re.fullmatch(r"[Ii]n [12]\d{3}", text):

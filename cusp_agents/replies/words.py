@@ -12,13 +12,16 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, in which a character i
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d_{_UNSPACED}]+|\S")
 _IN_CODE = re.compile(r"[\d@/_\\]")
 _MINUS = re.compile(r"(?<![\w)])[-–](?=[$€£]?\.?\d)|(?<=\b[A-Z])-(?!\S)")
-_INITIALISM = re.compile(r"\b(?:[A-Z]\.){1,9}[A-Z]\b\.?")
+_INITIALISM = re.compile(r"\b(?:[A-Z]\. ?){1,9}[A-Z]\b\.?")
 _MIDDLE_INITIAL = re.compile(r"(?<=\w\w )[a-z](?=\. [a-z]{2})")
 _SHORT_WORD = re.compile(
     "a[mnst]|b[ey]|do|go|he|i[fnst]|m[ey]|no|o[fknrx]|so|to|tv|up|we|d[er]|l[ae]"
 )
 _NO_WORD = re.compile(r"[b-df-hj-np-tv-xz]+|(?:(.)\1)+|[a-z]{2}|.")  # KLM, aabb, Co, B
-_AMERICAN = {"grey": "gray", "colour": "color", "centre": "center"}
+_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
+_IRREGULAR |= {"wrote": "write", "written": "write", "sang": "sing", "sung": "sing", "won": "win"}
+_IRREGULAR |= {"made": "make", "came": "come", "built": "build", "began": "begin", "took": "take"}
+_IRREGULAR |= {"paid": "pay", "sold": "sell", "bought": "buy", "spent": "spend", "held": "hold"}
 
 _OTHER_LANGUAGES = ("fr", "es", "de", "pt", "it", "nl")
 _ENGLISH_TOO = frozenset(["once", "elf", "due", "otto", "cent", "mil", "sept", "null", "seize"])
@@ -32,14 +35,14 @@ _SPELLED_FRACTION = re.compile(
 )
 _DIGITS_AND_SCALE = re.compile(r"(?<=\d) (?=hundred|thousand|[mb]illion)", re.IGNORECASE)
 _HAN_DIGITS = "零一二三四五六七八九"
-_HAN = re.compile("(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([个個只条张本人匹]?)")
+_HAN = re.compile("(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([百千万亿]?[个個只条张本人匹]?)")
 _RUSSIAN = ["ноль", "один", "два", "три", "четыре", "пять", "шесть", "семь", "восемь", "девять"]
 
 
 def tokens_of(text: str, *, keep_case: bool = False) -> tuple[str, ...]:
     """Split `text` into words, numbers and signs. Ordinary words lose their capitals."""
     text = _MINUS.sub(MINUS, unicodedata.normalize("NFKC", text))
-    text = _INITIALISM.sub(lambda found: found[0].replace(".", ""), text)
+    text = _INITIALISM.sub(lambda found: re.sub("[. ]", "", found[0]), text)
     if not keep_case:
         text = _MIDDLE_INITIAL.sub(lambda found: found[0].upper(), text)
     tokens: list[str] = []
@@ -53,12 +56,12 @@ def _without_capitals(token: str) -> str:
     lower = token.lower()
     has_one_case = token in (lower, token.capitalize(), token.upper())
     is_word = _SHORT_WORD.fullmatch(lower) or not _NO_WORD.fullmatch(lower)
-    return _AMERICAN.get(lower, lower) if has_one_case and is_word else token
+    return lower if has_one_case and is_word else token
 
 
 def stem(word: str) -> str:
     """Drop the English ending of a lower-case word, to recognise it in a question."""
-    return re.sub(r"(?<=\w{3})(?:ies|y|e?s|ed|e)$", "", word)
+    return re.sub(r"(?<=\w{3})(?:ies|y|e?s|ed|ing|e)$", "", _IRREGULAR.get(word, word))
 
 
 def english_in_digits(text: str) -> str:
