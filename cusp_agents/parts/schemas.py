@@ -13,11 +13,10 @@ from cusp_agents import limits
 from cusp_agents.errors import InputError
 from cusp_agents.parts.matching import compare_fields
 from cusp_agents.parts.objects import Json, is_null
-from cusp_agents.replies.amounts import Amount
+from cusp_agents.replies.amounts import CURRENCIES, Amount
 from cusp_agents.replies.comparison import Match
 from cusp_agents.replies.dates import Date
 from cusp_agents.replies.json_fields import object_in
-from cusp_agents.replies.units import CURRENCIES
 from cusp_agents.replies.values import read_value
 from cusp_agents.support.text import one_line
 
@@ -169,8 +168,6 @@ class ValueShape:
         if isinstance(meaning, Amount) and meaning.unit in _PLAIN_UNITS:
             yield int(meaning.number) if meaning.number.denominator == 1 else float(meaning.number)
         yield [] if is_null(value) else _items_in(value)
-
-    note, fitted = keyword, coerce  # TRANSITIONAL
 
     def fault_in(self, whole: Json) -> str | None:
         """Say why an object does not meet the whole schema, if it does not."""

@@ -14,7 +14,7 @@ from cusp_agents.records import Answer, ClassRule, Draw, Sample, Slot
 from cusp_agents.replies import LETTERS
 from cusp_agents.replies.evidence import unusable
 from cusp_agents.replies.json_fields import field_in, opens_object
-from cusp_agents.replies.run_on import whole_answer
+from cusp_agents.replies.sentences import whole_answer
 from cusp_agents.scenario.prompts import Prompt, Prompts
 from cusp_agents.support.sync import gather
 

@@ -4,7 +4,7 @@ from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol.client import ATTEMPTS, RoleClient, describe_failure
 from cusp_agents.protocol.subagents import evidence_in
 from cusp_agents.records import Answer, Question, Sample, Trace
-from cusp_agents.replies.instructions import is_request, read_instruction
+from cusp_agents.replies.evidence import is_request, read_instruction
 from cusp_agents.replies.refusals import is_refusal
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.model_specs import Profile

@@ -5,14 +5,14 @@ to it: to pint, "cats" are hundredths of an atmosphere.
 """
 
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import Any
-from dataclasses import dataclass
 from math import gcd, prod
+from typing import Any
+
 from cusp_agents.replies.arithmetic import evaluate
 from cusp_agents.replies.words import in_digits
-
 
 CURRENCIES = {
     "USD": r"(?:US)?\$|(?:US )?dollars?",

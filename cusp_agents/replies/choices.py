@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import Literal
 
 from cusp_agents.errors import InputError
-from cusp_agents.replies.mentions import Claim, claims, opens_line
 from cusp_agents.replies.markup import (
     SENTENCE_END,
     answer_spans,
     number,
     plain,
 )
-from cusp_agents.replies.mentions import LETTERS, Options
+from cusp_agents.replies.mentions import LETTERS, Claim, Options, claims, opens_line
 from cusp_agents.replies.reasoning import without_reasoning
 
 # What one rule makes of a reply: empty if it does not apply, and None for what is no option.
@@ -41,7 +40,8 @@ _ADDS = re.compile(r"[.,]?(?:\n(?:[-*•] )?|[-–]| (?:[Aa]nd|[Aa]lso|to|throug
 _LINE_END = re.compile(r"\.?(?:\n|$)")
 _SET_OFF = re.compile(r"[\"'*]?(?:$|[.):,;。、\n]| [-–—(]| because\b| since\b)")
 _AFFIRMED = re.compile(
-    r"[\"')]? ?(?:(?:is|seems|would be) (?:also )?(?:the )?(?:most )?(?:correct|right|best|answer|likely)\b"
+    r"[\"')]? ?(?:(?:is|seems|would be) (?:also )?(?:the )?(?:most )?"
+    r"(?:correct|right|best|answer|likely)\b"
     r"|[:–—-] correct\b|\(correct\)|[项項]?是?正[确確]|が正(?:解|しい)|[이가] 정답"
     r"|(?:ist|is|est|es|é|è) (?:(?:die|la|a) )?(?:richtig|juist|corre[ct]t|correct|bonne|giust))",
     re.IGNORECASE,

@@ -10,11 +10,10 @@ from enum import Enum
 from functools import lru_cache
 from itertools import product
 
-from cusp_agents.replies.amounts import Amount
+from cusp_agents.replies.amounts import VAGUE_UNITS, Amount, in_base_units
 from cusp_agents.replies.dates import Date, Time
 from cusp_agents.replies.questions import Asked, read_question
 from cusp_agents.replies.short_answers import opening_truth, shorten
-from cusp_agents.replies.amounts import VAGUE_UNITS, in_base_units
 from cusp_agents.replies.values import Formula, Items, Meaning, Value, read_value
 from cusp_agents.replies.words import MINUS, tokens_of
 

@@ -1,19 +1,16 @@
 """The two sides of a round: the orchestrator's instruction, and a subagent's evidence."""
 
 import re
-from cusp_agents.records import Draw
-from cusp_agents.replies.json_fields import field_in, opens_object
-from cusp_agents.replies.sentences import finished_part
-from cusp_agents.replies.sentences import finished_sentence
-from cusp_agents.support.text import one_line
 from typing import Literal
-from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
-from cusp_agents.records import Draw, Sample
-from cusp_agents.replies.json_fields import field_in
-from cusp_agents.replies.refusals import is_refusal, refused
-from cusp_agents.replies.sentences import finished_sentence, first_sentence
-from cusp_agents.support.validation import describe
 
+from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator
+
+from cusp_agents.records import Draw, Sample
+from cusp_agents.replies.json_fields import field_in, opens_object
+from cusp_agents.replies.refusals import is_refusal, refused
+from cusp_agents.replies.sentences import finished_part, finished_sentence, first_sentence
+from cusp_agents.support.text import one_line
+from cusp_agents.support.validation import describe
 
 _LONGEST = 8_000  # characters of a reply that are searched
 _LABEL = re.compile(

@@ -62,7 +62,8 @@ _WRONG_KIND = re.compile(
 _LEAD_IN = re.compile(r"[\s:]*")
 SECOND_THOUGHTS = re.compile(
     r"\b(?:wait|actually|hmm+|reconsider|re-?check|double-check|on second thoughts?|let me(?! know)"
-    r"|correction|i mean|scratch that|oops|sorry|closer (?:look|inspection)|looking again)\b|不对|等等",
+    r"|correction|i mean|scratch that|oops|sorry"
+    r"|closer (?:look|inspection)|looking again)\b|不对|等等",
     re.IGNORECASE,
 )
 SENTENCE_END = re.compile(r"[.!?](?=[\s\"']|$)|[。\n]")

@@ -4,12 +4,10 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
-from cusp_agents.replies.markup import plain
-from collections.abc import Iterator
 from itertools import pairwise
-from cusp_agents.replies.markup import SENTENCE_END
+from typing import Literal
 
+from cusp_agents.replies.markup import SENTENCE_END, plain
 
 LETTERS = string.ascii_uppercase
 

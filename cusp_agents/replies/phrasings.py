@@ -21,7 +21,8 @@ _NUMBER_LEAD = re.compile(
     r"(?:(?:about|approx\.?|approximately|around|roughly|exactly|only|just) |[~≈] ?)?"
 )
 _CONTRAST = re.compile(
-    r"(.+?)(?:,| and|,? but) (?:not (?!sure|certain|clear|quite|yet|\w+(?:ing|ly)\b|.*\b(?:real|one)\b)"
+    r"(.+?)(?:,| and|,? but) (?:not (?!sure|certain|clear|quite|yet"
+    r"|\w+(?:ing|ly)\b|.*\b(?:real|one)\b)"
     r"(?:an? |the )?\w+(?: \w+)?|(?P<only>only [\w ]+))"
 )
 _CONNECTIVES = frozenset(terms_of("in on at by with for as number about around approximately"))
@@ -65,7 +66,9 @@ def _without_contrast(text: str, asked: Asked) -> str | None:
         return None
     claim, rest = without_echo(contrast[1], asked), {*terms_of(contrast[0][contrast.end(1) :])}
     if contrast["only"]:
-        return claim if claim in ("0", "No") and rest.isdisjoint(asked.focus + asked.terms) else None
+        return (
+            claim if claim in ("0", "No") and rest.isdisjoint(asked.focus + asked.terms) else None
+        )
     return claim if rest.isdisjoint(terms_of(claim)) else None
 
 
@@ -75,7 +78,9 @@ def _without_breakdown(text: str, asked: Asked) -> str | None:
         return None
     total = read_value(without_echo(parts[1], asked))
     shares = [each.number for each in read_value(parts[2]).figures if isinstance(each, Amount)]
-    adds_up = isinstance(total.meaning, Amount) and shares[1:] and sum(shares) == total.meaning.number
+    adds_up = (
+        isinstance(total.meaning, Amount) and shares[1:] and sum(shares) == total.meaning.number
+    )
     return total.text if adds_up else None
 
 
@@ -90,7 +95,12 @@ def _added_to_question(sentence: str, asked: Asked) -> str | None:
     # A name or a bound may begin with a word of the question: "sea lion", "before 1990".
     while start and terms[start - 1] - _CONNECTIVES:
         start -= 1
-    if start and words[start - 1] == "by" and words[start][0].isdigit() and "when" in asked.sentence:
+    if (
+        start
+        and words[start - 1] == "by"
+        and words[start][0].isdigit()
+        and "when" in asked.sentence
+    ):
         return None
     while end < len(words) and terms[end] and (words[end][0].isupper() or words[end] in "%°"):
         end += 1

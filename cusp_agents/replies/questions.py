@@ -28,7 +28,8 @@ _CODE = re.compile(r"\b(?:code|serial|password|captcha|genotype)\b")
 # These say nothing about the answer, in a question or in a reply.
 SCENE = re.compile(
     r",? ?\b(?:(?:(?:shown|visible|present|depicted) )?(?:in|on) (?:the|this) "
-    r"(?:image|picture|photo(?:graph)?)|in (?:all|total)|altogether|a total of|(?:appears|seems) to(?= be))\b,?",
+    r"(?:image|picture|photo(?:graph)?)|in (?:all|total)"
+    r"|altogether|a total of|(?:appears|seems) to(?= be))\b,?",
     re.IGNORECASE,
 )
 _NEUTRAL = re.compile(

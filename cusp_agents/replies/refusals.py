@@ -8,6 +8,7 @@ Italian, Russian, Polish, Turkish, Indonesian, Vietnamese, Arabic, Hindi, Chines
 """
 
 import re
+
 from cusp_agents.records import Sample
 from cusp_agents.replies.markup import answer_spans, plain
 from cusp_agents.replies.reasoning import without_reasoning
@@ -131,7 +132,9 @@ _WITHIN_IMAGE = _any(
 
 # Not seeing or having a thing is a refusal too if the reply goes on to ask for it.
 _LACKS = _any(rf"{_CANNOT}|{_I}i (?:don't|do not) have\b")
-_REQUEST = _any(r"\b(?:please|(?:could|can) you) (?:provide|upload|attach|share|send|describe|tell)")
+_REQUEST = _any(
+    r"\b(?:please|(?:could|can) you) (?:provide|upload|attach|share|send|describe|tell)"
+)
 
 # After a mere doubt, a guess is an answer.
 _DOUBT = _any(r"\b(?:sure|certain|know|tell|identify|determine)\b")

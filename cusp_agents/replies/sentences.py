@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+
 from cusp_agents.replies.choices import read_choice
 from cusp_agents.replies.markup import SECOND_THOUGHTS, answer_spans, plain
-
 
 _CLOSERS = "\"')\\]”’*"
 _END = re.compile(rf"\n|[。！？]|(?<![.!?])[.!?]++[{_CLOSERS}]*+(?=\s)")
@@ -71,7 +71,7 @@ def finished_part(text: str) -> str:
 
 
 def whole_answer(text: str, choices: Sequence[str]) -> str | None:
-    """Return the part of a cut-off reply that gives its answer: after a marker, or as its opening."""
+    """Return the part of a cut-off reply that gives its answer: marked, or as its opening."""
     finished = plain(finished_part(text))
     marked = [start for start, end in answer_spans(finished) if start < end]
     if not finished or SECOND_THOUGHTS.search(plain(text), marked[-1] if marked else 0):

@@ -35,7 +35,9 @@ _SPELLED_FRACTION = re.compile(
 )
 _DIGITS_AND_SCALE = re.compile(r"(?<=\d) (?=hundred|thousand|[mb]illion)", re.IGNORECASE)
 _HAN_DIGITS = "零一二三四五六七八九"
-_HAN = re.compile("(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([百千万亿]?[个個只条张本人匹]?)")
+_HAN = re.compile(
+    "(?:([二三四五六七八九])?(十))?([零一二两三四五六七八九])?([百千万亿]?[个個只条张本人匹]?)"
+)
 _RUSSIAN = ["ноль", "один", "два", "три", "четыре", "пять", "шесть", "семь", "восемь", "девять"]
 
 
