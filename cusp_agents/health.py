@@ -21,7 +21,7 @@ class Contribution(NamedTuple):
     exact: bool = False  # it gave its own probabilities of the options
 
 
-def thinning(valid: Mapping[str, int], expected: Mapping[str, float]) -> list[str]:
+def sample_shortfalls(valid: Mapping[str, int], expected: Mapping[str, float]) -> list[str]:
     """Say why these members' valid samples are too few to stand for those `expected`, if so."""
     if thin := [name for name in valid if 2 * valid[name] <= expected[name]]:
         return [f"{name} has {valid[name]} of {expected[name]:.3g} samples" for name in thin]
@@ -60,7 +60,7 @@ class Health(BaseModel):
     def of_team(cls, counted: Mapping[str, Contribution], absent: Mapping[str, int]) -> Self:
         """Assess one pool. `absent` has the samples drawn for each member that is not in it."""
         faults = [f"no opinion from {listed([*absent])}"] if absent else []
-        faults += thinning(
+        faults += sample_shortfalls(
             {name: each.valid for name, each in counted.items()},
             {name: each.drawn for name, each in counted.items()},
         )

@@ -244,11 +244,6 @@ class Pooled:
         return self._shaped(self._weighted)
 
     @property
-    def weighted_entropy_bits(self) -> Floats:
-        """The entropy of the weighted pool."""
-        return self._signal(entropy(self._weighted, 0))
-
-    @property
     def weighted_uncertainty(self) -> Floats:
         """U of the weighted pool."""
         return self._signal(normalized(entropy(self._weighted, 0), self._span))

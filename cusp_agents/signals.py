@@ -192,13 +192,6 @@ def recommended(trace: Trace) -> tuple[Signal, float] | None:
     return None
 
 
-def team_trace(trace: Trace) -> Trace:
-    """The trace with the team's own answer, which is what a signal judges, in place of a gate's."""
-    if trace.decision is None or trace.decision.proposed is None:
-        return trace
-    return trace.model_copy(update={"answer": trace.decision.proposed})
-
-
 def _without_grades(value: Any) -> Any:
     """Copy a record, with the grade taken from every answer in it, however deep that lies."""
     if isinstance(value, list):

@@ -92,7 +92,7 @@ class CachedBackend(Wrapper):
             return await self.inner.draw(request)
         key = CacheKey(cache.fingerprints[self], self._model, request.key(self._model), slot)
         reused: dict[int, Draw] = {}
-        if slot.table not in cache.bypass_cache:
+        if slot.role_key not in cache.bypass_cache:
             reused = await cache.get(key.keys(request.draws), Draw)
         if reused:
             request.announce(reused, reused=True)

@@ -54,7 +54,7 @@ class _Importer:
 
     def _sampling(self, call: Call, number: int, draw: Draw) -> Sampling | None:
         """The built graphs draw as the scenario says. In a user's, the draw must confirm it."""
-        scenario, spec = self._scenario, self._specs[call.slot.table]
+        scenario, spec = self._scenario, self._specs[call.slot.role_key]
         sample = scenario.temperature if number else scenario.main_temperature
         heat = 0.0 if draw.probabilities else getattr(spec, "temperature", sample)
         seed = seed_of(scenario.seed, call.slot, number)
@@ -65,7 +65,7 @@ class _Importer:
         return Sampling(number, heat, seed) if agrees else None
 
     def _draws(self, call: Call) -> list[CacheEntry]:
-        table = call.slot.table
+        table = call.slot.role_key
         if not (fingerprint := self._fingerprints.get(table)):
             self.unknown[table] += len(call.draws)
             return []
@@ -120,7 +120,7 @@ def import_run(run: Run | str | Path, cache: Cache) -> Imported:
         images |= bool(question.images)
         choices = bool(question.choices) if choices is None else choices
         void = [table for table, ids in manifest.unusable.items() if question.id in ids]
-        events = [event for event in run.events(question.id) if event.slot.table not in void]
+        events = [event for event in run.events(question.id) if event.slot.role_key not in void]
         entries = list(importer.entries(events))
         imported.draws += cache.put((e for e in entries if e.kind == "draw"), replace=False)
         imported.verdicts += cache.put((e for e in entries if e.kind == "verdict"), replace=False)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from cusp_agents.health import SPARE, Contribution, thinning
+from cusp_agents.health import SPARE, Contribution, sample_shortfalls
 from cusp_agents.records import Record, Round, Trace
 from cusp_agents.support.text import listed
 
@@ -104,7 +104,9 @@ class Lineup(Record):
                 faults.append(f"{name} has {given.drawn} samples in place of {member.drawn:g}")
         if present.unjudged > self.unjudged:
             faults.append("the judge failed")
-        return faults + thinning({name: each.valid for name, each in counted.items()}, expected)
+        return faults + sample_shortfalls(
+            {name: each.valid for name, each in counted.items()}, expected
+        )
 
 
 def _usual_lineup(rounds: list[Attendance]) -> Lineup:

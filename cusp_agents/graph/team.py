@@ -223,16 +223,16 @@ class Team:
 
     def speaker(self, slot: Slot, images: tuple[Image, ...] = ()) -> RoleClient:
         """Get a client of the model that fills `slot`. A run stores its draws under that slot."""
-        if slot.table not in self.backends:
-            raise ScenarioError(f"the team has no {slot.table}: add a [{slot.table}] table")
-        spec: Any = self._specs.get(slot.table) or self.member(slot.agent)
+        if slot.role_key not in self.backends:
+            raise ScenarioError(f"the team has no {slot.role_key}: add a [{slot.role_key}] table")
+        spec: Any = self._specs.get(slot.role_key) or self.member(slot.agent)
         return RoleClient(
-            self.backends[slot.table],
-            self.prompts.of(slot.table),
+            self.backends[slot.role_key],
+            self.prompts.of(slot.role_key),
             slot,
             spec.max_tokens,
             getattr(spec, "temperature", self.scenario.main_temperature),
-            () if self._is_blind(slot.table) else images,
+            () if self._is_blind(slot.role_key) else images,
             apply_call_settings(self.scenario).seed,
             self.scenario.run_on == "read",
             self.scenario.judge.classes,

@@ -90,8 +90,8 @@ class Slot(Record):
     round: int | None = None
 
     @property
-    def table(self) -> str:
-        """The name of the scenario's table whose model fills it."""
+    def role_key(self) -> str:
+        """The key of the scenario's table whose model fills it."""
         own = {"subagent": f"subagents.{self.agent}", "escalation": "gate.escalation"}
         return "orchestrator" if self.role in ("probe", "answer") else own.get(self.role, self.role)
 

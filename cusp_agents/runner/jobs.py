@@ -232,7 +232,9 @@ class DatasetPass:
             }
         )
         void = tuple(role for role, ids in recorder.manifest.unusable.items() if question.id in ids)
-        past = [each for each in recorder.past_events(question.id) if each.slot.table not in void]
+        past = [
+            each for each in recorder.past_events(question.id) if each.slot.role_key not in void
+        ]
         work = Work(question, images, position, past, self._job.retry_failed, void)
         return await self._keeper.solve(work, recorder.add_event)
 

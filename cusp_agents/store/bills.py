@@ -13,7 +13,7 @@ def usage_of(event: Event, prices: Prices) -> Usage:
     """Count a call, or a batch of verdicts. A judge that is a language model counts by calls."""
     if not isinstance(event, Call):
         return Usage(verdicts=0 if event.judge.startswith("llm:") else len(event.verdicts))
-    usage = Usage.of(event.draws.values(), prices.get(event.slot.table))
+    usage = Usage.of(event.draws.values(), prices.get(event.slot.role_key))
     return usage if event.reused else usage.model_copy(update={"calls": 1})
 
 

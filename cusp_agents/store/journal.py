@@ -112,7 +112,7 @@ class Journal:
             by_slot[slot].append(draw)
         usage: dict[str, Usage] = defaultdict(Usage)
         for slot in sorted(by_slot, key=lambda slot: (slot.agent, slot.round or 0)):
-            usage[slot.role] += Usage.of(by_slot[slot], prices.get(slot.table))
+            usage[slot.role] += Usage.of(by_slot[slot], prices.get(slot.role_key))
         if self._verdicts:
             judged = {"verdicts": len(self._verdicts), "seconds": self._judge_seconds}
             usage["judge"] = usage["judge"].model_copy(update=judged)

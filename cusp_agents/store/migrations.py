@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from pydantic import JsonValue, ValidationError
 
 from cusp_agents.errors import RunError
-from cusp_agents.health import thinning
+from cusp_agents.health import sample_shortfalls
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Record, Round, Trace
 from cusp_agents.scenario import JudgeSpec, RoleSpec, Scenario, SubagentSpec
@@ -170,7 +170,7 @@ def violations_without_profile(trace: Trace, settings: Mapping[str, object]) -> 
             for name, given in counted.items()
             if not given.exact and not settings.get(f"subagents.{name}.deterministic")
         }
-        if faults := thinning(valid, dict.fromkeys(valid, samples)):
+        if faults := sample_shortfalls(valid, dict.fromkeys(valid, samples)):
             return faults
     return []
 
