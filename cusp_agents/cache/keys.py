@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
@@ -88,9 +86,17 @@ def _weights(spec: ModelSpec, info: ModelInfo) -> object:
     return list(_files(info.model)) if info.backend == "embedded" else sorted(spec.url)
 
 
+def _is_runnable(part: object) -> bool:
+    from langchain_core.runnables import Runnable  # slow, and `cusp score` has no use for it
+
+    return isinstance(part, Runnable)
+
+
 def _own_settings(part: object) -> object:
     """What a LangChain model and its wrappers keep to themselves: endpoint, sampler, tools."""
-    if isinstance(part, Runnable) and isinstance(part, BaseModel):
+    if _is_runnable(part) and isinstance(part, BaseModel):
+        from langchain_core.language_models import BaseChatModel
+
         common = {*BaseChatModel.model_fields, "config"}  # callbacks, tags and the like
         own = {name: value for name, value in part if name not in common}
         return type(part).__name__, _own_settings(own)
@@ -128,7 +134,7 @@ def function_fingerprint(
 
     None where a change could go unseen: with no source, or in a runnable, which may hold models.
     """
-    if code is None or isinstance(target, Runnable):
+    if code is None or _is_runnable(target):
         return None
     # A module that was edited after its import still runs the old code.
     running = compiled_digest(target.__code__) if given and inspect.isfunction(target) else None
@@ -142,7 +148,7 @@ def model_fingerprint(
     settings = RunIdentity.of(spec.connection().model_copy(update={"family": None})).settings
     quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True)
     named = info.backend, info.model, _weights(spec, info)
-    own = _own_settings(given) if isinstance(given, Runnable) else None
+    own = _own_settings(given) if _is_runnable(given) else None
     return fingerprint(named, storable(settings), quirks, code, own)
 
 

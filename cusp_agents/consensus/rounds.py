@@ -62,8 +62,10 @@ def with_counts(opinion: Opinion, classes: int, policy: Policy) -> Opinion:
         if sample.status == "ok" and sample.class_index is not None:
             counts[sample.class_index] += 1
     counted = _enough(opinion, policy)
-    reason = next((s.error or s.status for s in opinion.samples if s.status != "ok"), "no samples")
-    error = opinion.error or (None if counted else reason)
+    error = opinion.error
+    if not (error or counted):
+        faults = (s.error or s.status for s in opinion.samples if s.status != "ok")
+        error = next(faults, "no samples")
     return opinion.model_copy(update={"counts": counts, "counted": counted, "error": error})
 
 
@@ -86,12 +88,13 @@ async def cluster_round(
         comparing=policy.compare,
         rule=policy.classes,
     )
+    copies: dict[tuple[object, ...], Sample] = {}  # equal replies share a record
     for (row, column), label, member in zip(places, found.labels, found.joined_by, strict=True):
-        placed = {"class_index": label, "joined_by": member}
-        lost = {"status": "unjudged", "error": "the judge failed, so its class is unknown"}
-        samples[row][column] = samples[row][column].model_copy(
-            update=lost if label is None else placed
-        )
+        sample = samples[row][column]
+        key = (*vars(sample).values(), label, member)
+        if key not in copies:
+            copies[key] = _place(sample, label, member)
+        samples[row][column] = copies[key]
     return Round(
         classes=found.representatives,
         opinions=[
@@ -102,6 +105,13 @@ async def cluster_round(
         failed_verdicts=found.failed_verdicts,
         judge_error=found.judge_error,
     )
+
+
+def _place(sample: Sample, label: int | None, joined_by: str | None) -> Sample:
+    if label is None:
+        error = "the judge failed, so its class is unknown"
+        return sample.model_copy(update={"status": "unjudged", "error": error})
+    return sample.model_copy(update={"class_index": label, "joined_by": joined_by})
 
 
 def _unclustered(sample: Sample) -> Sample:

@@ -36,7 +36,7 @@ class Opinion(Record):
     instruction: str | None = None  # its own, where that is not the round's
     main: Sample | None = None
     samples: list[Sample] = []
-    counts: list[int] = []  # valid samples in each class
+    counts: list[int] = Field(default_factory=list)  # valid samples in each class
     distribution: list[float] | None = None  # an exact opinion, in place of samples
     probabilities: list[float] | None = None  # of the options, recorded beside the samples
     counted: bool = True  # False with too few valid samples: the subagent is not among the K
@@ -109,8 +109,9 @@ class Answer(Record):
     correct: bool | None = None  # None if unlabelled; an unread answer is wrong
     graded_by: GradedBy | None = None
     error: str | None = None
-    asked: list[str] = []  # the members that a fit needed for it
-    fields: dict[str, "Answer"] = Field({}, exclude_if=not_)  # of a structured answer, by name
+    asked: list[str] = Field(default_factory=list)  # the members that a fit needed for it
+    # of a structured answer, by name
+    fields: dict[str, "Answer"] = Field(default_factory=dict, exclude_if=not_)
 
     @property
     def data(self) -> Any:
@@ -143,11 +144,11 @@ class Round(Record):
     classes: list[str] = []  # each class's representative; for multiple choice, every option
     planned: list[str] = []  # the members that were to give an opinion, whether or not they did
     opinions: list[Opinion] = []
-    pool: list[float] = []
+    pool: list[float] = Field(default_factory=list)
     winner: int | None = None
     scores: Scores | None = None  # None when no subagent has enough valid samples
     explanation: Explanation | None = None
-    handed_back: list[str] = []  # what the orchestrator was told
+    handed_back: list[str] = Field(default_factory=list)  # what the orchestrator was told
     verdicts: int = 0  # how many the judge was asked for, where that was recorded
     failed_verdicts: int = 0
     judge_error: str | None = Field(None, exclude_if=not_)  # why it could not group the answers
@@ -155,8 +156,10 @@ class Round(Record):
     answer: Answer | None = None  # stored where it is not the uniform pool's; see `team_answer`
     aggregator: str = Field("", exclude_if=not_)  # the rule, if not the uniform pool or a fit
     probe: Answer | None = None
-    branches: list[Branch] = []  # for the leading classes, where the scenario asks for them
-    fields: dict[str, "Round"] = Field({}, exclude_if=not_)  # of the objects that were sampled
+    # for the leading classes, where the scenario asks for them
+    branches: list[Branch] = Field(default_factory=list)
+    # of the objects that were sampled
+    fields: dict[str, "Round"] = Field(default_factory=dict, exclude_if=not_)
 
     @property
     def statement(self) -> str | None:

@@ -22,16 +22,19 @@ class Question(Record):
     text: str = ""
     choices: list[str] = []
     hint: str = ""
-    images: list[str] = []  # SHA-256 of each prepared image
+    images: list[str] = Field(default_factory=list)  # SHA-256 of each prepared image
     image_names: list[str] = []  # a hash of each that a row of `cusp score` names; none is read
-    image_files: list[str] = []  # a hash of each image's file as a run read it, if it was one
+    # a hash of each image's file as a run read it, if it was one
+    image_files: list[str] = Field(default_factory=list)
     answer: int | str | None = None
     accepted: list[str] = []  # further golds of a free-form question, beside `answer`
     # How a gold of several items is met: a "set" in any order, a "sequence" in its own order,
     # and a "box" (left, top, right, bottom) by overlap. `answer` holds the items between commas.
     gold_kind: GoldKind | None = Field(None, exclude_if=not_)
-    judged: dict[str, bool] = {}  # the judge's grade of each answer that rules could not settle
-    settled: dict[str, bool] = Field({}, exclude_if=not_)  # a person's grade of some answers
+    # the judge's grade of each answer that rules could not settle
+    judged: dict[str, bool] = Field(default_factory=dict)
+    # a person's grade of some answers
+    settled: dict[str, bool] = Field(default_factory=dict, exclude_if=not_)
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
     selected: bool = False  # it was picked for labelling, so its gold is of no random sample
@@ -90,9 +93,10 @@ class Trace(Record):
     decision: Decision | None = None
     error: str | None = None  # why the question could not be finished
     failed_role: Role | None = Field(None, exclude_if=not_)  # whose failure that was
-    usage: dict[str, Usage] = {}  # by role
+    usage: dict[str, Usage] = Field(default_factory=dict)  # by role
     seconds: float = 0.0
-    counterfactuals: list[Counterfactual] = Field([], exclude_if=not_)  # a run's reader adds them
+    # a run's reader adds them
+    counterfactuals: list[Counterfactual] = Field(default_factory=list, exclude_if=not_)
 
     @property
     def correct(self) -> bool | None:

@@ -1,6 +1,7 @@
 """`replay`: a stored run clustered and pooled again, into a new run, with no subagent call."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -12,6 +13,7 @@ from cusp_agents.judges import Judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.judges.wrappers import JournalledJudge
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
@@ -68,10 +70,7 @@ def _changed_settings(before: Scenario, plan: Plan, overrides: Mapping[str, obje
         raise InputError(
             f"the run was pooled by code of its own: name it, with --set aggregator={rule}"
         )
-    settings = load_scenario(before, {**resets, **overrides})
-    if settings.judge.kind == "llm" and (key := withheld_option(settings.judge.model_dump())):
-        raise InputError(f"the run does not hold judge.{key}: give it, with --set judge.{key}=...")
-    return settings
+    return load_scenario(before, {**resets, **overrides})
 
 
 class _Replay:
@@ -87,23 +86,49 @@ class _Replay:
         self._samples = samples
         self._settings = settings = _changed_settings(before, source.plan, changes)
         self._rule = create_aggregator(settings.aggregator)
-        self._is_same_judge = not RunIdentity.of(before.judge).compare(
-            RunIdentity.of(settings.judge)
-        )
-        self.judge = self._create_judge()
-        self._remembering_judge = wrap_judge(self.judge)
+        self._is_same_judge = self._judges_as(before)
+        self._created: Judge | None = None
+        if any(key.startswith("judge") for key in changes):
+            self._create_judge()  # so that a wrong name is refused before anything is written
+
+    def _judge_prompts(self) -> Prompts:
+        settings = self._settings
+        return Prompts(settings.prompts, settings.judge.profile or settings.profile)
+
+    def _judges_as(self, before: Scenario) -> bool:
+        """Say whether the judge has the settings and the prompts that it had in the original."""
+        spec = self._settings.judge
+        if RunIdentity.of(before.judge).compare(RunIdentity.of(spec)):
+            return False
+        if spec.kind != "llm":
+            return True
+        hashes, stored = self._judge_prompts().hashes, self._source.manifest.prompts
+        for name in ("judge.jinja", "group.jinja"):
+            known = [digest for key, digest in stored.items() if key.endswith(name)]
+            if known and hashes[name] not in known:
+                return False
+        return True
 
     def _create_judge(self) -> Judge:
-        settings, spec = self._settings, self._settings.judge
+        spec = self._settings.judge
         if spec.kind != "llm":
-            return create_judge(spec)
-        prompts = Prompts(settings.prompts, spec.profile or settings.profile)
-        for name in ("judge.jinja", "group.jinja"):
-            stored = self._source.manifest.prompts.items()
-            known = [digest for key, digest in stored if key.endswith(name)]
-            if known and prompts.hashes[name] not in known:
-                self._is_same_judge = False
-        return with_prefilter(LlmJudge(spec, None, prompts, run_on=settings.run_on == "read"), spec)
+            self._created = create_judge(spec)
+            return self._created
+        if key := withheld_option(spec.model_dump()):
+            raise InputError(f"the run does not hold judge.{key}: give it with --set")
+        judge = LlmJudge(spec, None, self._judge_prompts(), run_on=self._settings.run_on == "read")
+        self._created = with_prefilter(judge, spec)
+        return self._created
+
+    @cached_property
+    def _judge(self) -> JournalledJudge | None:
+        """The judge, made on first use: rounds of multiple choice need none."""
+        return wrap_judge(self._created or self._create_judge())
+
+    async def aclose(self) -> None:
+        """Release the judge, if one was made."""
+        if self._created is not None:
+            await close_judge(self._created)
 
     def manifest(self) -> Manifest:
         """Describe the new run."""
@@ -162,11 +187,11 @@ class _Replay:
         new = old.model_copy(update={"rounds": rounds, "answer": answer, "decision": None})
         if not self._is_same_judge:  # the old judge's grades are not this one's
             question = question.model_copy(update={"judged": {}})
-        grader = self._remembering_judge if settings.judge.grades else None
+        grader = self._judge if settings.judge.grades and not question.choices else None
         return await grade_with_judge(new, question, grader)
 
     async def _replay_round(self, old: Round, choices: list[str], plan: Plan) -> Round:
-        judge = self._remembering_judge
+        judge = None if old.multiple_choice and choices else self._judge
         new = await round_of(
             [
                 self._keep_samples(opinion)
@@ -212,7 +237,7 @@ async def areplay(
                     observer.finished(await changes.record(old, recorder))
             recorder.finish()
     finally:
-        await close_judge(changes.judge)
+        await changes.aclose()
     for problem in source.problems:
         observer.note(problem)
     return open_run(out)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -7,6 +9,7 @@ from cusp_agents.errors import InputError, RunError, ScenarioError
 from cusp_agents.records import Manifest, Verdict
 from cusp_agents.scenario import ModelSpec, load_scenario
 from cusp_agents.store import Label, add_labels
+from cusp_agents.store.identity import RunIdentity
 from tests.teams import scripted_team, write_questions, write_scenario
 
 TOKEN = "q7Zr-lantern-0042"
@@ -119,3 +122,16 @@ def test_a_static_scenario_refuses_what_it_would_ignore(change):
     with pytest.raises(ScenarioError, match=f"remove '{next(iter(change))}'"):
         load_scenario("scienceqa", change)
     assert load_scenario("demo", {"kind": "static"}).carry == 0
+
+
+def test_a_replay_of_multiple_choice_needs_no_judge_and_has_the_identity_of_its_changes(tmp_path):
+    data = write_questions(tmp_path / "data", 2)
+    source = run(scripted_team(kind="static"), data=data, out=tmp_path / "run")
+    fewer = replay(replay(source, tmp_path / "fewer", samples=2), tmp_path / "again")
+    changes = RunIdentity.of_run(source.manifest).compare(RunIdentity.of_run(fewer.manifest))
+    assert (len(fewer), changes.settings) == (2, "samples was 4 and is now 2")
+
+
+def test_scoring_imports_no_langchain():
+    code = "import sys, cusp_agents.scoring; sys.exit('langchain_core' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
