@@ -93,6 +93,8 @@ class Health(BaseModel):
     def with_faults(self, faults: Iterable[str], **counts: int) -> Self:
         """Add further faults and counts."""
         found = [*self.faults, *faults]
+        if found == self.faults and all(getattr(self, name) == counts[name] for name in counts):
+            return self
         return self.model_copy(update={"degraded": bool(found), "faults": found, **counts})
 
     @property

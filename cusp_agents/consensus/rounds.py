@@ -51,7 +51,7 @@ class Policy:
 def _enough(opinion: Opinion, policy: Policy) -> bool:
     if opinion.distribution is not None:
         return any(opinion.distribution)
-    valid = sum(sample.status == "ok" for sample in opinion.samples)
+    valid = [sample.status for sample in opinion.samples].count("ok")
     return valid >= max(1, min(policy.min_valid, len(opinion.samples)))
 
 

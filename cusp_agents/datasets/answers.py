@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, Literal
 
@@ -239,6 +240,7 @@ def _by_text(text: str, choices: Sequence[str]) -> int | None:
     return close[0] if len(close) == 1 else None
 
 
+@lru_cache(maxsize=256)
 def _loosely(text: str) -> str | Decimal:
     folded = _fold(text).removesuffix(".")
     return Decimal(folded) if _DECIMAL.fullmatch(folded) else folded

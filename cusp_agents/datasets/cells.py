@@ -29,6 +29,7 @@ SPELT_MISSING |= {"#NV", "#N/D", "#N/B", "#Н/Д"}  # #N/A in other languages
 _BARS_OF_A_FORMULA = re.compile(
     r"\\\||(?<![^\s=(])\|(?=[-\w(\\])[^|;\n]*+(?<=[\w)}])\|(?![\w(\[|])"
 )
+_SCALARS = (str, int, float, Decimal, date, time)
 
 
 def is_blank(value: object) -> bool:
@@ -44,7 +45,7 @@ def as_text(value: object, what: str) -> str:
         return ""
     if isinstance(value, datetime) and value.time() == time():  # as a data frame holds a date
         value = value.date()
-    if not isinstance(value, str | int | float | Decimal | date | time):
+    if not isinstance(value, _SCALARS):
         raise DataError(f"{what} must be text, not a {type(value).__name__}")
     text = str(value)
     if len(text) > limits.TEXT_CHARS:

@@ -120,7 +120,10 @@ def plain_fields(given: Mapping[str, object]) -> dict[str, object]:
 
 
 def _take(fields: dict[str, object], part: str) -> object:
-    return next((fields.pop(name) for name in NAMES[part] if name in fields), None)
+    for name in NAMES[part]:
+        if name in fields:
+            return fields.pop(name)
+    return None
 
 
 def _whole(value: object) -> object:

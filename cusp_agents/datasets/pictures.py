@@ -33,7 +33,7 @@ def take_images(fields: dict[str, object], wording: str) -> list[ImageReference]
     numbered = sorted(
         (int(found[1]), found[0]) for found in map(IMAGE_COLUMN.fullmatch, fields) if found
     )
-    named = [name for name in IMAGE_NAMES if _entries(fields.get(name))]
+    named = [name for name in IMAGE_NAMES if name in fields and _entries(fields[name])]
     if not named and not numbered:
         named = [name for name, value in fields.items() if _is_embedded(value)]
         if len(named) > 1:

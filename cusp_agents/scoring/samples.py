@@ -240,7 +240,7 @@ def _samples(agent: str, value: JsonValue, question: Question) -> Samples:
         return cast(Mapping[str, float], value)  # `read_opinion` checks the weights
     values = _check_count(agent, value)
     texts = [one if isinstance(one, str) else _as_reply(agent, one, question) for one in values]
-    if any(text and len(text) > limits.REPLY_CHARS for text in texts):
+    if max(map(len, filter(None, texts)), default=0) > limits.REPLY_CHARS:
         raise LimitError(
             f"a sample of '{agent}' is over {limits.REPLY_CHARS:,} characters: shorten it"
         )
