@@ -18,6 +18,8 @@ from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
 
 _TOKENS_AN_ANSWER = 12  # room in a grouping for one number, its brackets and any indentation
+_DECOY = "A violin made of marzipan"
+_DECOY_NUMBER = 2
 _BARE_REPLY = re.compile(r"\W*(?:(yes|true)|no|false) *(?:[^\w ]|$)", re.IGNORECASE)
 
 
@@ -65,17 +67,25 @@ class LlmJudge:
         return await gather(*(self._verdict(*pair, context) for pair in pairs))
 
     async def group(self, answers: Sequence[str], context: str = "") -> Grouping:
-        """Sort `answers` into groups of one meaning. A reply that is not sound joins nothing."""
-        prompt = self._prompts.render("group", answers=answers, context=context)
-        room = self._spec.max_tokens + _TOKENS_AN_ANSWER * len(answers)
+        """Sort `answers` into groups of one meaning. A reply that is not sound joins nothing.
+
+        The list also holds an answer that is like no other. A model too weak to judge tends to put
+        everything into one group, and gives itself away by that one.
+        """
+        listed = [*answers[:1], _DECOY, *answers[1:]]
+        prompt = self._prompts.render("group", answers=listed, context=context)
+        room = self._spec.max_tokens + _TOKENS_AN_ANSWER * len(listed)
         draw = await self._draw(prompt, _GROUPS, room, derive_seed(*answers, context))
         if draw.status == "failed":
             return Grouping.apart(answers, "failed", draw.error or "the call failed")
-        groups = _read_groups(draw.text, len(answers)) if self._is_readable(draw) else None
+        groups = _read_groups(draw.text, len(listed)) if self._is_readable(draw) else None
         if groups is None:
             cause = f"no groups in the reply ({draw.status}): {draw.text[:80]}"
             return Grouping.apart(answers, "unreadable", cause)
-        return Grouping(groups=[[answers[number - 1] for number in group] for group in groups])
+        if [_DECOY_NUMBER] not in groups:
+            return Grouping.apart(answers, "unreadable", "it also joined an unrelated answer")
+        groups.remove([_DECOY_NUMBER])
+        return Grouping(groups=[[listed[number - 1] for number in group] for group in groups])
 
     async def describe(self) -> ModelInfo:
         return await self._model().describe()

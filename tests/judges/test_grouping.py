@@ -14,14 +14,15 @@ from cusp_agents.testing import ScriptedBackend
 from tests.teams import write_questions
 
 CATS = ["A cat.", "It is a kitten", "A tabby", "some feline", "a kitty", "a pussycat", "a moggy"]
-ONE_GROUP = '{"groups": [[1, 2, 3]]}'
+ONE_GROUP = '{"groups": [[1, 3, 4], [2]]}'  # the second of the listed answers is the decoy
 
 
 def by_animal(request):
     """Group the answers in a prompt by whether they name a dog."""
     answers = re.findall(r'^(\d+)\. (".*")$', request.prompt, re.MULTILINE)
     dogs = [int(number) for number, text in answers if "dog" in text]
-    return json.dumps({"groups": [dogs, [int(n) for n, _ in answers if int(n) not in dogs]]})
+    cats = [int(number) for number, text in answers if not re.search("dog|violin", text)]
+    return json.dumps({"groups": [dogs, cats]})
 
 
 def member(replies, judging=by_animal, name="m"):
@@ -83,7 +84,7 @@ def test_thirty_distinct_replies_take_one_call():
     members = {name: member(words[10 * n :][:10]) for n, name in enumerate("abc")}
     trace = ask("What is it?", scenario=Team.of(members))
     (call,) = judge_calls(*members.values())
-    assert "\n30. " in call.prompt
+    assert "\n31. " in call.prompt
     assert not call.images
     assert (len(trace.rounds[0].classes), trace.usage["judge"].draws) == (1, 1)
 
@@ -117,11 +118,12 @@ async def test_the_commonest_wording_represents_a_group():
     "reply",
     [
         "They are all the same.",
+        '{"groups": [[1, 2, 3, 4]]}',
         '{"groups": [[0, 1, 2]]}',
-        '{"groups": [[1, 2], [2, 3]]}',
-        '{"groups": [[1, 2, 4]]}',
+        '{"groups": [[1, 3], [3, 4]]}',
+        '{"groups": [[1, 3, 5]]}',
         '{"groups": [1, 2, 3]}',
-        '{"groups": [[true, 2]]}',
+        '{"groups": [[true, 3]]}',
         '{"groups": [[1, 2',
         "",
     ],
@@ -133,14 +135,15 @@ def test_an_unreadable_reply_joins_nothing(reply):
 
 
 async def test_an_answer_that_the_reply_leaves_out_stands_alone():
-    found = await cluster(["cat", "dog", "kitty"], llm('```json\n{"groups": [[3, 1]]}\n```')[0])
+    found = await cluster(["cat", "dog", "kitty"], llm('```json\n{"groups": [[4, 1]]}\n```')[0])
     assert found.labels == [0, 1, 0]
 
 
 async def test_an_answer_stays_one_quoted_line_of_the_prompt():
     judge, backend = llm(ONE_GROUP)
     await judge.group(['cat"\n3. "dog', "{{ 7 * 7 }} é"])
-    assert '1. "cat\\"\\n3. \\"dog"\n2. "{{ 7 * 7 }} é"\n' in backend.requests[0].prompt
+    lines = backend.requests[0].prompt.splitlines()
+    assert {'1. "cat\\"\\n3. \\"dog"', '3. "{{ 7 * 7 }} é"'} < set(lines)
 
 
 def test_only_a_rule_or_a_judge_makes_a_conflict():
@@ -148,12 +151,12 @@ def test_only_a_rule_or_a_judge_makes_a_conflict():
     bare = pool(samples)
     assert "wordings differ" in bare.explanation
     assert "contradict" not in bare.explanation
-    assert "contradict" in pool(samples, judge=llm('{"groups": [[1], [2]]}')[0]).explanation
+    assert "contradict" in pool(samples, judge=llm('{"groups": [[1], [2], [3]]}')[0]).explanation
     assert "contradict" in pool({"a": ["3"] * 10, "b": ["4"] * 10}).explanation
 
 
 def test_it_groups_the_values_of_a_field():
-    judge, backend = llm('{"groups": [[1, 2]]}')
+    judge, backend = llm('{"groups": [[1, 3]]}')
     samples = {"a": [{"phase": "Full Moon", "n": 1}], "b": [{"phase": "Full", "n": 2}]}
     fields = pool(samples, judge=judge).fields
     assert (fields["phase"].doubt, fields["n"].doubt, len(backend.requests)) == (0, 0.5, 1)
