@@ -107,6 +107,8 @@ def _added_to_question(sentence: str, asked: Asked) -> str | None:
     around = set().union(*terms[:start], *terms[end:])
     repeated = [term in around for term in asked.terms if term not in _CONNECTIVES]
     is_restated = repeated[:1] == [True] and sum(repeated) >= 0.6 * len(repeated)
-    if not is_restated or {"or", "not", "no"} & around:
+    # `shorten` has already taken the subject from "(The film was) shot in Utah".
+    is_predicate = start and words[0].islower() and terms[0] & {*asked.terms[1:]}
+    if not (is_restated or is_predicate) or {"or", "not", "no"} & around:
         return None
     return " ".join(words[start:end])

@@ -226,6 +226,12 @@ def test_a_sentence_may_restate_the_question_around_the_gold(value, right):
     assert grade(question, choice=None, value=value) is right
 
 
+def test_a_short_answer_may_keep_the_questions_verb():
+    question = Question(id="q", text="Where was the film shot at first?", answer="Utah")
+    value = short_answer("The film was shot in Utah.", question.text)
+    assert grade(question, choice=None, value=value) is True
+
+
 def test_a_yes_is_no_count():
     question = Question(id="q", text="How many doors are open?", answer="1")
     assert grade(question, choice=None, value="Yes") is False
