@@ -11,9 +11,9 @@ from cusp_agents.calibration.team_profile import Lineup, TeamRecord, profile_vio
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import ScenarioError
 from cusp_agents.metrics.ranking import Flags, Floats
-from cusp_agents.parts.objects import as_json, field_kind, field_name, json_object
+from cusp_agents.parts.objects import field_kind
 from cusp_agents.parts.scores import field_traces
-from cusp_agents.records import Answer, Decision, ModelInfo, Question, Record, StoredSettings, Trace
+from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
 from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal
@@ -268,24 +268,3 @@ def at_each_decision(trace: Trace, rounds: range | None) -> list[Trace]:
         cut = {"rounds": so_far, "answer": probe, "decision": None, "error": error}
         seen.append(trace.model_copy(update=cut))
     return seen
-
-
-def _without(value: Any, name: str, held: set[str]) -> Any:
-    if name in held:  # a list of doubtful length must not pass for a whole one
-        return None
-    if isinstance(value, list):
-        return [_without(item, field_name(name, index), held) for index, item in enumerate(value)]
-    if isinstance(value, dict):
-        kept = {key: _without(inner, field_name(name, key), held) for key, inner in value.items()}
-        return {k: v for k, v in kept.items() if v is not None or field_name(name, k) not in held}
-    return value
-
-
-def released(decision: Decision) -> Answer | None:
-    """Return what is left of an answer that was not accepted: an object's accepted fields."""
-    held = {name for name, each in decision.fields.items() if each.action != "answer"}
-    if decision.proposed is None or not 0 < len(held) < len(decision.fields):
-        return None
-    text = as_json(_without(json_object(decision.proposed.text), "", held))
-    kept = {name: each for name, each in decision.proposed.fields.items() if name not in held}
-    return Answer(text=text, value=text, fields=kept)

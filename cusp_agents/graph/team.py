@@ -14,12 +14,13 @@ from cusp_agents.backends.function import connect_function
 from cusp_agents.backends.images import Image
 from cusp_agents.backends.langchain import LangChainBackend, chat_model_in
 from cusp_agents.cache.draws import CachedBackend
-from cusp_agents.calibration.gate import Gate, Otherwise, released
+from cusp_agents.calibration.gate import Gate, Otherwise
 from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.graph.state import apply_call_settings
 from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
+from cusp_agents.parts.decisions import accepted_parts
 from cusp_agents.plans import Plan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.roles import RolePrompts
@@ -172,7 +173,7 @@ class Team:
         if self.gate is None or trace.decision or trace.error:
             return trace
         decision = self.gate.decide(trace, otherwise)
-        given = trace.answer if decision.action == "answer" else released(decision)
+        given = trace.answer if decision.action == "answer" else accepted_parts(decision)
         return trace.model_copy(update={"decision": decision, "answer": given})
 
     def function(self, name: str) -> object:

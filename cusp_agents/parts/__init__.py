@@ -12,4 +12,5 @@ it a `Trace` of its own, so that whatever reads questions reads parts too.
 | `pooling` | pool sampled objects, field by field |
 | `grading` | grade any answer and its parts |
 | `scores` | a trace and a score for each part |
+| `decisions` | what is left of an answer when a gate holds back some parts |
 """
