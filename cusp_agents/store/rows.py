@@ -1,7 +1,9 @@
 """The rows of a `RunTable`: what is kept of each trace once its samples' texts are dropped."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from types import MappingProxyType
 from typing import Any
 
@@ -12,7 +14,7 @@ from cusp_agents.parts.grading import assess, grade
 from cusp_agents.parts.scores import field_traces
 from cusp_agents.plans import Plan
 from cusp_agents.records import Answer, Explanation, Opinion, Question, Round, Scores, Trace, Usage
-from cusp_agents.signals import SIGNALS, Over, signal_values
+from cusp_agents.signals import SIGNALS, Over
 from cusp_agents.store.independence import QuestionKeys
 from cusp_agents.store.reader import Run
 from cusp_agents.store.summary import Summary
@@ -182,11 +184,17 @@ def _known(signals: Mapping[str, float | None]) -> dict[str, float]:
     return {name: value for name, value in signals.items() if value is not None}
 
 
-def _signals_of(trace: Trace) -> dict[Over, dict[str, float]]:
-    means = _known(signal_values(trace, "mean"))
-    if len(trace.rounds) < 2:  # the maximum is the mean
-        return {"mean": means, "max": means}
-    return {"mean": means, "max": _known(signal_values(trace, "max"))}
+def _signals_of(trace: Trace, rounds: list[RoundRow]) -> dict[Over, dict[str, float]]:
+    """Take every signal over the rounds, as `Signal.value` does, from the values at hand."""
+    whole = _known({name: each.value(trace) for name, each in SIGNALS.items() if each.of_trace})
+    by_round = defaultdict(list)
+    for round_ in rounds:
+        for name, value in round_.signals.items():
+            by_round[name].append(value)
+    return {
+        "mean": whole | {name: fmean(values) for name, values in by_round.items()},
+        "max": whole | {name: max(values) for name, values in by_round.items()},
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,6 +273,7 @@ def rows_of(
     fields = field_traces(whole) if by_field else {}
     for number, trace in enumerate(fields.values() or [whole]):
         health = trace.health
+        rounds = [RoundRow.of(trace, round_, static) for round_ in trace.rounds]
         bears_cost = number == 0  # of all the object's fields
         yield QuestionRow(
             question=trace.question,
@@ -279,8 +288,8 @@ def rows_of(
             error=trace.error,
             degraded=health.degraded,
             faults=tuple(health.faults),
-            signals=_signals_of(trace),
-            rounds=[RoundRow.of(trace, round_, static) for round_ in trace.rounds],
+            signals=_signals_of(trace, rounds),
+            rounds=rounds,
             usage=whole.usage if bears_cost else {},
             seconds=whole.seconds if bears_cost else 0.0,
             extras={name: function(trace) for name, function in extras.items()},

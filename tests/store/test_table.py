@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cusp_agents.records import Question, Trace
+from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Label, add_labels
 from cusp_agents.store.independence import could_be_same
 from cusp_agents.store.table import RunTable
@@ -30,6 +31,15 @@ def test_labels_and_groups_are_applied_and_a_part_keeps_its_groups(tmp_path):
     assert (table.groups.tolist(), part.groups.tolist()) == ([0, 0, 1, 1, 2, 2], [0, 0, 1])
     assert (part.ids, part.extra("rounds")) == (["q002", "q003", "q005"], [3, 3, 3])
     assert part.round_scores("uncertainty", 1)[0] == traces[2].rounds[1].scores.uncertainty
+
+
+@pytest.mark.parametrize("over", ["mean", "max"])
+def test_the_table_holds_the_values_that_a_live_gate_computes(tmp_path, over):
+    traces = trajectories(5)
+    table = RunTable.read(write_run(tmp_path / "run", traces))
+    for name, signal in SIGNALS.items():
+        expected = np.array([signal.value(trace, over) for trace in traces], float)
+        np.testing.assert_array_equal(table.scores(name, over), expected)
 
 
 def test_a_damaged_trace_has_no_row_and_is_named(tmp_path):
