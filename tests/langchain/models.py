@@ -48,7 +48,7 @@ def calling(name, **args):
 def team_saying(a="red", b=("red", "green"), **overrides):
     """By default, three quarters of the pool are on red."""
     members = {"a": ScriptedBackend(a, model="a"), "b": ScriptedBackend(b, model="b")}
-    team = Team.of(members, overrides={"samples": 4, **overrides})
+    team = Team.of(members, overrides={"samples": 4, "judge.kind": "exact", **overrides})
     team.requests = members["a"].requests
     return team
 

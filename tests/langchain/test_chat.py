@@ -85,7 +85,7 @@ class Scene(BaseModel):
 
 
 def scene(colour, **changes):
-    said = {"colour": colour, "count": "3", "plain": "no", "size": {"width": "-2.5 cm"}}
+    said = {"colour": colour, "count": "3", "plain": "no", "size": {"width": "-2.5"}}
     return json.dumps(said | {"shapes": ["square", "circle"], "owner": None} | changes)
 
 
