@@ -50,7 +50,9 @@ class Form:
         self.schema = schema_text(schema if is_plain else convert_to_json_schema(schema))
         self._shape = shape = shape_of(self.schema)
         named = {name: shape.member(name) for name in _SCORES if name in shape.declared}
-        self._scores = [name for name, own in named.items() if own and own.note("type") == "number"]
+        self._scores = [
+            name for name, own in named.items() if own and own.keyword("type") == "number"
+        ]
         if not set(shape.declared) - set(self._scores):
             raise InputError("the schema has no field to ask for: add one, such as answer: str")
         asked = json.loads(self.schema)
