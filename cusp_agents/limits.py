@@ -1,9 +1,11 @@
 """The largest inputs accepted. Each is far above real use; `docs/data.md` lists them."""
 
 IMAGE_PIXELS = 64_000_000
+PHOTO_PIXELS = 256_000_000  # of a JPEG or a HEIC file; a phone's may have 200 million
+TIFF_FRAMES = 1_000
 IMAGE_SIDE = 65_535
 IMAGE_BYTES = 64 * 2**20
-IMAGES_PER_QUESTION = 16
+IMAGES_PER_QUESTION = 16  # each page of a document is one
 DOCUMENT_BYTES = 64 * 2**20  # a JSON file that must be parsed whole; line formats have no limit
 DOCUMENT_VALUES = 4_000_000  # its commas and opening brackets, which bound the memory to parse it
 ROW_GROUP_BYTES = 512 * 2**20  # of a Parquet file, uncompressed

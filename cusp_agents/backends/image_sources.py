@@ -18,9 +18,9 @@ from cusp_agents.scenario.specs import ImagesSpec
 
 Encoded = str | Path | bytes | bytearray | memoryview | BinaryIO
 
-# How PNG, JPEG, GIF, WebP, BMP, TIFF and AVIF files begin in base64, then more than a name holds.
+# How PNG, JPEG, GIF, WebP, BMP, TIFF, AVIF, HEIC and PDF begin in base64; no name is so long.
 _BASE64 = re.compile(
-    r"(?:iVBORw0KGg|/9j/|R0lGOD|UklGR|Qk[0-3]|SUkqA|TU0AK|AAAA..Z0eXB)[A-Za-z0-9+/\s]{32}"
+    r"(?:iVBORw0KGg|/9j/|R0lGOD|UklGR|Qk[0-3]|SUkqA|TU0AK|AAAA..Z0eXB|JVBERi0)[A-Za-z0-9+/\s]{32}"
 )
 _NAME_CHARS = 300
 
@@ -122,7 +122,11 @@ async def allowed_addresses(url: httpx.URL, spec: ImagesSpec) -> list[str]:
 
 async def _get(client: httpx.AsyncClient, url: httpx.URL, addresses: list[str]) -> httpx.Response:
     """Connect to an address that was checked: a second look-up might give another."""
-    headers = {"Host": url.netloc.decode(), "Accept": "image/*", "Accept-Encoding": "identity"}
+    headers = {
+        "Host": url.netloc.decode(),
+        "Accept": "image/*, application/pdf",
+        "Accept-Encoding": "identity",
+    }
     name = {"sni_hostname": url.raw_host.decode()}
     pinned = url.copy_with(host=addresses[0])
     request = httpx.Request("GET", pinned, headers=headers, extensions=name)

@@ -4,26 +4,27 @@ import base64
 import io
 import logging
 import math
+import re
 import threading
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 
-from PIL import ExifTags, ImageChops, ImageFilter, UnidentifiedImageError
+from PIL import ExifTags, ImageChops, ImageFilter, JpegImagePlugin, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from cusp_agents import limits
 from cusp_agents.backends.image_sources import Encoded, image_bytes, name_of
-from cusp_agents.errors import CuspError, ImageError, LimitError
+from cusp_agents.errors import CuspError, ImageError, LimitError, MissingExtra
 from cusp_agents.scenario.model_specs import View
 
 ImageSource = Encoded | Pillow.Image
 
 # Pillow reads many more, some by running another program on the file.
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
+_FORMATS = ("PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
 _UPRIGHT = {
     2: Pillow.Transpose.FLIP_LEFT_RIGHT,
     3: Pillow.Transpose.ROTATE_180,
@@ -33,9 +34,8 @@ _UPRIGHT = {
     7: Pillow.Transpose.TRANSVERSE,
     8: Pillow.Transpose.ROTATE_90,
 }
-_TOO_LARGE = (
-    f"over the limit of {limits.IMAGE_PIXELS:,} pixels, or {limits.IMAGE_SIDE:,} a side: shrink it"
-)
+_ANIMATED = ("PNG", "WEBP", "GIF", "AVIF")
+_HEIC = re.compile(rb"....ftyp(?:he[iv][cxms]|m(?:if|sf)1(?!.{0,32}avi[fs]))", re.DOTALL)
 _WARNING_FILTERS = threading.Lock()  # they belong to the process, not to a thread
 
 
@@ -60,32 +60,44 @@ class Image:
         return Pillow.open(io.BytesIO(self.data))
 
 
-def prepare_image(source: ImageSource, max_side: int = 1536) -> Image:
+def prepare_image(source: ImageSource, max_side: int = 1536, *, name: str = "") -> Image:
     """Decode, turn upright, flatten and shrink to at most `max_side` pixels a side.
 
     `source` is a path, a data URI, bytes, a binary file or a Pillow image. The format is known by
-    the content, not by the name. Raises `ImageError` or `LimitError`.
+    the content, not by the name. Raises `ImageError` or `LimitError`. A user's file, which may
+    have several pages, goes through `pages.prepare_images`.
     """
-    name = name_of(source)
-    try:
-        picture = source if isinstance(source, Pillow.Image) else _open(image_bytes(source))
+    name = name or name_of(source)
+    with decoding(name):
+        picture = source if isinstance(source, Pillow.Image) else open_picture(image_bytes(source))
         _check_size(picture, name)
         if picture is not source:
-            _check_frames(picture, name)
+            if picture.format in _ANIMATED and getattr(picture, "is_animated", False):
+                logging.getLogger(__name__).warning(
+                    "%s is animated: only its first frame is used", name
+                )
             picture.draft(None, _fitted(picture.size, 2 * max_side))  # JPEG shrinks as it decodes
         picture.load()
         flat = _flattened(picture)
+        size = _fitted(_square_size(picture), max_side)
+    small = flat.resize(size, Pillow.Resampling.LANCZOS, reducing_gap=2)
+    return _encode(_upright(small, picture))
+
+
+@contextmanager
+def decoding(name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into an error that names the image and the remedy."""
+    try:
+        yield
     except CuspError:
         raise
     except Pillow.DecompressionBombError:
-        raise LimitError(f"{name} is {_TOO_LARGE}") from None
+        raise LimitError(f"{name} is {_too_large(limits.IMAGE_PIXELS)}") from None
     except UnidentifiedImageError:
-        kinds = "PNG, JPEG, WebP, GIF, BMP or TIFF"
+        kinds = "PNG, JPEG, HEIC, WebP, GIF, BMP, TIFF or PDF"
         raise ImageError(f"{name} is damaged or is not {kinds}: save it as one of them") from None
     except Exception as error:  # Pillow's decoders raise a dozen kinds on a damaged file
         raise ImageError(f"{name} is damaged or cut short ({error}): replace it") from error
-    small = flat.resize(_fitted(flat.size, max_side), Pillow.Resampling.LANCZOS, reducing_gap=2)
-    return _encode(_upright(small, picture))
 
 
 def data_uri(source: ImageSource) -> str:
@@ -123,8 +135,18 @@ def apply_view(image: Image, view: View) -> Image:
     return _encode(picture.convert("L").convert("RGB"))
 
 
-def _open(data: bytes) -> Pillow.Image:
+def open_picture(data: bytes) -> Pillow.Image:
     """Read the header. Pillow's own warnings about its size would only precede our refusal."""
+    # Photographs are opened by their own classes, as `Pillow.open` refuses the largest.
+    if data.startswith(b"\xff\xd8\xff"):
+        return JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    if _HEIC.match(data):
+        try:
+            from pillow_heif import HeifImageFile
+        except ImportError:
+            raise ImageError(str(MissingExtra("heic", "a HEIC photograph"))) from None
+        photograph: Pillow.Image = HeifImageFile(io.BytesIO(data))
+        return photograph
     Pillow.init()
     formats = [name for name in _FORMATS if name in Pillow.OPEN]
     with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
@@ -133,25 +155,23 @@ def _open(data: bytes) -> Pillow.Image:
 
 def _check_size(picture: Pillow.Image, name: str) -> None:
     width, height = picture.size
-    if width * height > limits.IMAGE_PIXELS or max(width, height) > limits.IMAGE_SIDE:
-        raise LimitError(f"{name} is {width:,} × {height:,}, {_TOO_LARGE}")
+    most = limits.PHOTO_PIXELS if picture.format in ("JPEG", "HEIF") else limits.IMAGE_PIXELS
+    if width * height > most or max(width, height) > limits.IMAGE_SIDE:
+        raise LimitError(f"{name} is {width:,} × {height:,}, {_too_large(most)}")
     if not width * height:
         raise ImageError(f"{name} has no pixels: replace it")
 
 
-def _check_frames(picture: Pillow.Image, name: str) -> None:
-    """A TIFF's further pages are part of the document, unless they are thumbnails or masks."""
-    if picture.format == "MPO" or not getattr(picture, "is_animated", False):
-        return
-    if picture.format != "TIFF":
-        logging.getLogger(__name__).warning("%s is animated: only its first frame is used", name)
-        return
-    with suppress(EOFError):
-        for page in range(1, limits.IMAGES_PER_QUESTION):
-            picture.seek(page)
-            if not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 0b101:
-                raise ImageError(f"{name} has several pages: save each as an image, and list them")
-    picture.seek(0)
+def _too_large(pixels: int) -> str:
+    return f"over the limit of {pixels:,} pixels, or {limits.IMAGE_SIDE:,} a side: shrink it"
+
+
+def _square_size(picture: Pillow.Image) -> tuple[int, int]:
+    """Give the size in square pixels. Those of a fax are twice as high as they are wide."""
+    across, down = map(float, picture.info.get("dpi", (1, 1)))
+    if picture.format != "TIFF" or not 0 < down < across <= 4 * down:
+        return picture.size
+    return picture.width, round(picture.height * across / down)
 
 
 def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:

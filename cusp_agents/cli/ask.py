@@ -42,12 +42,13 @@ def command(
     schema: SchemaFile = None,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
-    from cusp_agents.backends.images import prepare_image
+    from cusp_agents.backends.pages import prepare_images
 
     # Bad input is refused before the seconds that importing LangGraph takes.
     settings = with_flags(settings, schema, allow_changes)
     chosen = chosen_scenario(scenario, model, settings, fit)
-    pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
+    prepared = prepare_images(image or (), chosen.data.max_image_side, chosen.data.pages, question)
+    pictures = [page.data for page in prepared]
 
     from cusp_agents.calibration.gate import gate_identity
     from cusp_agents.calibration.sets import AnswerSets

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, cast
 
-from cusp_agents.backends.images import prepare_image
+from cusp_agents.backends.pages import prepare_images
 from cusp_agents.datasets.base import Dataset, Reader
 from cusp_agents.datasets.frames import HUB, download, parquet_files, read_objects
 from cusp_agents.datasets.pictures import Folder
@@ -118,7 +118,7 @@ def format_of(path: Path, spec: DataSpec) -> str:
     return "jsonl" if len(lines) == 2 and isinstance(lines[0].value, dict) else "json"
 
 
-def first_question(dataset: Dataset) -> str:
+def first_question(dataset: Dataset, spec: DataSpec) -> str:
     """Show the first question as it was read, with an indented line for each of its parts."""
     item = next(iter(dataset))
     question, answer = item.question, item.question.answer
@@ -128,9 +128,10 @@ def first_question(dataset: Dataset) -> str:
     parts.append(("answer", options[answer] if isinstance(answer, int) else answer or "(none)"))
     for source in item.images:
         try:
-            width, height = prepare_image(source).open().size
+            pages = prepare_images([source], spec.max_image_side, spec.pages)
+            sizes = ", ".join("{} × {}".format(*page.open().size) for page in pages)
             name = source if isinstance(source, Path) else "in the row"
-            parts.append(("image", f"{name}, {width} × {height}"))
+            parts.append(("image", f"{name}, {sizes}"))
         except InputError as error:
             parts.append(("problem", str(error)))
     parts += [("group", question.group or ""), ("problem", item.error or "")]

@@ -11,17 +11,18 @@ from PIL import Image as Pillow
 from cusp_agents import limits
 from cusp_agents.backends.image_sources import image_bytes, is_inline
 from cusp_agents.backends.images import ImageSource
+from cusp_agents.backends.pages import NUMBERS_IMAGES
 from cusp_agents.datasets.base import ImageReference, Row, Source
 from cusp_agents.datasets.cells import as_list, is_blank
 from cusp_agents.errors import DataError, ImageError, LimitError
 from cusp_agents.scenario.specs import DataSpec
 
 _PATH_NAMES = ("images", "image", "image_path", "image_paths", "image_file", "file_name")
-IMAGE_NAMES = (*_PATH_NAMES, "decoded_image", "image_bytes", "image_base64", "image_b64")
+IMAGE_NAMES = (*_PATH_NAMES, "decoded_image", "image_bytes", "image_base64", "image_b64", "pdf")
 IMAGE_COLUMN = re.compile(r"image(?:_path|_file)?_?(\d\d?)")
 _MARKER = re.compile(r"<image[ _]?([0-9]{1,4})>")
-_MENTION = re.compile(r"\b(?:image|picture|photo|figure)[ _]?[0-9]", re.IGNORECASE)
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+_PHOTOGRAPHS = (".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".heic", ".heif")
+_SUFFIXES = (*_PHOTOGRAPHS, ".png", ".gif", ".bmp", ".tif", ".tiff", ".pdf")
 _OUTSIDE = "is outside the data's folder: move it there, or set data.allow_outside = true"
 
 
@@ -46,7 +47,7 @@ def take_images(fields: dict[str, object], wording: str) -> list[ImageReference]
     images = [image for image in slots if image is not None]
     if len(images) > limits.IMAGES_PER_QUESTION:
         raise LimitError(f"the row has over {limits.IMAGES_PER_QUESTION} images: use fewer")
-    if None in slots[: len(images)] and _MENTION.search(wording):
+    if None in slots[: len(images)] and NUMBERS_IMAGES.search(wording):
         raise DataError(
             f"image {slots.index(None) + 1} is empty, so those after it would get other numbers "
             "than the question gives them: fill it in or close the gap"

@@ -1,5 +1,6 @@
 """The first node, which turns an input or a conversation into a checked question."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 
 from cusp_agents import limits
+from cusp_agents.backends.pages import check_count
 from cusp_agents.datasets.options import split_options
 from cusp_agents.errors import DataError, InputError, LimitError
 from cusp_agents.graph.pictures import admit_picture, images_of
@@ -28,17 +30,20 @@ class _Line:
     role: str
     text: str
     sources: list[str | None]  # None stands for an attachment that is no picture
-    shown: list[str] = field(default_factory=list)
+    shown: list[list[str]] = field(default_factory=list)  # the pages of each source
 
 
 def _source(block: Mapping[str, Any]) -> str | None:
-    """The URL or the data of a picture, in the blocks of LangChain, OpenAI or Anthropic."""
-    inner = block.get("image_url") or block.get("source") or block
+    """The URL or the data of a picture or a PDF, in a block of LangChain, OpenAI or Anthropic."""
+    inner = block.get("image_url") or block.get("source") or block.get("file") or block
     inner = inner if isinstance(inner, Mapping) else {"url": inner}
     kinds = (block["type"], *(inner.get(key) for key in ("mime_type", "mimeType", "media_type")))
-    if not any("image" in str(kind) for kind in kinds):
+    data = inner.get("base64") or inner.get("data") or inner.get("file_data")
+    # Only Anthropic's blocks are of the type "document", and one that has a URL is a PDF.
+    is_linked = block["type"] == "document" and "url" in inner
+    if not (is_linked or re.search("image|pdf", f"{kinds} {str(data)[:20]}")):
         return None
-    if isinstance(data := inner.get("base64") or inner.get("data"), str):
+    if isinstance(data, str):
         return data if data.startswith("data:") else f"data:image/*;base64,{data}"
     return url if isinstance(url := inner.get("url"), str) else None
 
@@ -72,13 +77,18 @@ async def _show(team: Team, lines: list[_Line], room: int) -> None:
     for age, line in enumerate(line for line in reversed(lines) if line.sources):
         if not age and len(line.sources) > room:
             raise LimitError(f"the images are over the limit of {limits.IMAGES_PER_QUESTION}")
-        for source in line.sources[:room]:
-            room -= 1
+        for source in line.sources[: max(room, 0)]:
             try:
                 if source is None:
-                    raise DataError("the team reads only text and pictures, as data or by URL")
-                line.shown.append(await admit_picture(team, source, confined=True))
+                    raise DataError(
+                        "the team reads only text, pictures and PDFs, as data or by URL"
+                    )
+                pages = await admit_picture(team, source, confined=True)
+                check_count(limits.IMAGES_PER_QUESTION - room + len(pages))
+                line.shown.append(pages)
+                room -= len(pages)
             except DataError:
+                room -= 1
                 if not age:
                     raise
 
@@ -86,9 +96,10 @@ async def _show(team: Team, lines: list[_Line], room: int) -> None:
 def _transcript(lines: list[_Line], asked: list[_Line], first: int) -> str:
     told = []
     for line in lines:
-        marks = [f"[picture {first + place}]" for place in range(len(line.shown))]
+        count = sum(map(len, line.shown))
+        marks = [f"[picture {first + place}]" for place in range(count)]
         marks += ["[an attachment that is not shown]"] * (len(line.sources) - len(line.shown))
-        first += len(line.shown)
+        first += count
         own = any(line is each for each in asked)
         if own and marks and any(other.sources for other in lines if other is not line):
             told.append(f"The question comes with {' '.join(marks)}")
@@ -116,7 +127,7 @@ async def read_conversation(
     context = _transcript(lines, asked, len(images) + 1)
     if len(context) >= (room := limits.TEXT_CHARS - len(hint)):
         context = _CUT + context[len(context) - room + len(_CUT) + 1 :]
-    shown = [image for line in lines for image in line.shown]
+    shown = [page for line in lines for pages in line.shown for page in pages]
     text = "".join(line.text for line in asked)
     return text, "\n".join(filter(None, [hint, context])), [*images, *shown]
 
@@ -179,7 +190,7 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
         hint = state.get("hint") or settings.hint
         in_chat = bool(state.get("messages")) and not (text or (given and choices))
         check_question(text or "?", choices, hint, [""] * len(given))  # before reading any image
-        images = [await admit_picture(team, source) for source in given]
+        images = [page for source in given for page in await admit_picture(team, source)]
         if in_chat:
             text, hint, images = await read_conversation(team, state["messages"], hint, images)
             if not (choices or structured):

@@ -11,7 +11,8 @@ from pathlib import Path
 from langchain_core.runnables import ensure_config
 
 from cusp_agents.backends.image_sources import fetch_image, is_inline, name_of
-from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped, prepare_image
+from cusp_agents.backends.images import Image, ImageSource, apply_view, cropped
+from cusp_agents.backends.pages import check_count, prepare_images
 from cusp_agents.errors import BackendUnavailable, ImageError, RequestRejected
 from cusp_agents.graph.team import Team
 from cusp_agents.protocol.roles import describe_scene
@@ -24,8 +25,10 @@ _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,30}://")
 
 
 @lru_cache(maxsize=32)
-def _prepared(path: str, max_side: int, _version: tuple[int, int] | None) -> Image:
-    return prepare_image(path, max_side)
+def _prepared(
+    path: str, max_side: int, pages: str | None, _version: tuple[int, int] | None
+) -> tuple[Image, ...]:
+    return prepare_images([path], max_side, pages)
 
 
 def _is_served() -> bool:
@@ -45,19 +48,14 @@ def _within(folder: str | None, path: str) -> str:
     )
 
 
-def _read(team: Team, reference: str, confined: bool) -> Image:
-    folder, side = team.scenario.images.folder, team.scenario.data.max_image_side
-    if is_inline(reference):
-        return _prepared(reference, side, None)
-    return _from_path(_within(folder, reference) if confined or folder else reference, side)
-
-
-def _from_path(path: str, max_side: int) -> Image:
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return prepare_image(path, max_side)  # which says what is wrong
-    return _prepared(path, max_side, (status.st_mtime_ns, status.st_size))
+def _read(team: Team, reference: str, confined: bool) -> tuple[Image, ...]:
+    folder, data, version = team.scenario.images.folder, team.scenario.data, None
+    if not is_inline(reference):
+        reference = _within(folder, reference) if confined or folder else reference
+        with suppress(OSError, ValueError):  # preparing it says what is wrong
+            status = Path(reference).stat()
+            version = status.st_mtime_ns, status.st_size
+    return _prepared(reference, data.max_image_side, data.pages, version)
 
 
 @lru_cache(maxsize=32)
@@ -65,17 +63,20 @@ def _viewed(image: Image, view: View, crop: tuple[float, ...]) -> Image:
     return apply_view(cropped(image, crop) if crop else image, view)
 
 
-async def admit_picture(team: Team, source: ImageSource, *, confined: bool = False) -> str:
-    """Download or read a picture, and give its data. A program's own path stays a path.
+async def admit_picture(team: Team, source: ImageSource, *, confined: bool = False) -> list[str]:
+    """Give what state holds for a file: a program's own path, or else the data of each page.
 
     A `confined` path, which someone else may have chosen, must be in the scenario's folder.
     """
-    side = team.scenario.data.max_image_side
     if isinstance(source, str) and _URL.match(source):
         source = await fetch_image(source, team.scenario.images)
     elif isinstance(source, str | Path) and not is_inline(path := str(source)):
-        return (await asyncio.to_thread(_read, team, path, True)).data_url if confined else path
-    return (await asyncio.to_thread(prepare_image, source, side)).data_url
+        if not confined:
+            return [path]
+        return [page.data_url for page in await asyncio.to_thread(_read, team, path, True)]
+    data = team.scenario.data
+    pages = await asyncio.to_thread(prepare_images, [source], data.max_image_side, data.pages)
+    return [page.data_url for page in pages]
 
 
 async def images_of(
@@ -86,13 +87,13 @@ async def images_of(
     Paths are checked here, where they are read, as a server's client can write any state.
     """
     journal = current_journal()
-    images = []
+    images: list[Image] = []
     for name in question.images:
-        image = journal and journal.images.get(name)
-        image = image or await asyncio.to_thread(_read, team, name, _is_served())
-        if view != "whole" or crop:
-            image = await asyncio.to_thread(_viewed, image, view, tuple(crop or ()))
-        images.append(image)
+        known = journal and journal.images.get(name)
+        images += [known] if known else await asyncio.to_thread(_read, team, name, _is_served())
+        check_count(len(images))
+    if view != "whole" or crop:
+        images = [await asyncio.to_thread(_viewed, one, view, tuple(crop or ())) for one in images]
     return tuple(images)
 
 

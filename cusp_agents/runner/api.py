@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cusp_agents.backends.images import ImageSource, prepare_image
+from cusp_agents.backends.images import ImageSource
+from cusp_agents.backends.pages import prepare_images
 from cusp_agents.datasets import Dataset, Item
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.datasets.loading import Data, dataset_of
@@ -134,7 +135,8 @@ async def aask(
     team = team if schema is None else team.changed({"output_schema": schema})
     sources = _as_list(image)
     check_question(question, choices, hint, [""] * len(sources))  # before decoding any image
-    images = tuple(prepare_image(source, team.scenario.data.max_image_side) for source in sources)
+    side, pages = team.scenario.data.max_image_side, team.scenario.data.pages
+    images = prepare_images(sources, side, pages, "\n".join([question, hint, *choices]))
     asked = check_question(question, choices, hint, [each.sha256 for each in images])
     if out is not None:
         item = Item(asked, tuple(each.data for each in images))  # a stream reads only once

@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from cusp_agents.backends.images import Image, prepare_image
+from cusp_agents.backends.images import Image
+from cusp_agents.backends.pages import prepare_images
 from cusp_agents.datasets import Dataset, Item
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.errors import DataError, InputError, NothingUsable
@@ -241,8 +242,9 @@ class DatasetPass:
     def _prepare_images(self, item: Item) -> tuple[Image, ...]:
         if item.error:
             raise DataError(item.error)
-        side = self._job.team.scenario.data.max_image_side
-        return tuple(prepare_image(source, side) for source in item.images)
+        data, question = self._job.team.scenario.data, item.question
+        wording = "\n".join([question.text, question.hint, *question.choices])
+        return prepare_images(item.images, data.max_image_side, data.pages, wording)
 
 
 def _is_replaced(item: Item, digests: list[str]) -> bool:

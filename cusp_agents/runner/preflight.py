@@ -187,7 +187,7 @@ async def _check_model(team: Team, table: str, shape: Shape) -> Check:
 def _check_data(team: Team) -> tuple[Check, Shape]:
     try:
         dataset = load_dataset(team.scenario.data)
-        first = first_question(dataset)
+        first = first_question(dataset, team.scenario.data)
     except CuspError as error:
         return Check(part="data", status="failed", detail=str(error)), Shape()
     detail = f"{dataset.info.total:,} questions ({dataset.info.format}){first}"

@@ -59,6 +59,16 @@ class DataSpec(Settings):
         False  # let image paths leave the data file's folder
     )
     max_image_side: int = Field(1536, ge=16, le=8192)
+    pages: str | None = None  # of each PDF and TIFF, as in "1-3,last"
+
+    @field_validator("pages", mode="before")
+    @classmethod
+    def _is_a_range(cls, pages: object) -> str | None:
+        page = r" *(?:[1-9][0-9]{0,5}|last) *"
+        parts = [] if pages is None else str(pages).split(",")
+        if not all(re.fullmatch(rf"{page}(?:-(?:{page})?)?", part) for part in parts):
+            raise ValueError('name pages from 1, as in "2", "1-3,last" or "4-"')
+        return ",".join(parts) or None
 
     @field_validator("columns")
     @classmethod

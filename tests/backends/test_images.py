@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from cusp_agents.backends.images import prepare_image
+from cusp_agents.backends.pages import prepare_images
 from cusp_agents.errors import ImageError
 
 UPRIGHT = Image.new("RGB", (32, 16), "white")
@@ -99,11 +100,10 @@ def test_a_page_with_clear_corners_stays_on_white():
 
 def test_further_pages_and_frames_are_not_dropped_in_silence(caplog):
     more = {"save_all": True, "append_images": [UPRIGHT.rotate(180)]}
-    with pytest.raises(ImageError, match="several pages"):
-        prepare_image(saved(UPRIGHT, "TIFF", **more))
+    assert len(prepare_images([saved(UPRIGHT, "TIFF", **more)])) == 2
     assert prepare_image(saved(UPRIGHT, "GIF", **more)) == prepare_image(UPRIGHT)
     assert "first frame" in caplog.text
     thumbnail = UPRIGHT.resize((8, 4))
     thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
     with_thumbnail = saved(UPRIGHT, "TIFF", save_all=True, append_images=[thumbnail])
-    assert prepare_image(with_thumbnail) == prepare_image(UPRIGHT)
+    assert prepare_images([with_thumbnail]) == (prepare_image(UPRIGHT),)

@@ -41,7 +41,7 @@ def test_a_picture_in_the_row_goes_before_a_path(tmp_path, picture, fields):
 
 def test_a_folder_of_images_is_asked_one_question(tmp_path, picture):
     folder = tmp_path / "pets"
-    for name in ("cat/a;b.PNG", "dog/b.png", ".hidden/c.png", "dog/c.heic"):
+    for name in ("cat/a;b.PNG", "dog/b.png", ".hidden/c.png", "dog/c.docx"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(picture.read_bytes())
     with pytest.raises(DataError, match=r"data\.question"):
@@ -52,7 +52,7 @@ def test_a_folder_of_images_is_asked_one_question(tmp_path, picture):
         ("cat/a;b.PNG", "Which pet?", 1, None),
         ("dog/b.png", "Which pet?", 0, None),
     ]
-    assert "c.heic" in dataset.notes[0]
+    assert "c.docx" in dataset.notes[0]
     (folder / "metadata.csv").write_text("file_name,label\ndog/b.png,a pug\n")
     assert [i.question.answer for i in load_dataset(folder, question="Which pet?")] == ["a pug"]
 
