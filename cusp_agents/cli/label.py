@@ -69,6 +69,7 @@ def command(
         print_json(done.model_dump(mode="json"))
         return
     settled = f"Grades settled: {done.settled:,}. " if done.settled else ""
+    settled += f"Fields reviewed: {done.reviewed:,}. " if done.reviewed else ""
     print(
         f"Golds added: {done.added:,}. Corrected: {len(done.corrected):,}. {settled}"
         f"Questions with new fields: {done.fields:,}. Unchanged: {done.unchanged:,}."

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from contextlib import suppress
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from threading import Thread
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -13,6 +14,7 @@ from cusp_agents.cli.options import RunPath
 from cusp_agents.cli.output import note
 from cusp_agents.errors import InputError
 from cusp_agents.support.outputs import check_output, replacing, starts_with
+from cusp_agents.support.text import counted
 
 OtherRun = Annotated[
     Path | None,
@@ -71,8 +73,28 @@ def export_command(
         list[str] | None,
         typer.Option(metavar="NAME", help="A column of the data to put in the page. Repeatable."),
     ] = None,
+    review: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write a CSV row for each held-back field or answer, for cusp label.",
+        ),
+    ] = None,
+    objects: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the finished objects: a table if .csv, else JSON Lines; - prints them.",
+        ),
+    ] = None,
+    gate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The gate for --review and --objects, in place of the run's."
+        ),
+    ] = None,
 ) -> None:
-    """Write a run as one HTML file that opens from disk, or as CSV."""
+    """Write a run as one HTML file or as CSV, or what a person must review, or its objects."""
     from rich.filesize import decimal
 
     from cusp_agents.evaluation.frames import CSV_START, write_csv
@@ -80,7 +102,11 @@ def export_command(
     from cusp_agents.viewer.export import open_for_export, write_html
     from cusp_agents.viewer.page import HTML_START
 
-    _check_arguments(other, html, csv)
+    _check_arguments(other, gate, {"html": html, "csv": csv, "review": review, "objects": objects})
+    if review is not None:
+        _export_review(run, review, gate)
+    if objects is not None:
+        _export_objects(run, objects, gate)
     sources = open_for_export([run, other] if other else [run], column or ())
     starts = {html: HTML_START, csv: CSV_START}
     targets = [path for path in starts if path is not None and path != _STDOUT]
@@ -100,12 +126,42 @@ def export_command(
         note(f"note: {line}")
 
 
-def _check_arguments(other: Path | None, html: Path | None, csv: Path | None) -> None:
-    if html is None and csv is None:
-        raise InputError("nothing to write: give --html FILE, --csv FILE or both")
-    if html == _STDOUT:
+def _output(path: Path) -> AbstractContextManager[TextIO]:
+    return nullcontext(sys.stdout) if path == _STDOUT else replacing(path)
+
+
+def _export_review(run: Path, path: Path, gate: Path | None) -> None:
+    from cusp_agents.evaluation.review import is_blank_review, write_review
+
+    check_output(path, "sheet with nothing filled in", is_blank_review)
+    with _output(path) as file:
+        count = write_review(run, file, gate)
+    note(f"wrote {path}: {counted(count, 'row')} to review")
+    if count:
+        note(f"next: give each a correction, or yes under confirmed, then cusp label {run} {path}")
+
+
+def _export_objects(run: Path, path: Path, gate: Path | None) -> None:
+    from cusp_agents.evaluation import review
+
+    check_output(path, "export of objects", review.is_objects_file)
+    objects = list(review.finished_objects(run, gate))
+    write = review.write_table if path.suffix.lower() == ".csv" else review.write_lines
+    with _output(path) as file:
+        write(objects, file)
+    counts = Counter(each.status for each in objects)
+    note(f"wrote {path}: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
+
+
+def _check_arguments(other: Path | None, gate: Path | None, files: dict[str, Path | None]) -> None:
+    given = {flag: path.resolve() for flag, path in files.items() if path is not None}
+    if not given:
+        raise InputError("nothing to write: give --html, --csv, --review or --objects a FILE")
+    if files["html"] == _STDOUT:
         raise InputError("--html writes a file: name one")
-    if html is not None and csv is not None and html.resolve() == csv.resolve():
-        raise InputError("--html and --csv name the same file: give each its own")
-    if other is not None and csv is not None:
-        raise InputError("--csv takes one run: export each by itself")
+    if len(set(given.values())) < len(given):
+        raise InputError("two outputs name the same file: give each its own")
+    if other is not None and (alone := given.keys() - {"html"}):
+        raise InputError(f"--{min(alone)} takes one run: export each by itself")
+    if gate is not None and given.keys().isdisjoint(("review", "objects")):
+        raise InputError("--gate is for --review and --objects: give one of them")

@@ -1,5 +1,6 @@
 """`label`: golds, grades and fields from a file, matched to a run's questions."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,22 +8,24 @@ from typing import cast
 
 from cusp_agents.datasets.answers import PUT_IN_ORDER, SELECT_ALL, AnswerKey, AnswerSurvey
 from cusp_agents.datasets.base import Draft, Row, Source
-from cusp_agents.datasets.cells import SPELT_MISSING, as_text
+from cusp_agents.datasets.cells import SPELT_MISSING, as_text, is_blank
 from cusp_agents.datasets.fields import NAMES, draft, part_of, plain_fields, row_id
 from cusp_agents.datasets.frames import read_objects
 from cusp_agents.datasets.loading import DATASETS, Data, format_of
 from cusp_agents.datasets.options import split_options
 from cusp_agents.datasets.tables import NoHeader
 from cusp_agents.datasets.text import json_document
-from cusp_agents.errors import DataError
+from cusp_agents.errors import DataError, InputError
+from cusp_agents.parts.review import confirmation, is_structured, read_corrections
 from cusp_agents.records import Question, Record, Trace
+from cusp_agents.replies import LETTERS
 from cusp_agents.scenario.specs import AnswerFormat, DataSpec
 from cusp_agents.store import Label, Run, add_labels, as_run
 from cusp_agents.store.independence import could_be_same
 from cusp_agents.store.labels import LabelSource
-from cusp_agents.support.text import one_line, spreadsheet_cell
+from cusp_agents.support.text import one_line, spreadsheet_cell, unescaped_cell
 
-_VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "right", "correct"), True)
+_VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "x", "ok", "right", "correct"), True)
 _VERDICTS |= dict.fromkeys(("no", "n", "false", "0", "wrong", "incorrect"), False)
 
 
@@ -40,6 +43,7 @@ class Labelled(Record):
     added: int
     corrected: list[Correction]
     settled: int = 0
+    reviewed: int = 0  # fields that were corrected or confirmed
     fields: int
     unchanged: int
     unknown: list[str]
@@ -54,11 +58,23 @@ class _Row:
     id: str
     draft: Draft
     given: dict[str, object]  # by their plain names
+    source: LabelSource | None = None  # where the row itself shows how it was picked
 
     @property
     def grades(self) -> bool:
         """Whether it says if a reply is right, and not what the gold is."""
         return {"reply", "correct"} <= self.given.keys() and not self.has_answer
+
+    @property
+    def reviews(self) -> bool:
+        """Whether it is a row of the sheet of `cusp export --review`."""
+        return {"field", "correction"} <= self.given.keys() and not self.has_answer
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What it is about. Two rows about one thing must agree."""
+        column = "field" if self.reviews else "reply" if self.grades else ""
+        return self.id, column, str(self.given.get(column))
 
     @property
     def has_answer(self) -> bool:
@@ -88,9 +104,8 @@ def label(
     ids = {spreadsheet_cell(each.id): each.id for each in run.summaries()}
     rows = [replace(row, id=ids.get(row.id, row.id)) for row in _read_rows(file)]
     questions = _questions(run, rows, origin)
-    known = [row for row in rows if row.id in questions]
+    known, wanted = _reviewed([row for row in rows if row.id in questions], run, origin)
     key = _key(run, [_in_context(row, questions[row.id]) for row in known], answer_format)
-    wanted = []
     for row in known:
         try:
             change = _grade(row, run) if row.grades else _gold(row, questions[row.id], key)
@@ -98,8 +113,9 @@ def label(
             remedy = str(error).replace("set answer_format to", "give --answer-format")
             raise DataError(f"{row.place}: {remedy}") from None
         blank = withdraw_blank and row.has_answer and change.answer is None
+        own = row.source or source
         wanted.append(
-            change.model_copy(update={"source": source, "origin": origin, "withdrawn": blank})
+            change.model_copy(update={"source": own, "origin": origin, "withdrawn": blank})
         )
     after = dict[str, Question]()
     for added in add_labels(run, wanted):
@@ -114,6 +130,11 @@ def label(
             if old.answer is not None and _golds(old) != _golds(new)
         ],
         settled=sum(len(new.settled.items() - old.settled.items()) for old, new in pairs),
+        reviewed=sum(
+            old.corrections.get(name, ...) != value
+            for old, new in pairs
+            for name, value in new.corrections.items()
+        ),
         fields=sum(old.metadata != new.metadata for old, new in pairs),
         unchanged=len(questions) - len(pairs),
         unknown=list(dict.fromkeys(row.id for row in rows if row.id not in questions)),
@@ -157,14 +178,16 @@ def _open(labels: Data) -> Source:
 
 def _read_rows(file: Source) -> Iterator[_Row]:
     """Read each row once. Two that differ about one thing are refused."""
-    seen: dict[tuple[str, str], _Row] = {}
+    seen: dict[tuple[str, ...], _Row] = {}
     for number, raw in enumerate(file.rows(), 1):
         try:
             row = _read_row(raw, f"row-{number}")
-            first = seen.setdefault((row.id, str(row.grades and row.given["reply"])), row)
+            first = seen.setdefault(row.subject, row)
             if first is row:
                 yield row
-            elif first.draft != row.draft:
+            elif first.draft != row.draft or first.given.get("correction") != row.given.get(
+                "correction"
+            ):
                 raise DataError(f"{row.id!r} is also at {first.place}: keep one")
         except DataError as error:
             raise DataError(f"{raw.place}: {error}") from None
@@ -254,18 +277,66 @@ def _gold(row: _Row, question: Question, key: AnswerKey) -> Label:
     )
 
 
+def _reviewed(rows: list[_Row], run: Run, origin: str) -> tuple[list[_Row], list[Label]]:
+    """Read a review's rows: those of fields into labels, and the others into rows of golds."""
+    others = [row for row in rows if not row.reviews]
+    by_id: dict[str, list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.reviews and not all(is_blank(row.given.get(k)) for k in ("correction", "confirmed")):
+            by_id[row.id].append(row)
+    labels = []
+    for id, own in by_id.items():
+        trace, given = run.trace(id), {}
+        try:
+            for row in own:
+                given |= (one := _correction(row, trace))
+                if is_structured(trace):  # each by itself, so that a fault gets its own line
+                    read_corrections(trace, one, whole=False)
+            corrections = read_corrections(trace, given) if is_structured(trace) else None
+        except InputError as error:
+            raise DataError(f"{row.place}: {error}") from None
+        if corrections is not None:
+            labels.append(Label(id=id, corrections=corrections, source="selected", origin=origin))
+        else:
+            others += [
+                replace(row, draft=Draft(answer=value), source="selected")
+                for value in given.values()
+            ]
+    return others, labels
+
+
+def _correction(row: _Row, trace: Trace) -> dict[str, object]:
+    """Read one field's new value, or its old one if that is confirmed."""
+    name, value = unescaped_cell(as_text(row.given["field"], "the field")), row.given["correction"]
+    confirmed = _verdict(row, "confirmed")
+    if not is_blank(value):
+        return {name: unescaped_cell(value.strip()) if isinstance(value, str) else value}
+    if not confirmed:
+        return {}
+    if is_structured(trace):
+        return {name: confirmation(trace, name)}
+    if (answer := trace.team_answer) is None or answer.value is None:
+        raise DataError("the team has no answer to confirm: give one")
+    return {name: answer.value if answer.choice is None else f"({LETTERS[answer.choice]})"}
+
+
+def _verdict(row: _Row, column: str) -> bool | None:
+    verdict = as_text(row.given.get(column), repr(column)).casefold()
+    if verdict and verdict not in _VERDICTS:
+        raise DataError(f"{column!r} is {verdict[:40]!r}: write yes or no")
+    return _VERDICTS.get(verdict)
+
+
 def _grade(row: _Row, run: Run) -> Label:
     """Read a person's verdict on a reply. With a blank reply it is on the team's answer."""
-    if not (verdict := as_text(row.given["correct"], "'correct'").casefold()):
+    if (verdict := _verdict(row, "correct")) is None:
         return Label(id=row.id)
-    if verdict not in _VERDICTS:
-        raise DataError(f"'correct' is {verdict[:40]!r}: write yes or no")
     trace, reply = run.trace(row.id), one_line(as_text(row.given["reply"], "the reply"))
     if trace.question.answer is None:
         raise DataError(f"question {row.id!r} has no gold: give it an 'answer' first")
     for answer in _answers(trace):
         if reply in ("", one_line(answer), one_line(spreadsheet_cell(answer))):
-            return Label(id=row.id, settled={answer: _VERDICTS[verdict]})
+            return Label(id=row.id, settled={answer: verdict})
     raise DataError(
         f"nobody gave the reply {reply[:80]!r} to question {row.id!r}: "
         "restore it, or leave it blank for the team's answer"

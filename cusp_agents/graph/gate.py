@@ -6,7 +6,7 @@ from contextlib import suppress
 from langgraph.types import interrupt
 
 from cusp_agents.consensus.opinions import unwrap
-from cusp_agents.errors import BackendUnavailable, ScenarioError
+from cusp_agents.errors import BackendUnavailable, InputError, ScenarioError
 from cusp_agents.graph.state import (
     Json,
     Node,
@@ -18,8 +18,15 @@ from cusp_agents.graph.state import (
     trace_of,
 )
 from cusp_agents.graph.team import Team
+from cusp_agents.parts.review import (
+    apply_decision,
+    finish,
+    held_back,
+    is_structured,
+    read_corrections,
+)
 from cusp_agents.protocol.client import answer_given
-from cusp_agents.records import Answer
+from cusp_agents.records import Answer, Trace
 from cusp_agents.support.text import encodable
 
 
@@ -61,6 +68,25 @@ def ask_person(request: Json) -> Answer:
     return found
 
 
+def _ask_for_fields(trace: Trace, request: Json) -> Json:
+    """Interrupt until each held-back field has a value. The person may give a few at a time."""
+    corrections: Json = {}
+    problem: Json = {}
+    while pending := finish(trace, corrections).pending:
+        held = [each.model_dump() for each in held_back(trace) if each.name in pending]
+        reply = interrupt(request | {"fields": held} | problem)
+        try:
+            if not isinstance(reply, Mapping):
+                raise InputError(f'give values by name, as in {{"{pending[0]}": ...}}')
+            given = {str(name): value for name, value in reply.items()}
+            if pending == [""] and "" not in given:  # so the reply is the whole object
+                given = {"": given}
+            corrections, problem = read_corrections(trace, corrections | given), {}
+        except InputError as error:
+            problem = {"problem": str(error)}
+    return corrections
+
+
 async def _ask(state: TeamState) -> Update:
     question, rounds = question_of(state), rounds_of(state)
     request = {
@@ -70,6 +96,9 @@ async def _ask(state: TeamState) -> Update:
         "decision": state["decision"],
         "why": [round_.explanation.text for round_ in rounds if round_.explanation],
     }
+    if (trace := trace_of(state)).decision and is_structured(trace):
+        trace = apply_decision(trace, trace.decision, _ask_for_fields(trace, request))
+        return trace.model_dump(mode="json", include={"decision", "answer"})
     return {"answer": ask_person(request).model_dump(mode="json")}
 
 

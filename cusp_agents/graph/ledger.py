@@ -56,7 +56,8 @@ class Ledger:
             update = await self._count_calls(node, state)
             if name == "gate" and (update.get("decision") or {}).get("action") == "ask":
                 await self.keep({**state, **update})  # to be seen while it waits
-            if name == "ask":
+            # A person who fills in some fields has not vouched for the others.
+            if name == "ask" and not self._team.plan.output_schema:
                 await self.label(state["cusp_turn"]["id"], Answer.model_validate(update["answer"]))
             return update
 

@@ -19,7 +19,11 @@ from cusp_agents.graph.state import (
     trace_of,
 )
 from cusp_agents.graph.team import Team
+from cusp_agents.parts.objects import json_object
+from cusp_agents.parts.review import apply_decision, escalated
 from cusp_agents.plans import RoundPlan
+from cusp_agents.protocol.client import RoleClient
+from cusp_agents.protocol.objects import ObjectDraws
 from cusp_agents.protocol.roles import (
     answer_directly,
     describe_scene,
@@ -203,6 +207,21 @@ def probe_node(team: Team) -> Node:
     return Node(step, "probe")
 
 
+async def _escalate_fields(client: RoleClient, trace: Trace, schema: str) -> Update:
+    """Have the stronger model read the whole object, and take only the held-back fields from it."""
+    question = trace.question
+
+    async def read() -> Sample:
+        due = [(0, client.temperature)]
+        _, [sample] = await ObjectDraws(client, schema, question.text, question.hint, due).draw()
+        return sample
+
+    theirs = json_object((await _unless_down(read(), Sample)).claim)
+    if theirs and trace.decision:
+        trace = apply_decision(trace, trace.decision, escalated(trace, theirs))
+    return trace.model_dump(mode="json", include={"decision", "answer"})
+
+
 def escalation_node(team: Team) -> Node:
     """Make the node that puts the question and its images to the model of `[gate.escalation]`."""
 
@@ -210,6 +229,8 @@ def escalation_node(team: Team) -> Node:
         question = question_of(state)
         slot = Slot(item=question.id, role="escalation")
         client = team.speaker(slot, await images_of(team, question))
+        if schema := plan_of(state).output_schema:
+            return await _escalate_fields(client, trace_of(state), schema)
         found = await _unless_down(answer_directly(client, question), Answer)
         return {"answer": found.model_dump(mode="json")}
 

@@ -20,7 +20,7 @@ from cusp_agents.errors import NoVision, ScenarioError, ServerDown
 from cusp_agents.graph.state import apply_call_settings
 from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter, wrap_judge
 from cusp_agents.judges.llm import LlmJudge
-from cusp_agents.parts.decisions import accepted_parts
+from cusp_agents.parts.review import apply_decision
 from cusp_agents.plans import Plan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.roles import RolePrompts
@@ -172,9 +172,7 @@ class Team:
         """
         if self.gate is None or trace.decision or trace.error:
             return trace
-        decision = self.gate.decide(trace, otherwise)
-        given = trace.answer if decision.action == "answer" else accepted_parts(decision)
-        return trace.model_copy(update={"decision": decision, "answer": given})
+        return apply_decision(trace, self.gate.decide(trace, otherwise))
 
     def function(self, name: str) -> object:
         """Load what stands behind a subagent that is no model."""

@@ -3,7 +3,7 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from langchain_core.callbacks import (
     AsyncCallbackManagerForLLMRun,
@@ -17,7 +17,7 @@ from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_json_schema
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, create_model
 
 from cusp_agents.errors import BackendError, InputError
 from cusp_agents.graph import Team
@@ -35,8 +35,19 @@ from cusp_agents.support.text import listed
 _SCORES = ("doubt", "uncertainty", "conflict")
 
 
+def _holding(listed: Any) -> Any:
+    """Make the schema of an object whose `items` are `listed`."""
+    if not isinstance(listed, dict):
+        return create_model("Items", items=(listed, ...))
+    outer = {key: listed[key] for key in ("$schema", "$defs", "definitions") if key in listed}
+    inner = {key: value for key, value in listed.items() if key not in outer}
+    return outer | {"type": "object", "properties": {"items": inner}, "required": ["items"]}
+
+
 class Form:
-    """A pydantic model, a TypedDict or a JSON schema.
+    """A pydantic model, a TypedDict, a JSON schema, or a list of one of them.
+
+    A list is asked for as the one field of an object, since servers enforce only objects.
 
     Attributes:
         schema: All of it, as JSON.
@@ -44,6 +55,11 @@ class Form:
     """
 
     def __init__(self, schema: Any) -> None:
+        self._is_list = get_origin(schema) is list or (
+            isinstance(schema, dict) and schema.get("type") == "array"
+        )
+        if self._is_list:
+            schema = _holding(schema)
         is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
         self._model = schema if is_model else None
         is_plain = is_model or isinstance(schema, dict | str)
@@ -84,9 +100,9 @@ class Form:
             raise OutputParserException(f"there is no '{lacking[0]}' (draws failed)")
         if fault := self._shape.fault_in(values):
             raise OutputParserException(f"the team is not sure enough ({fault})")
-        if self._model is None:
-            return values
-        return PydanticOutputParser(pydantic_object=self._model).parse(message.text)
+        if self._model is not None:
+            values = PydanticOutputParser(pydantic_object=self._model).parse(message.text)
+        return dict(values)["items"] if self._is_list else values
 
     def with_raw(self, message: AIMessage) -> Json:
         """Parse the object into what LangChain's `include_raw` gives."""
@@ -228,8 +244,7 @@ class ChatCusp(BaseChatModel):
 
     def _consultant_for(self, form: Form) -> Consultant:
         if form.asked not in self._by_schema:
-            changes = {"gate.otherwise": "abstain"} if self.team.gate else {}
-            team = self.team.changed({"output_schema": form.asked, "fit": None, **changes})
+            team = self.team.changed({"output_schema": form.asked, "fit": None})
             self._by_schema[form.asked] = Consultant(team, self.record)
         return self._by_schema[form.asked]
 

@@ -11,6 +11,7 @@ it a `Trace` of its own, so that whatever reads questions reads parts too.
 | `matching` | compare two fields, and pair the items of two lists |
 | `pooling` | pool sampled objects, field by field |
 | `grading` | grade any answer and its parts |
+| `unfinished` | what is whole of an object that was cut off |
+| `paths`, `review` | what a gate holds back, and the object once that is filled in |
 | `scores` | a trace and a score for each part |
-| `decisions` | what is left of an answer when a gate holds back some parts |
 """

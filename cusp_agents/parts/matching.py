@@ -6,6 +6,7 @@ from typing import Any
 
 from cusp_agents.parts.objects import (
     ABSENT,
+    CUT_OFF,
     PRESENT,
     field_kind,
     field_name,
@@ -45,7 +46,9 @@ def compare_fields(a: Any, b: Any) -> Match:
 
 
 def _is_marker(value: Any) -> bool:
-    return isinstance(value, str) and (value in (ABSENT, PRESENT) or bool(_LENGTH.fullmatch(value)))
+    return isinstance(value, str) and (
+        value in (ABSENT, PRESENT, CUT_OFF) or bool(_LENGTH.fullmatch(value))
+    )
 
 
 def is_prose(value: Any) -> bool:

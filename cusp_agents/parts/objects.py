@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from cusp_agents import limits
+from cusp_agents.parts.unfinished import CUT, cut_object, is_cut
 from cusp_agents.records import Sample
 from cusp_agents.replies.json_fields import object_in
 from cusp_agents.replies.reasoning import spoken
@@ -17,6 +18,7 @@ Json = dict[str, Any]
 
 ABSENT = "(absent)"  # of a field whose list item or object is not there
 PRESENT = "(present)"
+CUT_OFF = "(cut off)"  # the length of a list that lacks its end
 LOST = "$lost"  # {"$lost": cause} stands for a field that was asked for alone, in vain
 
 
@@ -68,7 +70,10 @@ def bounded_json(value: Json) -> str:
 def read_object(text: str) -> Sample:
     """Read a reply that should be a JSON object. The sample's claim is that object's JSON."""
     said = spoken(text)
-    found = json_object(said.strip())
+    if (found := json_object(said.strip())) is None:
+        found = cut_object(said)
+        if found == {CUT: True}:
+            return Sample(status="unreadable", text=text, error="it ends before its first field")
     if found is None and (found := object_in(said)) is None:
         if is_refusal(text):
             return refused(text)
@@ -81,6 +86,8 @@ def read_object(text: str) -> Sample:
 
 def outline(value: Any) -> Any:
     """Reduce a list to its length, and an object to its being there. Other values stay."""
+    if isinstance(value, list) and is_cut(value):
+        return CUT_OFF
     if isinstance(value, list):
         return "1 item" if len(value) == 1 else f"{len(value)} items"
     return PRESENT if isinstance(value, dict) else value

@@ -8,19 +8,31 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from cusp_agents import limits
 from cusp_agents.parts.matching import compare_fields, is_prose, marks_of, pair_items
-from cusp_agents.parts.objects import ABSENT, LOST, Json, as_json, field_name, in_words, outline
+from cusp_agents.parts.objects import (
+    ABSENT,
+    CUT_OFF,
+    LOST,
+    Json,
+    as_json,
+    field_name,
+    in_words,
+    json_object,
+    outline,
+)
 from cusp_agents.parts.schemas import UnfitError, ValueShape, shape_of
+from cusp_agents.parts.unfinished import CUT, is_cut
 from cusp_agents.records import Answer, Opinion, Round, Sample
 from cusp_agents.replies.comparison import Match
 
 Vote = Any  # one reply's value of a field; `ABSENT`; or the `Sample` that says why it has none
 
 _UNANSWERED = object()
+_CUT_FIRST = Sample(status="cut_off", error="the reply was cut off before it")
 
 
 class Judged(Protocol):
@@ -61,7 +73,7 @@ def _with_replies(opinions: Sequence[Opinion], replies: Sequence[Sample]) -> lis
 def _check_keys(reply: Sample, shape: ValueShape) -> Sample:
     """A reply such as {"error": "no image"} must not pass for one whose fields are all empty."""
     keys = json.loads(reply.claim or "{}") if reply.status == "ok" else {}
-    if keys and not any(map(shape.member, keys)):
+    if keys and not any(shape.member(key) for key in keys if key != CUT):
         return Sample(status="unreadable", text=reply.text, error="it has no field of the schema")
     return reply.model_copy(update={"class_index": None})
 
@@ -80,6 +92,8 @@ def _coerce(vote: Vote, shape: ValueShape) -> Vote:
 def _member(vote: Vote, key: str, shape: ValueShape) -> Vote:
     if not isinstance(vote, dict):
         return vote if isinstance(vote, Sample) else ABSENT
+    if key not in vote and is_cut(vote):
+        return _CUT_FIRST
     given = key in vote and (vote[key] is not None or shape.takes_null)
     return vote[key] if given else shape.keyword("default")
 
@@ -87,7 +101,8 @@ def _member(vote: Vote, key: str, shape: ValueShape) -> Vote:
 def _align(vote: Vote, typical: list[Any]) -> list[Vote]:
     if not isinstance(vote, list):
         return [vote if isinstance(vote, Sample) else ABSENT] * len(typical)
-    return [ABSENT if index is None else vote[index] for index in pair_items(typical, vote)]
+    items, lacking = (vote[:-1], _CUT_FIRST) if is_cut(vote) else (vote, ABSENT)
+    return [lacking if index is None else items[index] for index in pair_items(typical, items)]
 
 
 def _typical(lists: list[list[Any]]) -> list[Any]:
@@ -99,7 +114,9 @@ def _typical(lists: list[list[Any]]) -> list[Any]:
 
 def _answer(round_: Round) -> Answer:
     """Pick the likeliest value. Whether its item or object is there is another field."""
-    given = [index for index, text in enumerate(round_.classes) if text != ABSENT]
+    given = [index for index, text in enumerate(round_.classes) if text not in (ABSENT, CUT_OFF)]
+    if CUT_OFF in round_.classes and not given:
+        return Answer(status="cut_off", error="every reply was cut off within it")
     if not round_.pool or not (given := [index for index in given if round_.pool[index]]):
         return round_.model_copy(update={"winner": None}).uniform_answer
     best = round_.winner if round_.winner in given else max(given, key=round_.pool.__getitem__)
@@ -176,7 +193,11 @@ class _Pooling:
             return await self.members(name, shape, votes)
         self.fields[name] = round_ = await self._round(name, votes)
         if round_.answer is None or round_.answer.status != "ok":
-            return _UNANSWERED
+            cut = [
+                vote[:-1] for vote in votes[: self.drawn] if isinstance(vote, list) and is_cut(vote)
+            ]
+            # The items that are whole are kept, and the error of the length marks the list.
+            return await self._items(name, shape, votes, max(cut, key=len)) if cut else _UNANSWERED
         won = [
             vote
             for vote, sample in zip(votes[: self.drawn], _replies(round_.opinions), strict=False)
@@ -186,7 +207,11 @@ class _Pooling:
             return await self.members(name, shape, votes)
         if not isinstance(won[0], list):
             return json.loads(round_.answer.text)
-        typical = _typical([vote for vote in won if isinstance(vote, list)])
+        return await self._items(name, shape, votes, _typical(won))
+
+    async def _items(
+        self, name: str, shape: ValueShape, votes: list[Vote], typical: list[Any]
+    ) -> list[Any]:
         columns = enumerate(zip(*(_align(vote, typical) for vote in votes), strict=True))
         items = [await self.value(field_name(name, n), shape.item(n), [*own]) for n, own in columns]
         return [None if item is _UNANSWERED else item for item in items]
@@ -196,7 +221,7 @@ class _Pooling:
         met = Counter(key for vote in votes[: self.drawn] if isinstance(vote, dict) for key in vote)
         found: Json = {}
         for key in dict.fromkeys([*shape.declared, *dict(met.most_common(limits.FIELDS))]):
-            if (inner := shape.member(key)) is None:
+            if key == CUT or (inner := shape.member(key)) is None:
                 continue
             own = [_member(vote, key, inner) for vote in votes]
             value = await self.value(field_name(name, key), inner, own)
@@ -208,10 +233,15 @@ class _Pooling:
 def _assemble(whole: Round, value: Json, shape: ValueShape) -> Answer:
     """Give the object the doubt of its most doubtful field. An invalid one is no answer."""
     fields = {name: each.answer for name, each in whole.fields.items() if each.answer}
-    failures = (f"there is no '{n}' ({each.error})" for n, each in fields.items() if each.error)
+    failures: Iterator[str] = (
+        f"there is no '{n}' ({each.error})" for n, each in fields.items() if each.error
+    )
     parts = {"text": as_json(value), "fields": fields}
     if whole.winner is None:
         return whole.team_answer.model_copy(update=parts)
+    samples = (s for opinion in whole.opinions for s in opinion.samples if s.claim)
+    if all(is_cut(json_object(sample.claim)) for sample in samples):
+        failures = chain(failures, ["every reply was cut off"])
     if fault := next(failures, None) or shape.fault_in(value) or (not fields and "it is empty"):
         return Answer(status="unreadable", error=fault).model_copy(update=parts)
     worst = max(fields.values(), key=lambda each: each.doubt or 0.0)

@@ -31,7 +31,7 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
             "read": any(spec.reads for spec in scenario.subagents.values()),
         },
         "judge": {"judge": True, "group": scenario.judge.groups_at_once},
-        "gate": {"static": True},
+        "gate": {"static": True} | dict.fromkeys(("object", "field"), bool(plan.output_schema)),
     }
     return [name for name, is_used in used[table.partition(".")[0]].items() if is_used]
 

@@ -81,8 +81,7 @@ async def draw_samples(
     """Add the draws that are `due`, by (number, temperature). Number 0 is the main response."""
     if task.schema:
         objects = ObjectDraws(client, task.schema, task.text, task.context, due)
-        is_small = client.prompts.profile == "small" and not spec.function
-        draws, read = await (objects.by_field() if is_small else objects.whole())
+        draws, read = await objects.draw(is_function=bool(spec.function))
     elif task.wants_answer:
         request = client.request(task.prompt(client.prompts, task.choices), due, task.choices)
         draws = await client.backend.draw(request)

@@ -35,6 +35,8 @@ class Question(Record):
     judged: dict[str, bool] = Field(default_factory=dict)
     # a person's grade of some answers
     settled: dict[str, bool] = Field(default_factory=dict, exclude_if=not_)
+    # a person's values for fields of the team's object
+    corrections: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=not_)
     metadata: dict[str, JsonValue] = {}  # subject, topic and the like; never put in a prompt
     group: str | None = None  # shared by questions that are not independent
     selected: bool = False  # it was picked for labelling, so its gold is of no random sample
@@ -74,6 +76,8 @@ class Decision(Record):
     proposed: Answer | None = None  # the team's own answer, when the gate replaced or withheld it
     reason: str | None = None  # why the answer was not accepted
     fields: dict[str, "Decision"] = Field({}, exclude_if=not_)  # of a structured answer
+    # What a person or the stronger model gave for the fields that were held back.
+    corrections: dict[str, JsonValue] = Field({}, exclude_if=not_)
 
 
 class Trace(Record):

@@ -187,8 +187,6 @@ class Scenario(Settings):
     def _fields_are_pooled_alone(self) -> Self:
         if self.output_schema and self.fit:
             raise ValueError("a fit weighs whole answers: remove it, or the schema")
-        if self.output_schema and self.gate and self.gate.otherwise != "abstain":
-            raise ValueError('a gate on fields only holds them back: set otherwise = "abstain"')
         return self
 
     @field_validator("subagents", mode="before")

@@ -28,6 +28,7 @@ class Label(Record):
         accepted: Further golds of a free-form question, beside `answer`.
         gold_kind: How a gold of several items is met, as in `Question`.
         settled: Whether each of these answers is right. It holds until the gold changes.
+        corrections: A person's values for fields of the team's object, by name. They are no golds.
         withdrawn: Makes the question unlabelled.
         fields: Joins the question's metadata, where None removes one. "group" sets its group.
         source: "file" stands for all questions or a random sample of them. The others are no
@@ -43,6 +44,7 @@ class Label(Record):
     accepted: list[str] = []
     gold_kind: GoldKind | None = Field(None, exclude_if=not_)
     settled: dict[str, bool] = Field({}, exclude_if=not_)
+    corrections: dict[str, JsonValue] = Field({}, exclude_if=not_)
     withdrawn: bool = False
     fields: dict[str, JsonValue] = {}
     source: LabelSource = "file"
@@ -61,6 +63,7 @@ class Label(Record):
         changes: dict[str, object] = {
             "metadata": {k: v for k, v in metadata.items() if self.fields.get(k, "") is not None},
             "settled": question.settled | self.settled,
+            "corrections": question.corrections | self.corrections,
         }
         if "group" in self.fields:
             changes["group"] = None if (group := self.fields["group"]) is None else str(group)

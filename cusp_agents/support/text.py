@@ -38,3 +38,8 @@ def spreadsheet_cell(text: str) -> str:
     return (
         f"'{safe}" if safe.lstrip().startswith(("=", "+", "-", "@")) or safe[:1] == "\t" else safe
     )
+
+
+def unescaped_cell(cell: str) -> str:
+    """Undo the escape of `spreadsheet_cell`, for a cell that comes back."""
+    return cell[1:] if spreadsheet_cell(cell[1:]) == cell else cell
