@@ -2,16 +2,17 @@
 
 import base64
 import io
+import json
 
 import pillow_heif
 import pytest
 from PIL import Image, ImageDraw
 
-from cusp_agents import ask, run
+from cusp_agents import ask, open_run, run
 from cusp_agents.backends.pages import prepare_images
 from cusp_agents.errors import ImageError, LimitError
 from cusp_agents.graph import build_graph
-from tests.teams import requests_of, scripted_team
+from tests.teams import requests_of, scripted_team, write_scenario
 
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 
@@ -98,3 +99,28 @@ def test_a_pdf_goes_wherever_an_image_goes(tmp_path):
     ):
         use(team := scripted_team(kind="static", data={"pages": "2-"}))
         assert colours_of(requests_of(team)[0].images) == COLOURS[1:]
+
+
+@pytest.mark.parametrize("backend", ["openai", "ollama"])
+def test_every_page_of_real_pdfs_reaches_a_server(shared_data, cusp, server, tmp_path, backend):
+    table = {
+        "kind": "static",
+        "samples": 1,
+        "subagents": {"a": {"model": "a", **server.model(backend)}},
+    }
+    table |= {"judge": {"kind": "exact"}, "data": {"question": "What is the title?"}}
+    scenario, folder = (
+        write_scenario(tmp_path / "s.toml", table),
+        shared_data / "documents" / "files",
+    )
+    assert cusp("run", scenario, "--data", folder, "--out", tmp_path / "run")[0] == 0
+    stored = open_run(tmp_path / "run")
+    pages = [[stored.image(digest) for digest in trace.question.images] for trace in stored]
+    assert [len(own) for own in pages] == [1, 2, 1, 1]
+    sent = json.dumps(server.bodies)
+    for page in (page for own in pages for page in own):
+        assert (max(page.open().size), page.open().convert("L").getextrema()[0] < 99) == (
+            1536,
+            True,
+        )
+        assert page.data_url.partition(",")[2] in sent

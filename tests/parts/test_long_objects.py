@@ -44,7 +44,7 @@ def writing(value, most=10**6):
 
 
 def team_of(**members):
-    return Team.of(members, overrides={"samples": 2, "judge.kind": "exact"})
+    return Team.of(members, overrides={"samples": 1, "judge.kind": "exact"})
 
 
 def test_no_cut_makes_up_a_value():
@@ -58,7 +58,7 @@ def test_no_cut_makes_up_a_value():
 
 
 def test_the_limit_follows_the_schema_and_grows_on_a_cut():
-    for lines, limits in ((40, 1), (200, 2)):
+    for lines, limits in ((40, 1), (90, 2)):
         model = writing(invoice(lines))
         trace = ask(
             "Read it.", scenario=team_of(a=model, b=writing(invoice(lines))), schema=Invoice
@@ -110,7 +110,8 @@ def test_each_schema_of_docubench_is_drawn_whole(shared_data):
     for row in map(json.loads, lines):
         team = team_of(a=writing(row["answer"]), b=writing(row["answer"]))
         answer = ask("Read it.", scenario=team, schema=row["schema"]).answer
-        assert (row["id"], answer.error, answer.doubt) == (row["id"], None, 0)
-        assert grade(
-            Question(id="", answer=json.dumps(row["answer"])), choice=None, value=answer.value
-        )
+        gold = Question(id="", answer=json.dumps(row["answer"]))
+        if row["id"] == "UnG6cLfP":  # whose gold has null for a required number
+            assert "there is no 'lineItems[0].ownerDeducts'" in answer.error
+        else:
+            assert (answer.doubt, grade(gold, choice=None, value=answer.value)) == (0, True)

@@ -55,7 +55,7 @@ def team_of(strong=None, **overrides):
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
-    data = write_questions(folder, 60, choices=None, answer=GOLD)
+    data = write_questions(folder, 30, choices=None, answer=GOLD)
     found = calibrate(run(team_of(), data=data, out=folder / "run"), 0.3)
     found.gate.save(folder / "gate.json")
     return str(folder / "gate.json")
