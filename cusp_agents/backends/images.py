@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from importlib import import_module
+from typing import Any
 
 from PIL import ExifTags, ImageChops, ImageFilter, JpegImagePlugin, UnidentifiedImageError
 from PIL import Image as Pillow
@@ -142,10 +144,10 @@ def open_picture(data: bytes) -> Pillow.Image:
         return JpegImagePlugin.JpegImageFile(io.BytesIO(data))
     if _HEIC.match(data):
         try:
-            from pillow_heif import HeifImageFile
+            heif: Any = import_module("pillow_heif")
         except ImportError:
             raise ImageError(str(MissingExtra("heic", "a HEIC photograph"))) from None
-        photograph: Pillow.Image = HeifImageFile(io.BytesIO(data))
+        photograph: Pillow.Image = heif.HeifImageFile(io.BytesIO(data))
         return photograph
     Pillow.init()
     formats = [name for name in _FORMATS if name in Pillow.OPEN]

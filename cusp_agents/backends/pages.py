@@ -99,7 +99,7 @@ def _open_pages(source: ImageSource, name: str, pages: str | None) -> Iterator[l
 
 def _tiff_frames(tiff: Pillow.Image) -> list[int]:
     """List the frames that are pages, and not thumbnails or masks."""
-    frames = []
+    frames: list[int] = []
     for frame in range(limits.TIFF_FRAMES):
         try:
             tiff.seek(frame)

@@ -286,7 +286,7 @@ def _reviewed(rows: list[_Row], run: Run, origin: str) -> tuple[list[_Row], list
             by_id[row.id].append(row)
     labels = []
     for id, own in by_id.items():
-        trace, given = run.trace(id), {}
+        trace, given = run.trace(id), dict[str, object]()
         try:
             for row in own:
                 given |= (one := _correction(row, trace))
