@@ -135,7 +135,8 @@ def write_table(objects: Iterable[FinishedObject], file: TextIO) -> None:
         )
         fields = {name: leaf for name, leaf in leaves(each.object) if name and leaf != "0 items"}
         rows.append({name: _cell(value) for name, value in (fields | own).items()})
-    columns = dict.fromkeys([*_TABLE_COLUMNS, *(name for row in rows for name in row)])
+    fullest_first = sorted(rows, key=len, reverse=True)  # so that columns follow the schema
+    columns = dict.fromkeys([*_TABLE_COLUMNS, *(name for row in fullest_first for name in row)])
     file.write(_BOM)
     writer = csv.writer(file)
     writer.writerow(map(spreadsheet_cell, columns))
