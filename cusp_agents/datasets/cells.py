@@ -14,6 +14,7 @@ from cusp_agents import limits
 from cusp_agents.errors import DataError, LimitError
 from cusp_agents.support.text import encodable
 
+_SCALARS = (int, float, Decimal, date, time)
 _ELEMENT = re.compile(
     r"""\s*+(?:
         (?P<quoted>'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")
@@ -41,16 +42,20 @@ def is_blank(value: object) -> bool:
 
 def as_text(value: object, what: str) -> str:
     """Write a scalar as trimmed text, a date as in 2021-04-23, and a missing value as ""."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, datetime) and value.time() == time():  # as a data frame holds a date
-        value = value.date()
-    if not isinstance(value, _SCALARS):
-        raise DataError(f"{what} must be text, not a {type(value).__name__}")
-    text = str(value)
+    text = value if isinstance(value, str) else _scalar_text(value, what)
     if len(text) > limits.TEXT_CHARS:
         raise LimitError(f"{what} is over {limits.TEXT_CHARS:,} characters: shorten it")
     return encodable(text.replace("\r\n", "\n").strip())
+
+
+def _scalar_text(value: object, what: str) -> str:
+    if is_blank(value):
+        return ""
+    if isinstance(value, datetime) and value.time() == time():  # as a data frame holds a date
+        return str(value.date())
+    if not isinstance(value, _SCALARS):
+        raise DataError(f"{what} must be text, not a {type(value).__name__}")
+    return str(value)
 
 
 def as_list(value: object, what: str, separators: str = "") -> list[object]:
