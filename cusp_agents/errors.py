@@ -67,6 +67,10 @@ class TransientError(BackendError):
         self.retry_after = retry_after
 
 
+class RateLimited(TransientError):
+    """The server is well, and wants fewer requests. They wait, and no retry is spent on it."""
+
+
 class Unreachable(TransientError):
     """No connection could be made. If it lasts through the retries, the server is down."""
 

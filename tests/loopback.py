@@ -27,6 +27,7 @@ class Fault:
     choices: int | None = None
     usage: dict = field(default_factory=dict)
     logprobs: object = ...
+    thought: object = ...  # reasoning beside the content
     beside: dict = field(default_factory=dict)  # further fields of a completion
 
 
@@ -61,6 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/tokenize":
+            known = server.token_ids.get(body["prompt"])
+            return self.send({"tokens": known}, Fault(200 if known else 404))
         if body["model"] not in server.models:
             return self.send({"error": "model not found"}, Fault(404))
         if self.path == "/api/show":
@@ -70,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
             server.trials += 1
             return self.send(_ollama(body, Fault(content=", four" if server.continues else "One")))
         server.bodies.append(body)
-        server.keys.add(self.headers.get("Authorization"))
+        server.paths.add(self.path)
+        server.keys.add(self.headers.get("Authorization") or self.headers.get("api-key"))
         fault = (server.faults.popleft() if server.faults else server.always(body)) or Fault()
         time.sleep(fault.stall)
         reply = _ollama if self.path == "/api/chat" else _openai
@@ -83,17 +88,23 @@ def _content(body, fault, seed):
     return seeded_reply(text, seed) if fault.content is ... else fault.content
 
 
+def _thought(body, fault):
+    """By default a wrong answer, which nothing may read; but none before probabilities."""
+    usual = "" if body.get("logprobs") else "Answer: C"
+    return usual if fault.thought is ... else fault.thought
+
+
 def _ollama(body, fault):
     content = _content(body, fault, body["options"].get("seed")) or ""
     return {
         "model": body["model"],
-        "message": {"role": "assistant", "content": content, "thinking": "Answer: C"},
+        "message": {"role": "assistant", "content": content, "thinking": _thought(body, fault)},
         "done": fault.finish is not None,
         "done_reason": fault.finish,
         "prompt_eval_count": 7,
         "eval_count": 3,
         "logprobs": [{**LOGPROBS[0], "top_logprobs": LOGPROBS}] if body.get("logprobs") else None,
-    }
+    } | fault.beside
 
 
 def _openai(body, fault):
@@ -106,7 +117,7 @@ def _openai(body, fault):
             "message": {
                 "role": "assistant",
                 "content": _content(body, fault, body.get("seed", 0) + index),
-                "reasoning": "Answer: C",
+                "reasoning": _thought(body, fault),
             },
             "logprobs": logprobs if body.get("logprobs") else None,
         }
@@ -129,6 +140,7 @@ class Loopback(ThreadingHTTPServer):
         self.blind = ["orchestrator"]
         self.version, self.digest, self.owner = "0.33.0", "d1", "someone"
         self.bodies, self.keys, self.faults = [], set(), deque()
+        self.paths, self.token_ids = set(), {}
         self.continues, self.trials = True, 0  # of a forced opening
         self.listing = None  # a `Fault` in place of /v1/models
         self.props = None  # a `Fault` that is llama-server's /props

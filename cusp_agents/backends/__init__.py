@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from cusp_agents.backends.base import Backend, Request, Sampling
-from cusp_agents.backends.pacing import PacedBackend
+from cusp_agents.backends.findings import VersionedBackend
+from cusp_agents.backends.pacing import PacedBackend, throttle_at
 from cusp_agents.backends.retry import RetryingBackend
 from cusp_agents.backends.wrappers import BatchedBackend, CheckedBackend, TracedBackend
 from cusp_agents.scenario import ModelSpec
@@ -17,6 +18,7 @@ BACKENDS: Registry[Callable[[ModelSpec], Backend]] = Registry(
     {
         "ollama": "cusp_agents.backends.ollama:OllamaBackend",
         "openai": "cusp_agents.backends.openai:OpenAIBackend",
+        "azure": "cusp_agents.backends.openai:OpenAIBackend",
         "anthropic": "cusp_agents.backends.openai:OpenAIBackend",
         "gemini": "cusp_agents.backends.openai:OpenAIBackend",
         "openrouter": "cusp_agents.backends.openai:OpenAIBackend",
@@ -34,7 +36,7 @@ def connect(spec: ModelSpec) -> Backend:
     spec = spec.connection()
     factory = BACKENDS.get(spec.backend)
     singles = [spec.model_copy(update={"url": [url]}) for url in dict.fromkeys(spec.url)]
-    return _wrap([factory(single) for single in singles or [spec]], spec)
+    return _wrap([_endpoint(factory(single), single) for single in singles or [spec]], spec)
 
 
 def guard(backend: Backend, spec: ModelSpec | None = None) -> Backend:
@@ -42,14 +44,19 @@ def guard(backend: Backend, spec: ModelSpec | None = None) -> Backend:
 
     The result gives exactly one draw for each sampling, and raises only `BackendUnavailable`.
     """
-    return _wrap([backend], (spec or ModelSpec()).connection())
+    spec = (spec or ModelSpec()).connection()
+    return _wrap([_endpoint(backend, spec)], spec)
 
 
-def _wrap(backends: Sequence[Backend], spec: ModelSpec) -> Backend:
+def _endpoint(backend: Backend, spec: ModelSpec) -> PacedBackend:
     from cusp_agents.backends.callbacks import ReportedBackend  # LangChain is slow to import
 
-    endpoints = [
-        PacedBackend(ReportedBackend(CheckedBackend(backend, spec), spec), spec.concurrency)
-        for backend in backends
-    ]
+    # Models of one server share its pace. Where that is not known, each has its own.
+    url = next(iter(spec.url), getattr(backend, "url", None))
+    throttle = throttle_at(url, spec.api_key_env) if url else None
+    reported = ReportedBackend(VersionedBackend(CheckedBackend(backend, spec)), spec)
+    return PacedBackend(reported, spec.concurrency, throttle, spec.timeout)
+
+
+def _wrap(endpoints: Sequence[PacedBackend], spec: ModelSpec) -> Backend:
     return TracedBackend(BatchedBackend(RetryingBackend(endpoints, spec)), spec)

@@ -1,7 +1,8 @@
 """The one seam to models: a backend takes a request and returns its draws.
 
 Wrappers add one concern each. From the outside in, a request passes the journal, the cache,
-tracing, batching, retries, and for each endpoint its pace, LangChain's callbacks and the checks.
+tracing, batching, retries, and for each endpoint its pace, LangChain's callbacks, the stamp of
+the model's version and the checks.
 """
 
 import asyncio

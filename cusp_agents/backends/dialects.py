@@ -1,19 +1,38 @@
 """What each kind of OpenAI-compatible server must be sent to sample as the method says."""
 
 import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from pydantic import Field, JsonValue
 
 from cusp_agents.backends.adaptation import Adaptation
 from cusp_agents.backends.base import PerLoop, Request
 from cusp_agents.backends.wire import Wire
-from cusp_agents.errors import BackendError, TransientError, Unreachable
-from cusp_agents.replies.families import Family, Refusable
+from cusp_agents.errors import (
+    BackendError,
+    BackendUnavailable,
+    RateLimited,
+    RequestRejected,
+    TransientError,
+    Unreachable,
+)
+from cusp_agents.replies.families import Refusable
 from cusp_agents.support.validation import Settings
 
-Server = Literal["openai", "anthropic", "gemini", "openrouter", "vllm", "llama-server", "other"]
+Server = Literal[
+    "openai",
+    "azure",
+    "anthropic",
+    "gemini",
+    "openrouter",
+    "vllm",
+    "sglang",
+    "llama-server",
+    "other",
+]
 
 
 class Service(NamedTuple):
@@ -28,6 +47,7 @@ SERVICES = {
     service.server: service
     for service in (
         Service("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+        Service("azure", "", "AZURE_OPENAI_API_KEY"),  # each account has its own address
         Service("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
         Service(
             "gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"
@@ -35,15 +55,24 @@ SERVICES = {
         Service("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     )
 }
-BY_HOST: dict[str, Server] = {one.url.split("/")[2]: one.server for one in SERVICES.values()}
-BY_OWNER: dict[str, Server] = {"vllm": "vllm", "llamacpp": "llama-server"}
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+BY_OWNER: dict[str, Server] = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama-server"}
 MOST_CHOICES = 128
 
 # Left unsaid, these come from the model's own files or the server's flags, and narrow the samples.
 _NEUTRAL: dict[Server, dict[str, JsonValue]] = {
     "vllm": {"top_k": -1, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0},
+    "sglang": {"top_k": -1, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0},
     "llama-server": {"top_k": 0, "top_p": 1.0, "min_p": 0.0, "repeat_penalty": 1.0},
 }
+
+
+def service_at(url: str) -> Server | None:
+    """Say which hosted service an address belongs to, if any."""
+    host = urlsplit(url).hostname or ""
+    if host.endswith(_AZURE_HOSTS):
+        return "azure"
+    return next((s.server for s in SERVICES.values() if urlsplit(s.url).hostname == host), None)
 
 
 class OpenAIOptions(Settings):
@@ -53,6 +82,7 @@ class OpenAIOptions(Settings):
     n: int | None = Field(None, ge=1, le=MOST_CHOICES)  # the most choices in one request
     omit: list[Refusable] = []  # what the model refuses
     providers: list[str] = []  # on OpenRouter, the only ones to use
+    prefill: bool = False  # begin replies for the model, on vLLM
     extra_body: dict[str, JsonValue] = {}
 
 
@@ -60,19 +90,18 @@ def settings_for(
     request: Request,
     server: Server,
     options: OpenAIOptions,
-    model: Adaptation | None = None,
-    found: int = 1,
+    model: Adaptation,
+    found: int,
 ) -> dict[str, JsonValue]:
     """The body for the leading draws of `request` that share a temperature, less its messages.
 
     `found` is the `n` that the server takes, for options that set none.
     """
-    model = model or Adaptation(Family(), options.omit)
     first = request.draws[0]
     alike = (i for i, draw in enumerate(request.draws) if draw.temperature != first.temperature)
     most = options.n or (found if first.temperature else 1)  # vLLM refuses `n` at temperature 0
     count = min(next(alike, len(request.draws)), most)
-    usual = "max_completion_tokens" if server == "openai" else "max_tokens"
+    usual = "max_completion_tokens" if server in ("openai", "azure") else "max_tokens"
     length = usual if server == "openrouter" else model.token_field or usual  # it translates
     body: dict[str, Any] = {
         **model.settings(request),
@@ -81,9 +110,11 @@ def settings_for(
     }
     if count > 1:
         body["n"] = count
-    if request.schema:
-        schema = {"name": "reply", "schema": request.schema, "strict": True}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if schema := model.schema(request):
+        named = {"name": "reply", "schema": schema, "strict": True}
+        body["response_format"] = {"type": "json_schema", "json_schema": named}
+    if options.prefill and server == "vllm" and request.reply_start and not request.schema:
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
     if server == "openrouter":
         body |= {"transforms": [], "provider": {"require_parameters": True}}
         if options.providers:
@@ -105,7 +136,7 @@ class Batching:
     def __init__(self, wire: Wire, url: str, model: str, n: int | None) -> None:
         self._wire = wire
         self._model = model
-        self._props = f"{'/..' * url.endswith('/v1')}/props?{urlencode({'model': model})}"
+        self._props = f"{_to_root(url)}/props?{urlencode({'model': model})}"
         self._known = self._tried = n is not None
         self._asking = PerLoop(asyncio.Lock)
         self.size = n or 1
@@ -137,7 +168,7 @@ class Batching:
         """Older builds refuse `n`, or give its choices one seed, which would read as certainty."""
         try:
             reply = await self._wire.call("/chat/completions", {"model": self._model, **_TRIAL})
-        except Unreachable:
+        except (Unreachable, RateLimited):
             raise
         except BackendError:
             return False
@@ -145,3 +176,34 @@ class Batching:
             case {"choices": [{"message": first}, {"message": second}]}:
                 return bool(first != second)
         return False
+
+
+class LetterTokens:
+    """The ids of the option letters' tokens, for which alone vLLM can give probabilities."""
+
+    def __init__(self, wire: Wire, url: str, model: str) -> None:
+        self._wire = wire
+        self._model = model
+        self._path = f"{_to_root(url)}/tokenize"
+        self._ids: dict[str, list[int]] = {}
+
+    async def of(self, labels: Sequence[str]) -> list[int]:
+        """Give the ids of each label, bare and after a space; none unless all have one."""
+        for label in labels:
+            if label not in self._ids:
+                self._ids[label] = [*await self._single(label), *await self._single(f" {label}")]
+            if not self._ids[label]:
+                return []
+        return sorted({token for label in labels for token in self._ids[label]})
+
+    async def _single(self, text: str) -> list[int]:
+        body = {"model": self._model, "prompt": text, "add_special_tokens": False}
+        with suppress(RequestRejected, BackendUnavailable):  # a proxy may hide the route
+            match await self._wire.call(self._path, body):
+                case {"tokens": [int(token)]}:
+                    return [token]
+        return []
+
+
+def _to_root(url: str) -> str:
+    return "/.." if url.endswith("/v1") else ""

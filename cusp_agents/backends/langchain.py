@@ -1,5 +1,6 @@
 """Any LangChain chat model, also inside `bind`, `with_retry`, `with_fallbacks` or a chain."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -24,9 +25,10 @@ from cusp_agents.backends.messages import (
     UNFINISHED,
     chat_messages,
     read_reply,
+    shows_reasoning,
     unfinished,
 )
-from cusp_agents.backends.wire import asked_wait, read_key, safe_message, status_error
+from cusp_agents.backends.wire import Refused, asked_wait, read_key, safe_message, status_error
 from cusp_agents.errors import (
     BackendError,
     ModelMissing,
@@ -36,7 +38,7 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.records import Draw, ModelInfo
-from cusp_agents.replies.families import Refusable, family_of
+from cusp_agents.replies.families import Refusable
 from cusp_agents.scenario import ModelSpec
 from cusp_agents.support.plugins import load_object
 from cusp_agents.support.sync import detached
@@ -64,6 +66,12 @@ def chat_model_in(given: object) -> BaseChatModel | None:
     while isinstance(given, RunnableBindingBase | RunnableWithFallbacks | DynamicRunnable):
         given = _first_within(given)
     return given if isinstance(given, BaseChatModel) else None
+
+
+def _has_fallbacks(runnable: object) -> bool:
+    while runnable is not None and not isinstance(runnable, RunnableWithFallbacks):
+        runnable = _first_within(runnable)
+    return runnable is not None
 
 
 def takes_messages(runnable: object) -> bool:
@@ -101,7 +109,23 @@ def with_settings(runnable: Runnable[Any, Any], settings: Mapping[str, Any]) -> 
 
 
 _LENGTHS = ("max_tokens", "num_predict", "max_output_tokens")
-_REASONS = ("finish_reason", "done_reason", "stop_reason")
+_REASONS = ("normalized_finish_reason", "finish_reason", "done_reason", "stop_reason", "stopReason")
+_PASSING = re.compile("Connection|Timeout|Transport|JSON")  # in the name of an error's class
+_VERSIONS = ("model_version", "model_name", "model", "model_id")
+# LangChain's own errors, by name, as older releases lack them; then Bedrock's codes.
+_STATUSES = {
+    "ModelAuthenticationError": 401,
+    "ModelPermissionDeniedError": 403,
+    "ModelInvalidRequestError": 400,
+    "ContextOverflowError": 400,
+    "ModelNotFoundError": 404,
+    "ModelRateLimitError": 429,
+    "ModelAPIError": 500,
+    "ThrottlingException": 429,
+    "throttlingException": 429,
+    "TooManyRequestsException": 429,
+    "ModelNotReadyException": 503,
+}
 
 
 class _Omissions(Settings):
@@ -113,6 +137,20 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         if error is not None:
             yield error
             error = error.__cause__ or error.__context__
+
+
+def _status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error. Providers share no exceptions, but do share attributes."""
+    if type(error) is ValueError and error.args and isinstance(body := error.args[0], dict):
+        code = body.get("code")  # how ChatOpenAI passes on an error inside a 200
+        return code if isinstance(code, int) else 200
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return status
+    found = [getattr(error, "code", None)]  # Google's
+    if isinstance(response := getattr(error, "response", None), dict):  # botocore's
+        found.append(_STATUSES.get(response.get("Error", {}).get("Code")))
+        found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
+    return next((int(s) for s in found if isinstance(s, int) and 200 <= s < 600), None)
 
 
 class LangChainBackend:
@@ -134,7 +172,11 @@ class LangChainBackend:
         spec = spec or ModelSpec()
         given = {"omit": spec.options.get("omit", [])}
         omit = validate(_Omissions, given, f"options of '{self._name}'").omit
-        self._adapted = Adaptation(family_of(self._name, spec.family), omit)
+        self._caveats: dict[str, JsonValue] = {"verified": False}
+        if _has_fallbacks(self._runnable):
+            self._caveats["fallbacks"] = True
+        self._adapted = Adaptation(self._name, spec.family, omit)
+        self._adapted.may_reason = "openai" in model._llm_type
 
     async def draw(self, request: Request) -> list[Draw]:
         settings, send = partial(self._settings, request), partial(self._send, request)
@@ -161,53 +203,58 @@ class LangChainBackend:
             reply = await detached(lambda: model.invoke(chat_messages(request), config))
         except Exception as error:
             raise self._mapped(error) from None
-        return [self._draw(reply, request, settings | {"verified": False})]
+        return [self._draw(reply, request, settings | self._caveats)]
 
     def _draw(self, reply: AIMessage, request: Request, sent: dict[str, JsonValue]) -> Draw:
         usage: Any = reply.usage_metadata or {}
         fields: dict[str, Any] = {n: usage.get(n, 0) for n in ("input_tokens", "output_tokens")}
         fields["cached_tokens"] = usage.get("input_token_details", {}).get("cache_read") or 0
         fields["sent"], about, text = sent, reply.response_metadata, str(reply.text)
-        reason = next((str(about[key]).lower() for key in _REASONS if about.get(key)), "")
-        if "ollama" in self._model._llm_type and not (about.get("done") or reason):
+        versions = (about.get(key) for key in _VERSIONS)
+        fields["served"] = next((v for v in versions if isinstance(v, str) and v), None)
+        fields["system_fingerprint"] = str(about.get("system_fingerprint") or "") or None
+        reasons = {str(about[key]).lower() for key in _REASONS if about.get(key)}
+        if "ollama" in self._model._llm_type and not (about.get("done") or reasons):
             return Draw(status="degenerate", text=text, error="the reply never ended", **fields)
-        if reason in UNFINISHED:
-            return unfinished(reason, **fields)
+        if ended := reasons & UNFINISHED or reply.additional_kwargs.get("refusal"):
+            return unfinished(min(ended) if isinstance(ended, set) else str(ended), **fields)
+        hidden = usage.get("output_token_details", {}).get("reasoning")
         return read_reply(
             request,
             text,
             about.get("logprobs"),
-            cut_off=reason in AT_THE_LIMIT,
-            reasoned=not text or bool(usage.get("output_token_details", {}).get("reasoning")),
+            cut_off=bool(reasons & AT_THE_LIMIT),
+            reasoned=bool(hidden)
+            or shows_reasoning(reply.additional_kwargs | {"content": reply.content}),
             wrappers=self._adapted.wrappers,
             **fields,
         )
 
     def _mapped(self, error: Exception) -> BackendError:
-        """Providers share no exceptions, but they do share the names and attributes of them."""
         name, causes = f"'{self._name}'", list(_causes(error))
-        for cause in causes:
-            status = getattr(cause, "status_code", None)
-            if type(cause) is ValueError and cause.args:  # how ChatOpenAI passes on an error body
-                body = cause.args[0]
-                status = body.get("code", 200) if isinstance(body, dict) else None
+        kinds = [kind.__name__ for cause in causes for kind in type(cause).__mro__]
+        statuses = [(cause, _status_of(cause)) for cause in causes]
+        statuses += [(error, _STATUSES.get(kind)) for kind in kinds]
+        for cause, status in statuses:
             if status == 404:
                 return ModelMissing(f"{name} is not served ({cause}): check its name")
-            if isinstance(status, int):  # below 400, the error came inside a 200
-                headers = getattr(getattr(cause, "response", None), "headers", {})
+            if status is not None:  # below 400, the error came inside a 200
+                headers = getattr(getattr(cause, "response", None), "headers", None) or {}
                 said = f"{cause} {getattr(cause, 'body', None) or ''}"
                 return status_error(
                     name, 500 if status < 400 else status, said, asked_wait(headers)
                 )
-        kinds = " ".join(kind.__name__ for cause in causes for kind in type(cause).__mro__)
-        if "ConnectError" in kinds or "ConnectionRefusedError" in kinds:
+        said = f"{type(error).__name__}: {error}"
+        if {"ConnectError", "ConnectionRefusedError", "EndpointConnectionError"} & set(kinds):
             return Unreachable(f"the server of {name} does not answer: start it")
-        passing = any(word in kinds for word in ("Connection", "Timeout", "Transport", "JSON"))
-        return (TransientError if passing else RequestRejected)(f"{type(error).__name__}: {error}")
+        if getattr(error, "is_retryable", False) or _PASSING.search(" ".join(kinds)):
+            return TransientError(said)
+        # ChatAnthropic refuses a setting by itself, before any request.
+        return Refused(said) if type(error) is ValueError else RequestRejected(said)
 
     async def describe(self) -> ModelInfo:
         warning = f"'{self._name}' is called through LangChain, so its sampling is unverified"
-        warnings = [warning, *self._adapted.warnings(self._name)]
+        warnings = [warning, *self._adapted.notes()]
         return ModelInfo(backend="langchain", model=self._name, warnings=warnings)
 
     async def aclose(self) -> None:
@@ -223,7 +270,8 @@ def from_spec(spec: ModelSpec) -> LangChainBackend:
         )
     factory = load_object(reference)
     if "max_retries" in getattr(factory, "model_fields", ()):
-        arguments.setdefault("max_retries", 0)  # the guard is the one retry layer
+        # Ours is the one retry layer. Google's models count attempts, and take 0 for their default.
+        arguments.setdefault("max_retries", 1 if "google" in factory.__module__ else 0)
     if spec.url:
         arguments["base_url"] = spec.url[0]
     if spec.api_key_env:

@@ -2,15 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from pydantic import JsonValue
-
 from cusp_agents.backends.base import Request
 from cusp_agents.records import Draw
-from cusp_agents.replies.families import Wrapper
+from cusp_agents.replies.families import Wrapper, shipped_families
 from cusp_agents.replies.markup import answer_spans, plain
 from cusp_agents.replies.reasoning import outside_reasoning, spoken
 
@@ -22,6 +20,7 @@ _WORDS = ("A", "I")  # letters that also begin sentences
 _GOES_ON = re.compile(r"['’-]?[^\W_]")
 _NEXT_WORD = re.compile(r" (?!(?:is|because|since)\b)\w")
 _STATED = re.compile(r"(?:it is|it's|option|choice)", re.IGNORECASE)
+_MARK = re.compile(r"<\|[^<>\s]*\|>(?:assistant)?")
 _CONTEXT = 200  # characters before a letter in which its marker is looked for
 
 
@@ -81,6 +80,12 @@ NO_PROBABILITIES: dict[str, Any] = {
     "error": "the model gives no probabilities (logprobs with alternatives): "
     'sample its answers, with opinions = "sampled" and orchestrator.answers = "text"',
 }
+AFTER_REASONING: dict[str, Any] = {
+    "fault": "no_probabilities",
+    "error": "the model gives no probabilities that count, as it reasons first and they speak only "
+    'of that one chain: sample its answers, with opinions = "sampled" and '
+    'orchestrator.answers = "text"',
+}
 _LEAST_MASS = 0.1  # with less on all labels together, the model is not answering with one
 _CERTAIN = 0.99  # with less on a lone alternative, the rest of the mass is unknown
 
@@ -103,6 +108,27 @@ def content_text(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
+def shows_reasoning(message: Mapping[str, Any]) -> bool:
+    """Say whether a message has reasoning beside its text, in a field or in a chunk of its own."""
+    chunks = message.get("content") if isinstance(message.get("content"), list) else None
+    kinds = {chunk.get("type") for chunk in chunks or () if isinstance(chunk, dict)}
+    beside = (message.get(name) for name in ("reasoning", "reasoning_content"))
+    return bool(kinds & {"thinking", "reasoning"}) or any(str(t).strip() for t in beside if t)
+
+
+def _holds_reasoning(content: str, wrappers: tuple[Wrapper, ...]) -> bool:
+    """Whether there are words within reasoning's marks. A model that skips it leaves them empty."""
+    for start, end in reversed(outside_reasoning(content, wrappers)):
+        content = content[:start] + content[end:]
+    if not content:
+        return False
+    known = [*wrappers, *(pair for one in shipped_families().values() for pair in one.wrappers)]
+    marks = (mark for pair in known for mark in pair)
+    for mark in sorted(marks, key=len, reverse=True):
+        content = content.replace(mark, "")
+    return any(map(str.isalnum, _MARK.sub("", content)))
+
+
 def reply_draw(
     content: str | None,
     *,
@@ -114,11 +140,13 @@ def reply_draw(
     """The draw for a reply's content. `reasoned` says that tokens went on reasoning outside it."""
     content = content or ""
     text = spoken(content, wrappers)
+    fields["reasoned"] = reasoned or _holds_reasoning(content, wrappers)
     if not cut_off:
         empty = Draw(status="empty", error="the reply is empty", **fields)
         return Draw(text=text, **fields) if text else empty
-    reasoned = reasoned or outside_reasoning(content, wrappers) != [(0, len(content))]
-    cause = ALL_REASONING if reasoned else {"error": "the reply reached max_tokens"}
+    # With no content at all, the tokens went on something that the server does not show.
+    hidden = reasoned or not content or outside_reasoning(content, wrappers) != [(0, len(content))]
+    cause = ALL_REASONING if hidden else {"error": "the reply reached max_tokens"}
     return Draw(status="cut_off" if text else "empty", text=text, **cause, **fields)
 
 
@@ -157,7 +185,9 @@ def label_draw(
     place = answer_place(labels, places, wrappers) or ("", [])
     mass = label_mass(labels, place)
     total = sum(mass.values())
-    if place[0] and len(place[1]) < 2 and total < _CERTAIN:
+    # With speculative decoding, llama-server calls each token after the first certain.
+    others_have_more = any(len(top) > 1 for _, top in places)
+    if place[0] and len(place[1]) < 2 and (total < _CERTAIN or others_have_more):
         return Draw(status="failed", text=said, **NO_PROBABILITIES, **fields)
     if total < _LEAST_MASS:
         return Draw(status="failed", text=said, error="the reply is no option letter", **fields)
@@ -179,7 +209,14 @@ def read_reply(
     draw = reply_draw(content, cut_off=cut_off, reasoned=reasoned, wrappers=wrappers, **fields)
     if not request.labels:
         return draw
-    weighed = label_draw(request.labels, logprob_places(logprobs), wrappers=wrappers, **fields)
+    places = logprob_places(logprobs)
+    # Reasoning may also be in plain sight, where the limit leaves room for it.
+    in_sight = len(places) > LABEL_TOKENS and not answer_place(
+        request.labels, places[:LABEL_TOKENS], wrappers
+    )
+    if draw.reasoned or in_sight:
+        return Draw(status="failed", text=draw.text, reasoned=True, **AFTER_REASONING, **fields)
+    weighed = label_draw(request.labels, places, wrappers=wrappers, **fields)
     if draw.fault == "all_reasoning" and not (draw.text and weighed.status == "ok"):
         return draw.model_copy(update={"status": "empty", "text": ""})
     return weighed
@@ -189,8 +226,15 @@ def read_reply(
 UNFINISHED = {
     *("abort", "aborted", "cancelled", "error", "insufficient_system_resource"),
     *("content_filter", "refusal", "safety", "recitation", "prohibited_content"),
+    *("guardrail_intervened", "content_filtered", "blocklist", "spii", "image_safety"),
 }
-AT_THE_LIMIT = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
+AT_THE_LIMIT = {
+    "length",
+    "max_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+    "context_exceeded",
+}
 _CHARS_A_TOKEN = 4
 
 
@@ -225,9 +269,11 @@ def completion_draws(
     choices: list[dict[str, Any]],
     usage: dict[str, Any],
     wrappers: tuple[Wrapper, ...],
-    sent: dict[str, JsonValue],
+    *,
+    prefilled: bool = False,
+    **common: Any,
 ) -> list[Draw]:
-    """One draw for each choice. They share the request's tokens."""
+    """Make one draw of each choice. They share the request's tokens, and the fields `common`."""
     read, shown = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
     written = max(shown, (usage.get("total_tokens") or 0) - read)  # Gemini's has no reasoning
     hidden = written > shown or (usage.get("completion_tokens_details") or {}).get(
@@ -242,21 +288,21 @@ def completion_draws(
             name: tokens // len(choices) + (index < tokens % len(choices))
             for name, tokens in counts.items()
         }
+        fields |= common
         message = choice.get("message") or {}
         finish = str(choice.get("finish_reason")).lower().partition(":")[0]
         if finish in UNFINISHED or message.get("refusal"):
-            draws.append(unfinished(message.get("refusal") or finish, sent=sent, **fields))
+            draws.append(unfinished(message.get("refusal") or finish, **fields))
             continue
         content = content_text(message.get("content"))
         draws.append(
             read_reply(
                 request,
-                content,
+                request.reply_start + content if prefilled and content.strip() else content,
                 choice.get("logprobs"),
                 cut_off=finish in AT_THE_LIMIT,
-                reasoned=bool(hidden) or not content,
+                reasoned=bool(hidden) or shows_reasoning(message),
                 wrappers=wrappers,
-                sent=sent,
                 **fields,
             )
         )

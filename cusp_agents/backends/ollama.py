@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -47,6 +48,7 @@ _TRIAL = Request(
     draws=(Sampling(temperature=0),),
     max_tokens=4,
 )
+_cached_tokens: ContextVar[int] = ContextVar("cusp_ollama_cached", default=0)  # of the last reply
 
 
 class OllamaOptions(Settings):
@@ -122,10 +124,10 @@ class OllamaBackend:
             raise ScenarioError("the ollama backend needs a model: give its name")
         self._spec = spec
         self._options = validate(OllamaOptions, spec.options, f"options of '{spec.model}'")
-        self._url = server_url(next(iter(spec.url), None))
+        self.url = server_url(next(iter(spec.url), None))
         self._info: ModelInfo | None = None
         family = spec.quirks()
-        self._model = Adaptation(family)
+        self._model = Adaptation(spec.model, spec.family)
         least = family.least_reasoning if family.least_reasoning in _LEVELS else False
         self._think = least if self._options.think is None else self._options.think
         if self._think and self._model.room is None:
@@ -139,48 +141,53 @@ class OllamaBackend:
         if not (variable or self._spec.url) and os.environ.get("OLLAMA_API_KEY"):
             variable = "OLLAMA_API_KEY"
         return ollama.AsyncClient(
-            self._url,
+            self.url,
             auth=_Rewrite(variable),
             timeout=self._spec.timeout,
             follow_redirects=False,
             verify=tls_context(),
-            event_hooks={"response": [self._raise_for_status]},
+            event_hooks={"response": [self._read_response]},
         )
 
-    async def _raise_for_status(self, response: httpx.Response) -> None:
-        """Raise here, because the client's own error drops the wait that a server asks for."""
-        url, model = self._url, self._spec.model
+    async def _read_response(self, response: httpx.Response) -> None:
+        """Take what the client would drop: the wait that a server asks for, and cached tokens."""
+        await response.aread()
+        url, model = self.url, self._spec.model
         if response.status_code == 404:
             raise ModelMissing(
                 f"the Ollama server at {url} has no model '{model}': run `ollama pull {model}`"
             )
         if not response.is_success:
-            await response.aread()
             said = response.headers.get("location", response.text)
             raise status_error(url, response.status_code, said, asked_wait(response.headers))
+        if response.url.path.endswith("/api/chat"):
+            match response.json():
+                case {"prompt_eval_cached_count": int(cached)}:
+                    _cached_tokens.set(cached)
+                case _:
+                    _cached_tokens.set(0)
 
     @contextmanager
     def _client(self) -> Iterator[ollama.AsyncClient]:
         absent = (
-            f"no Ollama server answers at {self._url}: start one with `ollama serve`, "
+            f"no Ollama server answers at {self.url}: start one with `ollama serve`, "
             "or set OLLAMA_HOST"
         )
         try:
-            with connection_errors(self._url, absent), self._clients.lend() as client:
+            with connection_errors(self.url, absent), self._clients.lend() as client:
                 yield client
         except (ValidationError, json.JSONDecodeError, TypeError) as error:
             said = error.errors()[0]["input"] if isinstance(error, ValidationError) else ""
-            raise TransientError(f"{self._url} answered 200 with no reply in it {said}") from None
+            raise TransientError(f"{self.url} answered 200 with no reply in it {said}") from None
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Wait until the model can be loaded without pushing out one that is at work."""
-        return turns_at(self._url).get().of(self._spec.model, self._options.loaded_models)
+        return turns_at(self.url).get().of(self._spec.model, self._options.loaded_models)
 
     async def describe(self) -> ModelInfo:
         model = self._spec.model
         with self._client() as client:
             abilities = (await client.show(model)).capabilities
-            digests = {each.model: each.digest for each in (await client.list()).models}
             about = await client._client.get("/api/version")  # the client has no call for it
             version = str(about.json().get("version", ""))
         warnings = []
@@ -194,12 +201,17 @@ class OllamaBackend:
         self._info = ModelInfo(
             backend="ollama",
             model=model,
-            revision=digests.get(model) or digests.get(f"{model}:latest"),
+            revision=await self._digest(),
             server_version=version,
             vision="vision" in abilities if abilities else None,
             warnings=warnings,
         )
         return self._info
+
+    async def _digest(self) -> str | None:
+        with self._client() as client:
+            digests = {each.model: each.digest for each in (await client.list()).models}
+        return digests.get(self._spec.model) or digests.get(f"{self._spec.model}:latest")
 
     async def draw(self, request: Request) -> list[Draw]:
         # The chat route lets a text-only model answer blind.
@@ -208,7 +220,9 @@ class OllamaBackend:
         wanted = self._options.prefill and request.reply_start and not request.schema
         start = request.reply_start if wanted and await self._can_prefill() else ""
         settings = partial(self._settings, request, start)
-        return await self._model.draw(request, settings, partial(self._send, request, start))
+        draws = await self._model.draw(request, settings, partial(self._send, request, start))
+        digest = await self._digest()  # a reply does not say, and a pull can come at any time
+        return [draw.model_copy(update={"served": digest}) for draw in draws]
 
     async def _can_prefill(self) -> bool:
         if self._continues is None:
@@ -237,7 +251,7 @@ class OllamaBackend:
                     _messages(request, start),
                     options=settings,  # as a dict, because `ollama.Options` drops min_p
                     think=self._think,
-                    format=None if "response_format" in self._model.omitted else request.schema,
+                    format=self._model.schema(request),
                     keep_alive=self._options.keep_alive,
                     logprobs=True if request.labels else None,
                     top_logprobs=TOP_LOGPROBS if request.labels else None,
@@ -254,6 +268,7 @@ class OllamaBackend:
         content = reply.message.content or ""
         fields: dict[str, Any] = {
             "input_tokens": reply.prompt_eval_count or 0,
+            "cached_tokens": _cached_tokens.get(),
             "output_tokens": reply.eval_count or 0,
             "sent": sent,
         }
@@ -264,7 +279,7 @@ class OllamaBackend:
             start + content if content.strip() else "",
             [place.model_dump() for place in reply.logprobs or ()],
             cut_off=reply.done_reason == "length",
-            reasoned=bool(reply.message.thinking) and not content,
+            reasoned=bool((reply.message.thinking or "").strip()),
             wrappers=self._model.wrappers,
             **fields,
         )

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from datetime import UTC, date, datetime
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,12 +11,13 @@ from urllib.parse import urlsplit
 from cusp_agents.backends.adaptation import Adaptation
 from cusp_agents.backends.base import SMALLEST, Request
 from cusp_agents.backends.dialects import (
-    BY_HOST,
     BY_OWNER,
     SERVICES,
     Batching,
+    LetterTokens,
     OpenAIOptions,
     Server,
+    service_at,
     settings_for,
 )
 from cusp_agents.backends.messages import chat_messages, completion_draws, usage_in
@@ -25,6 +27,7 @@ from cusp_agents.errors import (
     BackendUnavailable,
     ModelMissing,
     NoVision,
+    RateLimited,
     ScenarioError,
     TransientError,
     Unreachable,
@@ -39,12 +42,49 @@ _BLIND = re.compile(
     r"|image_url is only supported by certain models"
 )
 _TOO_MANY = re.compile(r"\bn_cmpl\b|'n'|\bn must be\b")
-_NAMED_CODES = {"invalid_api_key": 401, "context_length_exceeded": 400, "model_not_found": 404}
+_NAMED_CODES = {
+    "invalid_api_key": 401,
+    "context_length_exceeded": 400,
+    "model_not_found": 404,
+    "rate_limit_exceeded": 429,
+}
+_FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
+_SHUTDOWN_NOTICE = 180  # days
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 def _entries(listed: object) -> list[dict[str, Any]]:
     return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+
+
+def _base_url(spec: ModelSpec, usual: str) -> str:
+    """The address under which the API's routes lie, with Azure's query if it has one."""
+    url = next(iter(spec.url), usual or os.environ.get("AZURE_OPENAI_ENDPOINT", ""))
+    if not url:
+        raise ScenarioError(f"'{spec.model}' on Azure needs a url: or set AZURE_OPENAI_ENDPOINT")
+    if not re.match(r"https?://[^/]", url):
+        raise ScenarioError(f"'{url}' is no address: write it as http://HOST:PORT/v1")
+    root, mark, query = url.partition("?")
+    root = root.rstrip("/").removesuffix("/chat/completions")
+    if not urlsplit(root).path and (spec.backend == "azure" or service_at(root) == "azure"):
+        root += f"/openai/deployments/{spec.model}" if query else "/openai/v1"
+    return root + mark + query
+
+
+def _shutdown_warnings(model: str, listed: object) -> list[str]:
+    try:
+        day = date.fromisoformat(str(listed)[:10])
+    except ValueError:
+        return []
+    days_left = (day - datetime.now(UTC).date()).days
+    if days_left > _SHUTDOWN_NOTICE:
+        return []
+    when = "shuts down" if days_left >= 0 else "was due to shut down"
+    return [f"'{model}' {when} on {day}: move to another model, and calibrate its gates again"]
+
+
+def _text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
 
 
 class OpenAIBackend:
@@ -62,17 +102,19 @@ class OpenAIBackend:
         self._options = options = validate(
             OpenAIOptions, spec.options, f"options of '{spec.model}'"
         )
-        self._url = next(iter(spec.url), service.url).rstrip("/")
-        if not re.match(r"https?://[^/]", self._url):
-            raise ScenarioError(f"'{self._url}' is no address: write it as http://HOST:PORT/v1")
-        self._host = BY_HOST.get(urlsplit(self._url).hostname or "")
-        implied = self._host or (None if self._kind == "openai" else self._kind)
+        self.url = _base_url(spec, service.url)
+        self._host = service_at(self.url)
+        named = None if self._kind == "openai" else self._kind
+        implied = self._host or named or ("azure" if "api-version=" in self.url else None)
         self._server: Server | None = implied if options.server == "auto" else options.server
         self._must_list = self._server in (None, "openrouter")
-        self._model = Adaptation(spec.quirks(), options.omit)
-        absent = f"no server answers at {self._url}: start it, or correct the model's url"
-        self._wire = Wire(self._url, spec.timeout, self._headers, self._refusal, absent)
-        self._batching = Batching(self._wire, self._url, spec.model, options.n)
+        self._model = Adaptation(spec.model, spec.family, options.omit)
+        if self._server == "anthropic":
+            self._model.ignore("seed", "logprobs", "reasoning_effort")
+        absent = f"no server answers at {self.url}: start it, or correct the model's url"
+        self._wire = Wire(self.url, spec.timeout, self._headers, self._refusal, absent)
+        self._batching = Batching(self._wire, self.url, spec.model, options.n)
+        self._letters = LetterTokens(self._wire, self.url, spec.model)
 
     @property
     def batch_size(self) -> int:
@@ -85,31 +127,39 @@ class OpenAIBackend:
 
     def _headers(self) -> dict[str, str]:
         # A service's key goes to that service alone, unless the scenario names the variable.
-        variable = self._spec.api_key_env or (self._host and SERVICES[self._host].key_variable)
+        service = self._host or (None if self._spec.url else self._kind)
+        variable = self._spec.api_key_env or (service and SERVICES[service].key_variable)
+        key = read_key(variable) if variable else "none"
+        if self._server == "azure" and not key.startswith("eyJ"):  # which is a token of Entra ID
+            return {"api-key": key}
         account = _ACCOUNT if self._host == "openai" else {}
         headers = {header: os.environ[name] for header, name in account.items() if os.getenv(name)}
-        return headers | {"authorization": f"Bearer {read_key(variable) if variable else 'none'}"}
+        return headers | {"authorization": f"Bearer {key}"}
 
     def _refusal(self, status: int, message: str, wait: float | None = None) -> BackendError:
-        said = f"{self._url} answered {status}: {message}"
+        said = f"{self.url} answered {status}: {message}"
         if _BLIND.search(message):
             return NoVision(f"'{self._spec.model}' cannot see images: choose a vision model")
         if status in (403, 404) and re.search(r"requested parameters|logprobs", message):
             return Refused(said)
+        if self._server == "openrouter" and status == 403 and _FLAGGED.search(message):
+            return Refused(said)
+        if self._server == "openrouter" and status == 402:  # requests in flight hold credit too
+            return TransientError(f"{said}; if that lasts, add credit to the account", wait)
         if status == 404:
             return ModelMissing(f"{said}; check the name '{self._spec.model}', and the url's /v1")
         if status == 400 and self.batch_size > 1 and _TOO_MANY.search(message):
             if self._options.n:
                 return BackendUnavailable(f"{said}; lower options.n")
             self._batching.size = 1  # and `Adaptation` sends the changed request
-        return status_error(self._url, status, message, wait)
+        return status_error(self.url, status, message, wait)
 
     async def _listing(self) -> dict[str, Any]:
         """What /models says, if anything. Working servers refuse it, or send a page or a list."""
         try:
             body = await self._wire.call("/models")
             self._must_list = False
-        except Unreachable:
+        except (Unreachable, RateLimited):
             raise
         except BackendError as error:
             body, self._must_list = None, self._must_list and isinstance(error, TransientError)
@@ -124,14 +174,14 @@ class OpenAIBackend:
             self._server = self._server or BY_OWNER.get(owner, by_layout)
         if self._server == "openrouter" and (taken := own.get("supported_parameters")):
             optional = {"temperature", "seed", "logprobs", "response_format"}
-            self._model.omitted |= optional - set(taken)
+            self._model.ignore(*optional - set(taken))
         abilities = [entry.get("capabilities") for entry in _entries(body.get("models"))]
         vision = "multimodal" in abilities[0] if len(abilities) == 1 and abilities[0] else None
-        return {"names": list(served), "listed": bool(own), "owner": owner, "vision": vision}
+        return {"names": list(served), "own": own, "owner": owner, "vision": vision}
 
     async def describe(self) -> ModelInfo:
         model, listing = self._spec.model, await self._listing()
-        if not listing["listed"] and self._server != "llama-server":  # which takes any name
+        if not listing["own"] and self._server != "llama-server":  # which takes any name
             try:
                 await self.draw(SMALLEST)
             except (ModelMissing, Refused) as error:
@@ -139,13 +189,13 @@ class OpenAIBackend:
                     raise
                 remedy = suggest(model, listing["names"][:20])
                 raise ModelMissing(
-                    f"{self._url} serves no model '{model}'"
-                    f"{f' ({error})' if isinstance(error, Refused) else ''}; {remedy}"
+                    f"{self.url} serves no model '{model}' ({error}); {remedy}"
                 ) from None
-        warnings = self._model.warnings(model)
+        warnings = self._model.notes()
+        warnings += _shutdown_warnings(model, listing["own"].get("shutdown_date"))
         if listing["owner"] == "library":
             warnings.append(
-                f'{self._url} is Ollama, whose /v1 drops settings: use backend = "ollama"'
+                f'{self.url} is Ollama, whose /v1 drops settings: use backend = "ollama"'
             )
         return ModelInfo(
             backend=self._kind,
@@ -160,14 +210,22 @@ class OpenAIBackend:
             await self._listing()
         server = self._server or "other"
         await self._batching.prepare(server, request)
+        self._model.may_reason = server in ("openai", "azure", "other")
+        self._model.hides_tags = server in BY_OWNER.values()
+        if server in ("vllm", "llama-server"):
+            self._model.try_without_reasoning()
+        letters = await self._letters.of(request.labels) if server == "vllm" else []
 
         def settings() -> dict[str, Any]:
-            return settings_for(request, server, self._options, self._model, self.batch_size)
+            body = settings_for(request, server, self._options, self._model, self.batch_size)
+            return {"logprob_token_ids": letters, **body} if letters else body
 
         return await self._model.draw(request, settings, partial(self._send, request))
 
     async def _send(self, request: Request, settings: dict[str, Any]) -> list[Draw]:
         body = {"model": self._spec.model, "messages": chat_messages(request), **settings}
+        if prefilled := bool(settings.get("continue_final_message")):
+            body["messages"].append({"role": "assistant", "content": request.reply_start})
         reply = await self._wire.call("/chat/completions", body)
         reply = reply if isinstance(reply, dict) else next(iter(_entries(reply)), {})
         choices = _entries(reply.get("choices"))[: settings.get("n", 1)]
@@ -179,12 +237,21 @@ class OpenAIBackend:
         sent |= storable(self._options.extra_body, ("options", "extra_body"))
         if request.schema and "response_format" not in settings:
             sent["response_format"] = None
-        return completion_draws(request, whole, usage_in(reply, whole), self._model.wrappers, sent)
+        return completion_draws(
+            request,
+            whole,
+            usage_in(reply, whole),
+            self._model.wrappers,
+            prefilled=prefilled,
+            sent=sent,
+            served=_text_or_none(reply.get("model")),
+            system_fingerprint=_text_or_none(reply.get("system_fingerprint")),
+        )
 
     def _inner_error(self, parts: list[dict[str, Any]]) -> BackendError:
         """The error for a 200 with no usable choice in it."""
         if not (error := next((part["error"] for part in parts if part.get("error")), None)):
-            return TransientError(f"{self._url} answered 200 with no finished choices in it")
+            return TransientError(f"{self.url} answered 200 with no finished choices in it")
         code = str(error.get("code") if isinstance(error, dict) else None)
         status = int(code) if code.isdecimal() else _NAMED_CODES.get(code, 500)
         return self._refusal(status, json.dumps(error))

@@ -1,33 +1,179 @@
-"""When a request may be sent: limits on the requests in flight, and on the models loaded."""
+"""When a request may be sent: rate limits, and limits on requests in flight and models loaded."""
 
 import asyncio
+import math
+import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
+from typing import TypeVar
 
 from cusp_agents.backends.base import Backend, PerLoop, Request, Wrapper
-from cusp_agents.records import Draw
+from cusp_agents.errors import BackendUnavailable, RateLimited
+from cusp_agents.records import Draw, ModelInfo
+
+T = TypeVar("T")
+
+FIRST_PAUSE = 0.25  # seconds, where the server names no wait
+LONGEST_PAUSE = 60.0
+LEAST_PATIENCE = 180.0  # seconds of nothing but refusals, which is three windows of a limit
+
+_MARGIN = 0.95  # the share of a refused rate that is aimed for
+_STEEPEST_FALL = 0.25
+_CYCLE_REQUESTS = 60  # a cycle is so long that its one refusal costs little
+_CYCLE_PAUSES = 20  # and so that its one pause does
+_FORGOTTEN_AFTER = 5  # cycles without a refusal
+_IDLE = 5.0  # seconds of silence, beyond which time says nothing of the limit
+_LATENESS = 0.05  # seconds of a busy event loop's delay that are made up for
+
+
+class Pace:
+    """The rate that one server allows, learnt from its refusals. All times are in seconds.
+
+    A refusal pauses every request. They go on at the rate at which the server has accepted them
+    since the pause before. Over one *cycle* the rate climbs to just under the one that was refused,
+    and then past it, to find out whether the limit has risen. TCP's CUBIC has the same curve.
+    A limit on tokens is met in the same way, as the rate of requests that it comes to.
+
+    Attributes:
+        opens: When the next request may be sent.
+    """
+
+    def __init__(self) -> None:
+        self.opens = -math.inf
+        self._base = self._ceiling = self._cycle = math.inf
+        self._resumed = 0.0
+        self._limited_since = self._refused_at = -math.inf
+        self._sent = 0  # since the last pause
+        self._accepted = 0  # before that pause
+        self._elapsed = 0.0  # in which those were accepted
+        self._counted_from: float | None = None
+        self._refusal_takes = 0.0
+
+    def rate(self, now: float) -> float:
+        """Give the requests a second that may be sent."""
+        cycles = max(0.0, now - self._resumed) / self._cycle
+        if self._base == math.inf or cycles > _FORGOTTEN_AFTER:
+            return math.inf
+        if self._ceiling == math.inf:  # no rate has been refused yet, so look for one quickly
+            return self._base * (1 + 25 * cycles**2)
+        if cycles < 1:
+            return self._ceiling - (self._ceiling - self._base) * (1 - cycles) ** 3
+        return self._ceiling * (1 + 0.1 * (cycles - 1) ** 3)
+
+    def note_sent(self, now: float) -> None:
+        """Count a request, and set when the next may follow."""
+        if self._counted_from is None:
+            self._counted_from = now
+        else:
+            self._counted_from += max(0.0, now - self.opens - _IDLE)
+        self.opens = max(self.opens, now - _LATENESS) + 1 / self.rate(now)
+        if not self._sent:  # the first after a pause goes alone, in case the limit still holds
+            self.opens = max(self.opens, now + 2 * self._refusal_takes)
+        self._sent += 1
+
+    def note_refused(self, sent: float, now: float, asked_wait: float | None) -> None:
+        """Pause and slow down, for a request that was sent at `sent`."""
+        if sent <= self._refused_at:  # it was on its way when an earlier refusal came
+            self._accepted -= 1
+            return
+        if self._sent > 1 or self._limited_since < 0 or now > self._resumed + LONGEST_PAUSE:
+            self._ceiling = _MARGIN * self.rate(now)
+            self._limited_since, self._accepted, self._elapsed = now, 0, 0.0
+        pause = asked_wait if asked_wait and asked_wait > 0 else self._guess_pause(now)
+        self.opens = self._resumed = now + min(pause, LONGEST_PAUSE)
+        self._accepted += self._sent - 1
+        self._elapsed += self._resumed - (self._counted_from or now)
+        self._sent, self._counted_from = 0, self._resumed
+        self._refused_at, self._refusal_takes = now, min(now - sent, 1.0)
+        self._base = max(self._accepted, 1) / self._elapsed
+        if self._ceiling < math.inf:
+            self._base = min(max(self._base, _STEEPEST_FALL * self._ceiling), self._ceiling)
+        lost = min(self._resumed - self._limited_since, 1.0)  # a longer wait refills the allowance
+        self._cycle = max(_CYCLE_PAUSES * lost, _CYCLE_REQUESTS / self._base)
+
+    def _guess_pause(self, now: float) -> float:
+        """The time of a few requests, or half as long as the server has been refusing."""
+        few = FIRST_PAUSE if self._ceiling == math.inf else min(4 / self._ceiling, 2 * FIRST_PAUSE)
+        return max(few, (now - self._limited_since) / 2)
+
+
+class Throttle:
+    """The queue in which the requests to one server wait for its `Pace`, in order."""
+
+    def __init__(self) -> None:
+        self.pace = Pace()
+        self._front = asyncio.Lock()
+
+    async def wait(self) -> float:
+        """Wait until a request may be sent, and give that time."""
+        async with self._front:
+            while (delay := self.pace.opens - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(delay)  # during which a refusal may put it off again
+            self.pace.note_sent(now := time.monotonic())
+            return now
+
+
+@cache
+def throttle_at(*server: str | None) -> PerLoop[Throttle]:
+    """Give the throttle that every model of one server and key shares."""
+    return PerLoop(Throttle)
 
 
 class PacedBackend(Wrapper):
-    """Holds each request back until the endpoint has room for it. The wait is on no timer."""
+    """Holds each request back until the endpoint has room for it. The wait is on no timer.
 
-    def __init__(self, inner: Backend, concurrency: int | None = None) -> None:
+    A request that meets a rate limit is sent again, until the model has had nothing but such
+    refusals for `patience` seconds.
+    """
+
+    def __init__(
+        self,
+        inner: Backend,
+        concurrency: int | None = None,
+        throttle: PerLoop[Throttle] | None = None,
+        patience: float = 0.0,
+    ) -> None:
         super().__init__(inner)
         self._concurrency = concurrency or inner.concurrency
         self._slots = PerLoop(lambda: asyncio.Semaphore(self._concurrency))
+        self._throttle = throttle or PerLoop(Throttle)
+        self._patience = max(patience, LEAST_PATIENCE)
+        self._answered_at = -math.inf
 
     @property
     def concurrency(self) -> int:
         return self._concurrency
+
+    async def describe(self) -> ModelInfo:
+        return await self._within_limit(self.inner.describe)
 
     async def draw(self, request: Request, confirm: Callable[[], None] | None = None) -> list[Draw]:
         """Wait, then send. `confirm` is called between the two, and may raise to withdraw."""
         async with self.turn(), self._slots.get():
             if confirm is not None:
                 confirm()
-            return await self.inner.draw(request)
+            return await self._within_limit(lambda: self.inner.draw(request))
+
+    async def _within_limit(self, send: Callable[[], Awaitable[T]]) -> T:
+        throttle, refused_since = self._throttle.get(), math.inf
+        while True:
+            sent = await throttle.wait()
+            try:
+                result = await send()
+            except RateLimited as error:
+                now = time.monotonic()
+                throttle.pace.note_refused(sent, now, error.retry_after)
+                refused_since = min(refused_since, now)
+                if now - max(refused_since, self._answered_at) > self._patience:
+                    raise BackendUnavailable(
+                        f"a rate limit has let nothing through for {self._patience:g} s ({error}): "
+                        "raise the limit or the model's timeout, or run the command again later"
+                    ) from None
+            else:
+                self._answered_at = time.monotonic()
+                return result
 
 
 class Turns:

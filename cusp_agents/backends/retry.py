@@ -17,6 +17,7 @@ from cusp_agents.backends.wrappers import Stalled, model_phrase
 from cusp_agents.errors import (
     BackendError,
     BackendUnavailable,
+    RateLimited,
     RequestRejected,
     ServerDown,
     TransientError,
@@ -266,7 +267,7 @@ class RetryingBackend:
         unqueued = self._choose(SMALLEST).backend.inner  # the queue may be full of stalled requests
         while True:
             try:
-                with suppress(RequestRejected):  # a refusal is an answer too
+                with suppress(RequestRejected, RateLimited):  # a refusal is an answer too
                     await unqueued.draw(SMALLEST)
             except (TransientError, BackendUnavailable) as error:
                 self._failed_attempts += 1

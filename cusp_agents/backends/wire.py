@@ -17,6 +17,7 @@ from cusp_agents.backends.base import PerLoop
 from cusp_agents.errors import (
     AccessDenied,
     BackendError,
+    RateLimited,
     RequestRejected,
     TransientError,
     Unreachable,
@@ -50,10 +51,11 @@ def safe_message(text: str, variable: str | None = None) -> str:
     return f"{line[: _ERROR_CHARS // 2]} … {line[-_ERROR_CHARS // 2 :]}"  # a remedy comes last
 
 
-_PASSING = (408, 409, 425, 429)
+_PASSING = (408, 409, 425)
 # Gemini and Anthropic send these as 400.
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (?:not valid|expired)|pass a valid API key")
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit balance is too low")
+_OVER_ANY_LIMIT = re.compile(r"Request too large for")  # OpenAI's 429 for what no wait lets in
 _RETRY_DELAY = re.compile(r"""retryDelay\W{1,8}(\d{1,9}(?:\.\d{1,9})?)s""")  # Gemini's
 
 
@@ -94,10 +96,11 @@ def status_error(url: str, status: int, message: str, wait: float | None = None)
         return AccessDenied(f"{said}; check the key in the variable that api_key_env names")
     if status == 402 or _NO_CREDIT.search(message):
         return AccessDenied(f"{said}; add credit to the account, then run the command again")
-    if status in _PASSING or status >= 500:
-        delay = _RETRY_DELAY.search(message)
-        return TransientError(said, float(delay[1]) if delay and wait is None else wait)
-    return Refused(said)
+    if wait is None and (delay := _RETRY_DELAY.search(message)):
+        wait = float(delay[1])
+    if status == 429 and not _OVER_ANY_LIMIT.search(message):
+        return RateLimited(said, wait)
+    return TransientError(said, wait) if status in _PASSING or status >= 500 else Refused(said)
 
 
 class Clients(Generic[T]):
@@ -170,9 +173,11 @@ class Wire:
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         """The reply to a POST of `body`, or to a GET without one; None if it is no JSON."""
+        root, _, query = self._url.partition("?")  # Azure's has its api-version
+        address = httpx.URL(root + path).copy_merge_params(query) if query else root + path
         with connection_errors(self._url, self._unreachable), self._clients.lend() as client:
             response = await client.request(
-                "POST" if body else "GET", self._url + path, json=body, headers=self._headers()
+                "POST" if body else "GET", address, json=body, headers=self._headers()
             )
         if not response.is_success:
             said = response.headers.get("location", response.text)

@@ -46,7 +46,7 @@ class CheckedBackend(Wrapper):
         self._timeout = None if spec.backend == "embedded" else spec.timeout
 
     async def describe(self) -> ModelInfo:
-        return await self._call(self.inner.describe)
+        return await self._call(lambda: self.inner.describe())
 
     async def draw(self, request: Request) -> list[Draw]:
         started = time.perf_counter()

@@ -146,7 +146,7 @@ def model_fingerprint(
 ) -> str:
     """Hash the model, its weights, its options, its family's quirks and any user's `code`."""
     settings = RunIdentity.of(spec.connection().model_copy(update={"family": None})).settings
-    quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True)
+    quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True, exclude={"ignores"})
     named = info.backend, info.model, _weights(spec, info)
     own = _own_settings(given) if _is_runnable(given) else None
     return fingerprint(named, storable(settings), quirks, code, own)

@@ -1,6 +1,7 @@
 """`calibrate`: fitting a gate on a labelled run, and trying it on questions held back."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +13,15 @@ from cusp_agents.calibration.gate import (
     REGRADE,
     SCORE_DIGITS,
     Gate,
+    Kind,
     Logistic,
     at_each_decision,
+    kind_of_question,
     read_signals,
 )
 from cusp_agents.calibration.questions import (
     kind_of_field,
+    made_by_current_versions,
     one_of_each_group,
     randomly_labelled,
     read_intact,
@@ -41,6 +45,7 @@ from cusp_agents.store.table import RunTable
 FITTING, CERTIFYING = 0.2, 0.6  # shares of the questions; the rest are held back
 COMBINATION = ("doubt", "entropy_bits", "conflict", "probe_shift")
 _KEPT_SCORES = 2000
+_USUAL_KIND = 0.05  # a rarer kind of question is certified only as a small part of a mixture
 
 
 class Share(Record):
@@ -73,6 +78,7 @@ class Calibration(Record):
         more_needed: About how many more questions would certify; None if no number would.
         selected: The labelled questions that are left out, as they are no random sample.
         seen: Those that are left out because the run's fit was fitted on them.
+        superseded: Those that are left out because a model has changed since it answered them.
     """
 
     certified: bool
@@ -91,6 +97,7 @@ class Calibration(Record):
     outside: int = 0
     selected: int = 0
     seen: int = 0
+    superseded: int = 0
 
 
 class _Chance(NamedTuple):
@@ -108,19 +115,33 @@ def _read(run: Run, names: list[str], over: Over, rounds: range | None) -> RunTa
             for seen in at_each_decision(trace, rounds)
         ]
 
-    table = read_intact(run, {"chances": chances})
+    table = read_intact(
+        run,
+        {"chances": chances, "kind": kind_of_question, "served": lambda t: (t.position, t.served)},
+    )
     is_free_form = any(not row.question.choices for row in table.rows)
     if is_free_form and run.manifest.comparison_rules != RULES_VERSION:
         raise InputError(f"other rules compared the answers in {run.path}: {REGRADE}")
     return table
 
 
-def _arrays(table: RunTable, profile: list[Lineup]) -> tuple[Floats, Flags, int]:
+def _kinds(table: RunTable) -> list[Kind]:
+    pairs = zip(table.rows, table.extra("kind"), strict=True)
+    return ["fields" if kind_of_field(row) else kind for row, kind in pairs]
+
+
+def _usual_kinds(table: RunTable) -> list[Kind]:
+    counts = Counter(_kinds(table))
+    return sorted(kind for kind, count in counts.items() if count >= _USUAL_KIND * len(table))
+
+
+def _arrays(table: RunTable, profile: list[Lineup], kinds: list[Kind]) -> tuple[Floats, Flags, int]:
     """Return the signals [question, chance, name], the errors, and how many are outside."""
     rows: list[list[_Chance]] = table.extra("chances")
     signals = np.array([[chance.signals for chance in row] for row in rows])
     wrong = np.array([[chance.wrong for chance in row] for row in rows])
     outside = np.array([[bool(profile_violations(c.team, profile)) for c in row] for row in rows])
+    outside[~np.isin(_kinds(table), kinds)] = True
     signals[outside] = np.nan
     return signals, wrong, int(outside.all(1).sum())
 
@@ -176,11 +197,19 @@ def calibrate(
             f"{run.path} has no labelled question, or only ones that were picked for labelling: "
             "a gate needs gold answers for a random sample"
         )
+    served, current = made_by_current_versions(table)
+    superseded, labelled = labelled & ~current, labelled & current
+    if not labelled.any():
+        raise InputError(
+            f"a model of {run.path} has changed since it answered the labelled questions: "
+            "label later ones, or calibrate on a new run"
+        )
     chosen = table[one_of_each_group(table, labelled, seed)]
     total = len(chosen)
     first, second = math.ceil(FITTING * total), round((FITTING + CERTIFYING) * total)
     lineups = usual_profile(chances[-1].team for chances in chosen.extra("chances")[:first])
-    values, wrong, strays = _arrays(chosen, lineups)
+    kinds = _usual_kinds(chosen)
+    values, wrong, strays = _arrays(chosen, lineups, kinds)
     known = np.count_nonzero(~np.isnan(values), axis=0).min(0)
     usable = np.flatnonzero((known > 0) & (known >= 0.9 * known.max()))
     if not len(usable):
@@ -205,6 +234,7 @@ def calibrate(
         certifying=second - first,
         held_back=total - second,
         seen=int(spent.sum()),
+        superseded=len({row.item for row in table[superseded].rows}),
         selected=len({row.item for row in table[table.selected].rows}),
     )
     if threshold is None:
@@ -227,6 +257,8 @@ def calibrate(
         fields=sorted({kind for kind in map(kind_of_field, table[labelled].rows) if kind}),
         comparison_rules=manifest.comparison_rules,
         code=manifest.code,
+        served=served,
+        kinds=kinds,
         models=[
             model.model_copy(update={"warnings": []}) for model in manifest.models if model.revision
         ],

@@ -13,7 +13,15 @@ from cusp_agents.errors import ScenarioError
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.parts.objects import field_kind
 from cusp_agents.parts.scores import field_traces
-from cusp_agents.records import Decision, ModelInfo, Question, Record, StoredSettings, Trace
+from cusp_agents.records import (
+    Decision,
+    ModelInfo,
+    Question,
+    Record,
+    Served,
+    StoredSettings,
+    Trace,
+)
 from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal
@@ -25,11 +33,13 @@ from cusp_agents.support.text import listed
 from cusp_agents.support.versioned import VersionedFile
 
 Otherwise = Literal["abstain", "ask", "escalate"]
+Kind = Literal["options", "free-form", "fields"]
 
 COMBINED = "combined"
 SCORE_DIGITS = 10  # of the scores that a gate keeps
 REGRADE = "run `cusp replay RUN --out NEW`, then `cusp calibrate NEW`; neither calls a subagent"
 _NAMED_FIELDS = 5
+_KIND_WORDS = {"options": "with options", "free-form": "without options", "fields": "with fields"}
 _RIDGE = 1.0  # of the error map, on standardized signals
 
 # Stored runs hold a gate's digest, so these lists may only grow, and only the second.
@@ -37,7 +47,7 @@ _DIGESTED = (
     *("format_version", "signal", "over", "threshold", "error_map", "risk", "delta"),
     *("adaptive", "from_round", "scenario"),
 )
-_DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields")
+_DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields", "served", "kinds")
 
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> FlatSettings:
@@ -92,6 +102,8 @@ class Gate(Record, VersionedFile):
         scenario: The settings that the guarantee holds for; empty for a run of `cusp score`.
         lineups: The members and the health that it holds for.
         code: With `models`, what made the calibration's draws.
+        served: The versions of the models that it holds for, as their replies named them.
+        kinds: The kinds of question that it holds for; empty if that was not stored.
         scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
         fields: The fields of structured answers that it holds for, such as `items[].price`.
         comparison_rules: The version of the rules that classed and graded the calibration.
@@ -115,6 +127,8 @@ class Gate(Record, VersionedFile):
     lineups: list[Lineup] = []
     code: dict[str, str] = {}
     models: list[ModelInfo] = []
+    served: list[Served] = []
+    kinds: list[Kind] = []
     scores: list[float | None] = []
     fields: list[str] = []
     comparison_rules: int = RULES_VERSION
@@ -233,6 +247,9 @@ class Gate(Record, VersionedFile):
     def _why_void(self, trace: Trace) -> str | None:
         if self.void:
             return f"the gate must be made again, since {self.void}"
+        then = RunIdentity(models=self.models, served=self.served)
+        if swapped := then.compare(RunIdentity(served=trace.served)).drift:
+            return f"the gate must be made again, since {listed(swapped)}"
         has_options = trace.question.choices or any(r.multiple_choice for r in trace.rounds)
         if self.comparison_rules != RULES_VERSION and not has_options:
             return f"the gate must be made again, since other rules compared its answers: {REGRADE}"
@@ -243,9 +260,17 @@ class Gate(Record, VersionedFile):
             faults = ["it is of fields"]
         elif field is not None and field not in self.fields:
             faults = ["it had no labels of this field"]
+        elif field is None and self.kinds and kind_of_question(trace) not in self.kinds:
+            faults = [f"it is of questions {_KIND_WORDS[self.kinds[0]]}"]
         else:
             faults = self.outside(trace)
         return f"outside the gate's calibration: {'; '.join(faults)}" if faults else None
+
+
+def kind_of_question(trace: Trace) -> Kind:
+    """Say whether a plain answer was one of the question's options, or free-form."""
+    pooled_options = trace.rounds and trace.rounds[0].multiple_choice  # `pool` keeps no question
+    return "options" if trace.question.choices or pooled_options else "free-form"
 
 
 def read_signals(trace: Trace, names: Sequence[str], over: Over) -> list[float]:

@@ -1,11 +1,12 @@
 """The questions that a fit or a guarantee may rest on: labelled, unseen and independent ones."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from cusp_agents.metrics.ranking import Flags
-from cusp_agents.records import Question
+from cusp_agents.records import Question, Served
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.store import Run
 from cusp_agents.store.independence import content_key
@@ -16,6 +17,7 @@ from cusp_agents.store.table import RunTable
 from cusp_agents.support.seeds import fingerprint
 
 _HASH_DIGITS = 8
+_RECENT = 20
 
 
 def read_intact(run: Run | str | Path, extras: Extras = NO_EXTRAS) -> RunTable:
@@ -64,6 +66,23 @@ def seen_by_fit(table: RunTable) -> Flags:
 def randomly_labelled(table: RunTable) -> Flags:
     """Find the questions whose golds are a random sample, and were not picked for labelling."""
     return table.labelled & ~table.selected
+
+
+def made_by_current_versions(table: RunTable) -> tuple[list[Served], Flags]:
+    """Find the version that last served each model, and the questions that no other answered.
+
+    The table needs the extra "served": each trace's `position` and `served`.
+    """
+    found: list[tuple[int, list[Served]]] = table.extra("served")
+    history: dict[tuple[str, str], list[Served]] = defaultdict(list)
+    for _, served in sorted(found):
+        for each in served:
+            if each.role_key != "gate.escalation":  # which speaks only after a gate
+                history[each.role_key, each.model].append(each)
+    # The commonest of the last few, as a fallback may have given the very last.
+    current = {Counter(each[-_RECENT:]).most_common(1)[0][0] for each in history.values()}
+    others = {each for versions in history.values() for each in versions} - current
+    return sorted(current), np.array([others.isdisjoint(served) for _, served in found], np.bool_)
 
 
 def one_of_each_group(table: RunTable, among: Flags, seed: int = 0) -> Indices:

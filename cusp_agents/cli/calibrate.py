@@ -93,6 +93,8 @@ def _lines(found: "Calibration", risk: float) -> Iterator[str]:
         )
     if found.seen:
         yield f"{found.seen:,} questions are left out, as the run's fit was fitted on them."
+    if found.superseded:
+        yield f"{found.superseded:,} questions are left out, as a model has changed since them."
     if (gate := found.gate) is None:
         yield f"Cannot certify a risk of {risk:g} with {found.signal}, so there is no gate."
         if found.more_needed:

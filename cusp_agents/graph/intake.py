@@ -202,7 +202,10 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
         turn = GraphTurn.begin(team.scenario, state.get("id"), in_chat=True) if in_chat else None
         asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
         start = {"instruction": "", "instructions": {}, "step": 0, "wave": 0, "asking": []}
-        cleared = dict.fromkeys((*_CLEARED, *_OUTCOME)) | {"degraded_rounds": 0}
+        cleared = dict.fromkeys((*_CLEARED, *_OUTCOME)) | {
+            "degraded_rounds": 0,
+            "cusp_served": None,
+        }
         return start | cleared | asked | {"cusp_turn": turn and turn.model_dump(mode="json")}
 
     return Node(step, "intake")

@@ -16,6 +16,7 @@ from langgraph.runtime import get_runtime
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
+from cusp_agents.backends.findings import collect_findings
 from cusp_agents.consensus.opinions import unwrap
 from cusp_agents.errors import InputError
 from cusp_agents.plans import Plan, RoundPlan, Samples
@@ -56,6 +57,13 @@ def merge_turn(known: Json | None, new: Json | None) -> Json:
     return {**known, "spent": [*known["spent"], *new["spent"]]}
 
 
+def merge_served(known: list[list[str]] | None, new: list[list[str]] | None) -> list[list[str]]:
+    """Add the versions that have answered. None clears them."""
+    if new is None:
+        return []
+    return [list(each) for each in sorted({*map(tuple, known or ()), *map(tuple, new)})]
+
+
 class CuspState(TypedDict, total=False):
     """What the CUSP node reads and writes. Derive your own state from it.
 
@@ -65,6 +73,7 @@ class CuspState(TypedDict, total=False):
         statement: The latest round's winning statement; None if it has no score.
         uncertainty: Its U. Like `conflict`, it is None if the round is degraded or has no score.
         degraded_rounds: How many rounds in a row have been degraded, in this call of the graph.
+        cusp_served: The role, name and version of each model that has answered.
     """
 
     evidence: Annotated[Json, merge_evidence]
@@ -73,6 +82,7 @@ class CuspState(TypedDict, total=False):
     uncertainty: float | None
     conflict: float | None
     degraded_rounds: Annotated[int, UntrackedValue]
+    cusp_served: Annotated[list[list[str]], merge_served]
 
 
 class TeamInput(TypedDict, total=False):
@@ -166,6 +176,7 @@ def trace_of(state: Any) -> Trace:
         answer = _ours(Answer, answer)
     known: Json = {key: str(fields[key]) for key in ("caption", "error") if fields.get(key)}
     known["failed_role"] = fields.get("failed_role")
+    known["served"] = fields.get("cusp_served") or []
     known["decision"] = _ours(Decision, fields.get("decision"))
     return Trace.model_validate(
         {"question": question, "plan": plan_of(fields), "rounds": rounds, "answer": answer, **known}
@@ -223,9 +234,13 @@ class Node(Runnable[Any, Update]):
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Update:
         outer = var_child_runnable_config.set(config or {})
         try:
-            return await self.step(input)
+            with collect_findings(log_notes=True) as found:
+                update = await self.step(input)
         finally:
             var_child_runnable_config.reset(outer)
+        if found.served and isinstance(update, dict):
+            return {"cusp_served": [list(each) for each in sorted(found.served)], **update}
+        return update
 
 
 class Route(Runnable[Any, list[str]]):

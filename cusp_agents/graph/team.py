@@ -172,7 +172,8 @@ class Team:
         """
         if self.gate is None or trace.decision or trace.error:
             return trace
-        return apply_decision(trace, self.gate.decide(trace, otherwise))
+        judged = trace.model_copy(update={"served": []}) if self.scenario.allow_changes else trace
+        return apply_decision(trace, self.gate.decide(judged, otherwise))
 
     def function(self, name: str) -> object:
         """Load what stands behind a subagent that is no model."""

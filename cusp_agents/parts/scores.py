@@ -53,6 +53,7 @@ def field_traces(trace: Trace) -> dict[str, Trace]:
             answer=None if withheld else own,
             decision=decided and decided.model_copy(update={"proposed": own if withheld else None}),
             error=trace.error,
+            served=trace.served,
         )
     return found
 

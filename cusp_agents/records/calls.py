@@ -13,7 +13,13 @@ Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answe
 
 
 class Draw(Record):
-    """One reply of a model. Only a draw whose status is "ok" can be read."""
+    """One reply of a model. Only a draw whose status is "ok" can be read.
+
+    Attributes:
+        served: The version that really answered, as the server names it, or its digest.
+        system_fingerprint: The server's setup. It varies among a provider's machines.
+        notes: What could not be done as it was asked, for the user to read.
+    """
 
     status: DrawStatus = "ok"
     text: str = ""
@@ -25,6 +31,23 @@ class Draw(Record):
     output_tokens: int = 0
     seconds: float = 0.0  # the draws of one batch share its time and its input tokens
     sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
+    reasoned: bool = Field(False, exclude_if=not_)
+    served: str | None = Field(None, exclude_if=not_)
+    system_fingerprint: str | None = Field(None, exclude_if=not_)
+    notes: list[str] = Field([], exclude_if=not_)
+
+
+class Served(NamedTuple):
+    """The version that answered for the model of a role. An alias can move without notice."""
+
+    role_key: str
+    model: str
+    version: str
+
+    @classmethod
+    def of(cls, role_key: str, model: str, draws: Iterable[Draw]) -> set["Served"]:
+        """Collect the versions that `draws` name."""
+        return {cls(role_key, model, draw.served) for draw in draws if draw.served}
 
 
 class Price(NamedTuple):

@@ -10,6 +10,7 @@ from pydantic import (
 )
 
 from cusp_agents.records.base import Record
+from cusp_agents.records.calls import Served
 from cusp_agents.support.secrecy import scrubbed, storable
 
 # Settings that are written out with only the harmless values of their options.
@@ -57,10 +58,12 @@ class Manifest(Record):
     gate: str = ""  # hash of the gate file, if the scenario has one
     replay: StoredSettings = {}  # what `cusp replay` changed; empty for any other run
     models: list[ModelInfo] = []
+    served: list[Served] = Field([], exclude_if=not_)  # the versions that have answered
     code: dict[str, str] = {}  # by table, a hash of the user's own code in it
     data: DataInfo = DataInfo()
     notes: list[ScrubbedText] = []  # shown with every report of the run
     allowed_changes: list[str] = Field([], exclude_if=not_)  # those notes that are of a change
+    learnt: list[str] = Field([], exclude_if=not_)  # those notes that its draws brought
     unusable: dict[str, list[str]] = {}  # by table, the questions on which it stopped the run
     mended: list[int] = Field([], exclude_if=not_)  # offsets of damaged traces that were redone
 

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, computed_field
 from cusp_agents.health import Health
 from cusp_agents.plans import Plan
 from cusp_agents.records.base import Record
-from cusp_agents.records.calls import Role, Usage
+from cusp_agents.records.calls import Role, Served, Usage
 from cusp_agents.records.rounds import Answer, Round
 from cusp_agents.support import display
 
@@ -97,6 +97,7 @@ class Trace(Record):
     decision: Decision | None = None
     error: str | None = None  # why the question could not be finished
     failed_role: Role | None = Field(None, exclude_if=not_)  # whose failure that was
+    served: list[Served] = Field([], exclude_if=not_)  # the versions that answered
     usage: dict[str, Usage] = Field(default_factory=dict)  # by role
     seconds: float = 0.0
     # a run's reader adds them

@@ -25,6 +25,7 @@ class Family(Settings):
         wrappers: The marks that open and close reasoning.
         token_field: What an OpenAI-compatible server calls the token limit.
         refuses: Settings that are left out of every request.
+        ignores: Settings that have no effect though no error says so. They are left out too.
         least_reasoning: The lowest reasoning effort that the models accept.
         reasoning_room: Tokens added to every limit, as reasoning counts against it.
         prefill: Whether the models continue a forced opening.
@@ -34,6 +35,7 @@ class Family(Settings):
     wrappers: tuple[Wrapper, ...] = ()
     token_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     refuses: tuple[Refusable, ...] | None = None
+    ignores: tuple[Refusable, ...] | None = None
     least_reasoning: Literal["none", "minimal", "low", "medium", "high"] | None = None
     reasoning_room: int | None = Field(None, ge=0, le=131_072)
     prefill: bool | None = None

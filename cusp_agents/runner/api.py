@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cusp_agents.backends.findings import collect_findings
 from cusp_agents.backends.images import ImageSource
 from cusp_agents.backends.pages import prepare_images
 from cusp_agents.datasets import Dataset, Item
@@ -150,7 +151,10 @@ async def aask(
         for warning in warnings + team.gate_changes(models):
             observer.note(warning)
         observer.started(1, 0)
-        trace = await solver.solve(Work(asked, images), None)
+        with collect_findings() as found:
+            trace = await solver.solve(Work(asked, images), None)
+        for note in sorted(found.notes.difference(warnings)):
+            observer.note(note)
         observer.finished(trace)
         return trace
     finally:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cusp_agents import errors
+from cusp_agents.backends.ollama import server_url
 from cusp_agents.cache.store import CacheStore, RayCache
 from cusp_agents.errors import InputError, MissingExtra, ServerDown
 from cusp_agents.graph import Team
@@ -40,7 +41,7 @@ def worker_scenario(team: Team, workers: int, neighbours: int) -> Scenario:
     parts = {}
     for table, spec in team.scenario.model_specs().items():
         if spec.backend != "embedded":
-            urls = spec.url or ["localhost" if spec.backend == "ollama" else ""]
+            urls = spec.url or [server_url(None) if spec.backend == "ollama" else ""]
             local = all(any(name in url for name in _LOOPBACK) for url in urls)
             each = team.backends[table].concurrency // len(urls)
             parts[f"{table}.concurrency"] = max(1, each // (neighbours if local else workers))
@@ -135,6 +136,13 @@ class RaySolver:
     def __init__(self, team: Team, address: str, workers: int | None = None) -> None:
         if not team.portable:
             raise InputError("Ray workers build the team from its scenario: name every part there")
+        if address.startswith("ray://") or (
+            address == "auto" and os.environ.get("RAY_ADDRESS", "").startswith("ray://")
+        ):
+            raise InputError(
+                "Ray Client (ray://) cannot stream a worker's draws: "
+                "run the command on a node of the cluster, with --ray auto"
+            )
         self._ray = ray = _import_ray()
         self._owns_connection = not ray.is_initialized()
         if self._owns_connection:

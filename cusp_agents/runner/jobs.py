@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -128,6 +129,7 @@ class DatasetPass:
         self._job = job
         self._solver = solver
         self._observer = observer
+        self._note = cache(observer.note)  # a check and a draw may bring the same one
         self._fail_fast = FailFast(scenario.patience)
         self._keeper = BudgetKeeper(solve or solver.solve, job.budget, job.folder, job.team.prices)
         manifest = manifest_of(job.team, dataset.info)
@@ -135,7 +137,7 @@ class DatasetPass:
             job.folder,
             manifest.model_copy(update={"notes": list(dataset.notes)}),
             allow_changes=scenario.allow_changes,
-            note=observer.note,
+            note=self._note,
         )
 
     async def record(self, choose: Callable[[Queue], Queue] | None = None) -> Run:
@@ -190,8 +192,8 @@ class DatasetPass:
         warnings = [warning for model in models for warning in model.warnings]
         if not isinstance(dataset, OneQuestion):  # which is its own trial
             warnings += await self._solver.preflight(shape)
-        for warning in dict.fromkeys(warnings):
-            self._observer.note(warning)
+        for warning in warnings:
+            self._note(warning)
         return models
 
     def _begin(self, models: list[ModelInfo]) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
+from cusp_agents.backends.findings import collect_findings
 from cusp_agents.backends.images import prepare_image
 from cusp_agents.cache.draws import DrawCache
 from cusp_agents.cache.keys import trial_key
@@ -175,13 +176,15 @@ class Check(Record):
 async def _check_model(team: Team, table: str, shape: Shape) -> Check:
     try:
         info = await team.describe(table, images=shape.images)
-        fault = await try_role(team, table, shape)
+        with collect_findings() as found:
+            fault = await try_role(team, table, shape)
     except CuspError as error:
         return Check(part=table, status=_STATUSES.get(type(error), "failed"), detail=str(error))
     if fault:
         return Check(part=table, status="failed", detail=fault.cause)
+    warnings = [*info.warnings, *sorted(found.notes.difference(info.warnings))]
     server = " ".join(filter(None, [info.backend, info.server_version]))
-    return Check(part=table, detail=f"{info.model} ({server})", warnings=info.warnings)
+    return Check(part=table, detail=f"{info.model} ({server})", warnings=warnings)
 
 
 def _check_data(team: Team) -> tuple[Check, Shape]:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from langsmith import tracing_context
 
 from cusp_agents import telemetry
+from cusp_agents.backends.findings import collect_findings
 from cusp_agents.backends.images import Image
 from cusp_agents.cache import keys
 from cusp_agents.cache.draws import DrawCache, using_cache
@@ -114,14 +115,15 @@ class LocalSolver:
         self._advanced = observer.advanced if observer and watching else None
         self._outages = outages
         self._store = cache or (Cache(team.scenario.cache) if team.scenario.cache else None)
-        self._fingerprints: dict[object, str] | None = None
+        self._draw_cache: DrawCache | None = None
 
     async def _cache(self, bypass_cache: tuple[str, ...] = ()) -> DrawCache | None:
         if self._store is None:
             return None
-        if self._fingerprints is None:
-            self._fingerprints = await _fingerprints(self._team, outages=self._outages)
-        return DrawCache(self._store, self._fingerprints, bypass_cache)
+        if self._draw_cache is None:
+            fingerprints = await _fingerprints(self._team, outages=self._outages)
+            self._draw_cache = self._draw_cache or DrawCache(self._store, fingerprints)
+        return replace(self._draw_cache, bypass_cache=bypass_cache)
 
     async def check(self, *, images: bool) -> list[ModelInfo]:
         return await self._team.check(images=images, outages=self._outages)
@@ -147,11 +149,12 @@ class LocalSolver:
         given |= {"choices": question.choices, "hint": question.hint}
         asked = question.model_dump(include={"id", "text", "choices"})
         state: Mapping[str, Any] = {}
-        async for values in self._graph.astream(given, stream_mode="values"):
-            state = {**fields_of(values), "asked": asked}
-            if self._advanced:
-                self._advanced(graded(trace_of({"answer": None, **state}), question))
-        trace = trace_of(state or {"asked": asked})
+        with collect_findings() as found:  # a user's nodes may call the team's models too
+            async for values in self._graph.astream(given, stream_mode="values"):
+                state = {**fields_of(values), "asked": asked}
+                if self._advanced:
+                    self._advanced(graded(trace_of({"answer": None, **state}), question))
+        trace = trace_of({**state, "asked": asked, "cusp_served": sorted(found.served)})
         if not (trace.rounds or trace.error or trace.answer):
             raise ScenarioError("the graph logged no round: its output needs CuspState's keys")
         return self._team.apply_gate(trace)  # a user's graph may have no gate node

@@ -24,11 +24,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(ge=0, le=5)]
 Tokens = Annotated[int, Field(ge=1, le=limits.REPLY_TOKENS)]
 
+_API_VERSION = re.compile(r"\?api-version=[\w.-]+$")  # Azure's
 _SECRET_KEY = re.compile(r"(api_?key|password|secret|authorization|(^|_)token)$", re.IGNORECASE)
 
 T = TypeVar("T")
 
-PROVIDERS = ("anthropic", "embedded", "gemini", "ollama", "openai", "openrouter")
+PROVIDERS = ("anthropic", "azure", "embedded", "gemini", "ollama", "openai", "openrouter")
 _KEY = "OPENAI_API_KEY"
 _WRAPPED = ("bound", "runnable")
 
@@ -128,8 +129,10 @@ class ModelSpec(Settings):
     def _refuse_secrets(self) -> Self:
         """Refuse a secret, since a scenario is stored in every run."""
         remedy = "put the key in an environment variable and name that in api_key_env"
-        if any("@" in url or "?" in url for url in self.url):
-            raise ValueError(f"a url may hold no credentials and no query: {remedy}")
+        if any("@" in url or "?" in _API_VERSION.sub("", url) for url in self.url):
+            raise ValueError(
+                f"a url may hold no credentials and no query but api-version: {remedy}"
+            )
         if keys := _secret_keys(self.options):
             raise ValueError(f"the option '{keys[0]}' looks like a secret: {remedy}")
         remember_options(self.options)

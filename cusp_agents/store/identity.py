@@ -5,7 +5,8 @@ identity only where it departs from what a release without it did, so a new sett
 and no gate.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,7 +15,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
-from cusp_agents.records import DataInfo, Manifest, ModelInfo
+from cusp_agents.records import DataInfo, Manifest, ModelInfo, Served
 from cusp_agents.scenario import Scenario, ScoreSettings
 from cusp_agents.store.migrations import (
     Migration,
@@ -73,6 +74,7 @@ class RunIdentity:
         settings: The settings that shape results, and the hash of each prompt.
         code: By role, a hash of the user's own code.
         models: What each backend said of its model.
+        served: The versions that the replies named.
         gate: The hash of the gate file.
         defaults: What a key stands for where `settings` lack it.
     """
@@ -80,6 +82,7 @@ class RunIdentity:
     settings: FlatSettings = field(default_factory=dict)
     code: Mapping[str, str] = field(default_factory=dict)
     models: Sequence[ModelInfo] = ()
+    served: Collection[Served] = ()
     gate: str = ""
     data: DataInfo = field(default_factory=DataInfo)
     defaults: FlatSettings = field(default_factory=dict, repr=False)
@@ -112,6 +115,7 @@ class RunIdentity:
             manifest.prompts,
             code=manifest.code,
             models=manifest.models,
+            served=manifest.served,
             gate=manifest.gate,
             data=manifest.data,
         )
@@ -153,7 +157,11 @@ class RunIdentity:
             prompts=_changed_values(prompts, before, after),
             gate=self.gate != now.gate,
             data=_changed_data(self.data, now.data),
-            drift=_edited_code(self.code, now.code) + _replaced_weights(self.models, now.models),
+            drift=[
+                *_edited_code(self.code, now.code),
+                *_replaced_weights(self.models, now.models),
+                *_replaced_versions(self, now.served),
+            ],
         )
 
     def kept_defaults(self, settings: Settings) -> dict[str, object]:
@@ -258,3 +266,23 @@ def _replaced_weights(before: Sequence[ModelInfo], now: Sequence[ModelInfo]) -> 
             revision = model.revision[:12]
             changes.append(f"there is another revision of '{model.model}' (it is now {revision})")
     return changes
+
+
+def _replaced_versions(before: RunIdentity, now: Collection[Served]) -> list[str]:
+    """Where `before` has no reply of a role to go by, the digest of its model will do."""
+    changes = []
+    for role_key, model, version in sorted(now):
+        known = {
+            each.version
+            for each in before.served
+            if (each.role_key, each.model) == (role_key, model)
+        }
+        known = known or {m.revision for m in before.models if m.model == model and m.revision}
+        if known and version not in known:
+            was = " or ".join(sorted(map(_short, known)))
+            changes.append(f"'{model}' is served by {_short(version)} in place of {was}")
+    return list(dict.fromkeys(changes))
+
+
+def _short(version: str) -> str:
+    return version[:12] if re.fullmatch(r"[0-9a-f]{40,}", version) else version

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from cusp_agents.backends.base import Backend, Request, Wrapper
+from cusp_agents.backends.findings import note_findings
 from cusp_agents.backends.images import Image
 from cusp_agents.records import Call, Draw, Event, Grouping, Prices, Slot, Usage, Verdict
 
@@ -130,9 +131,15 @@ class JournalledBackend(Wrapper):
         self._model = model
 
     async def draw(self, request: Request) -> list[Draw]:
-        if (journal := current_journal()) is None:
-            return await self.inner.draw(request)
-        slot = request.slot or Slot(item="", role="subagent")
+        slot, journal = request.slot or Slot(item="", role="subagent"), current_journal()
+        if journal is None:
+            draws = await self.inner.draw(request)
+        else:
+            draws = await self._draw(request, slot, journal)
+        note_findings(slot.role_key, self._model, draws)
+        return draws
+
+    async def _draw(self, request: Request, slot: Slot, journal: Journal) -> list[Draw]:
         request = replace(request, slot=(slot := slot.model_copy(update={"item": journal.item})))
         key = request.key(self._model)
         draws = {s.number: draw for s in request.draws if (draw := journal.draw(key, s.number))}

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from cusp_agents.backends.images import Image
 from cusp_agents.errors import InputError, RunError, StorageError
-from cusp_agents.records import Event, Manifest, ModelInfo, Question, Trace
+from cusp_agents.records import Call, Event, Manifest, ModelInfo, Question, Served, Trace
 from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.store.files import FORMAT_VERSION, Layout, append_line, flush_to_disk, replace_file
 from cusp_agents.store.identity import OVERRIDE, RunIdentity
@@ -102,6 +102,8 @@ class Recorder:
         earlier: The run as it was found, or None if the folder held none.
     """
 
+    _stops_at_new_version = True
+
     def __init__(
         self,
         path: str | Path,
@@ -138,7 +140,7 @@ class Recorder:
             self.earlier = Run(self.path)
             drift = self._compare(self.earlier)
             self._stored = self.earlier.manifest
-            self.manifest = _continued(self.earlier.manifest, self.manifest)
+            self.manifest = _continued(self.earlier, self.manifest)
             self.permit(drift)
 
     def _compare(self, run: Run) -> list[str]:
@@ -156,8 +158,7 @@ class Recorder:
                 f"{run.path} holds another run's replay, or one of other members or "
                 "samples: choose a new folder"
             )
-        # A role that has given nothing at all may be changed, as none of its replies is kept.
-        silent = tuple(f"{role}." for role, ids in before.unusable.items() if len(ids) == len(run))
+        silent = tuple(f"{role}." for role in _silent_roles(run))
         then, is_now = (
             RunIdentity.of_run(manifest).only(lambda key: not f"{key}.".startswith(silent))
             for manifest in (before, now)
@@ -231,9 +232,34 @@ class Recorder:
             self._writer.add_image(image)
 
     def add_event(self, event: Event) -> None:
-        """Store a call or a batch of verdicts."""
+        """Store a call or a batch of verdicts. One from another version needs permission."""
+        if isinstance(event, Call):
+            self._note_versions(event)
+            self._note_learnt([note for draw in event.draws.values() for note in draw.notes])
         self.save()
         self._writer.add_event(event)
+
+    def _note_versions(self, call: Call) -> None:
+        known = self.manifest.served
+        if new := Served.of(call.slot.role_key, call.model, call.draws.values()).difference(known):
+            changes = RunIdentity(served=known).compare(RunIdentity(served=new)).drift
+            if self._stops_at_new_version and not any(
+                draw.sent.get("fallbacks") for draw in call.draws.values()
+            ):
+                self.permit(changes)
+            else:
+                for change in changes:
+                    self.note_change(f"The run went on, though {change}")
+            self.update(served=sorted([*known, *new]))
+
+    def _note_learnt(self, notes: list[str]) -> None:
+        for note in dict.fromkeys(notes):
+            if note not in self.manifest.learnt:
+                if self._note is not None:
+                    self._note(note)
+                self.update(
+                    notes=_joined(self.manifest.notes, [note]), learnt=[*self.manifest.learnt, note]
+                )
 
     def add_trace(self, trace: Trace) -> None:
         """Store a finished question, in place of any of the same id."""
@@ -251,6 +277,7 @@ class SharedRecorder(Recorder):
     line, and readers make up for a missing line of the index.
     """
 
+    _stops_at_new_version = False  # it must go on serving; a gate holds its answers back
     _labels_size = 0
     _labelled: frozenset[str] = frozenset()
 
@@ -295,8 +322,14 @@ class SharedRecorder(Recorder):
             add_labels(run, [Label(id=question.id, withdrawn=True, fields=fields, origin=origin)])
 
 
-def _continued(before: Manifest, now: Manifest) -> Manifest:
+def _silent_roles(run: Run) -> list[str]:
+    """A role that has given nothing at all may be changed, as none of its replies is kept."""
+    return [role for role, ids in run.manifest.unusable.items() if len(ids) == len(run)]
+
+
+def _continued(run: Run, now: Manifest) -> Manifest:
     """Return the manifest to go on under: today's, with all that the run has gathered."""
+    before = run.manifest
     total = max(before.data.total or 0, now.data.total or 0) or None
     return now.model_copy(
         update={
@@ -304,7 +337,9 @@ def _continued(before: Manifest, now: Manifest) -> Manifest:
             "comparison_rules": before.comparison_rules,
             "agents": before.agents,
             "models": before.models,
-            "notes": _joined(now.notes, before.allowed_changes),
+            "notes": _joined(now.notes, before.allowed_changes + before.learnt),
+            "learnt": before.learnt,
+            "served": [each for each in before.served if each.role_key not in _silent_roles(run)],
             "allowed_changes": before.allowed_changes,
             "unusable": before.unusable,
             "mended": before.mended,

@@ -53,7 +53,7 @@ async def test_a_passing_fault_is_retried_once(server, kind, fault):
         (Fault(content=None), "empty"),
         (Fault(content="<think>It may be A"), "empty"),
         (Fault(content="<think>A</think>"), "empty"),
-        (Fault(content="It is a", finish="length"), "cut_off"),
+        (Fault(content="It is a", finish="length", thought=""), "cut_off"),
     ],
 )
 async def test_a_bad_reply_keeps_its_status_and_is_not_retried(server, kind, fault, status):
@@ -82,7 +82,7 @@ async def test_the_servers_wait_is_honoured_up_to_a_cap(server, monkeypatch, kin
         waits.append(seconds)
 
     monkeypatch.setattr(retry, "AsyncRetrying", lambda **given: retrying(sleep=sleep, **given))
-    server.faults.append(Fault(429, {"error": "slow down"}, headers))
+    server.faults.append(Fault(503, {"error": "busy"}, headers))
     assert (await backend_on(server, kind).draw(HELLO))[0].status == "ok"
     assert waits == [wait]
 

@@ -60,6 +60,7 @@ def test_probabilities_are_read_at_the_token_that_is_the_answer(tokens):
         ([("B", {"B": 0.02, "The": 0.9})], "no option letter"),
         ([("B", {})], "no probabilities"),
         ([("B", {"B": 0.6})], "no probabilities"),
+        ([("Answer", {"Answer": 0.9, "It": 0.1}), ":", " B"], "no probabilities"),  # speculative
         ([], "no probabilities"),
     ],
 )

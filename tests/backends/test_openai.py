@@ -8,6 +8,7 @@ from cusp_agents.store.journal import Journal, JournalledBackend
 from tests.loopback import Fault
 
 DRAWS = (Sampling(0, 0.1, 5), *(Sampling(number, 0.9, number) for number in range(1, 5)))
+NO_REASONING = {"reasoning_effort": "none"}
 
 
 def openai(loopback, **options):
@@ -22,12 +23,19 @@ def openai(loopback, **options):
         (
             "vllm",
             {},
+            {"max_tokens": 9, "top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1}
+            | NO_REASONING,
+        ),
+        (
+            "sglang",
+            {},
             {"max_tokens": 9, "top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1},
         ),
         (
             "llamacpp",
             {},
-            {"max_tokens": 9, "top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1},
+            {"max_tokens": 9, "top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1}
+            | NO_REASONING,
         ),
         (
             "someone",
@@ -73,7 +81,7 @@ async def test_a_refused_temperature_is_left_out_and_a_refused_value_stops_the_w
     backend = refusing("`temperature` is deprecated for this model.")
     draws = await backend.draw(Request("Hi")) + await backend.draw(Request("Hi"))
     assert [(draw.status, "temperature" in draw.sent) for draw in draws] == [("ok", False)] * 2
-    assert len(server.bodies) == 3
+    assert len(server.bodies) == 4  # the second asked whether reasoning was the cause
     assert "without a temperature" in (await backend.describe()).warnings[-1]
     with pytest.raises(BackendUnavailable, match=r'omit = \["temperature"\]'):
         await refusing("temperature must be above 0.5").draw(Request("Hi"))
@@ -121,8 +129,9 @@ async def test_choices_that_were_paid_for_are_stored_when_the_next_request_is_re
 
 
 @pytest.mark.parametrize("service", SERVICES.values(), ids=SERVICES)
-async def test_a_service_needs_its_usual_key_and_no_url(monkeypatch, service):
+async def test_a_service_needs_its_usual_key_and_no_url(monkeypatch, server, service):
     monkeypatch.delenv(service.key_variable, raising=False)
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url)
     with pytest.raises(AccessDenied, match=f"export {service.key_variable}="):
         await connect(ModelSpec(backend=service.server, model="m")).describe()
 

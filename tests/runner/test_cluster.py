@@ -6,7 +6,7 @@ import pytest
 from cusp_agents import Plan, RoundPlan, Team, build_graph, run
 from cusp_agents.errors import InputError, ModelMissing
 from cusp_agents.runner import Observer
-from cusp_agents.runner.cluster import _import_ray, worker_scenario
+from cusp_agents.runner.cluster import RaySolver, _import_ray, worker_scenario
 from cusp_agents.scenario import Scenario
 from tests.teams import scenario_table, scripted_team, stored_draws, timeless, write_questions
 
@@ -90,3 +90,16 @@ def test_workers_share_the_drivers_cache(cluster, tmp_path, server, questions):
     spread = run(scenario, data=questions, out=tmp_path / "ray", ray=cluster, workers=1)
     alone = run(scenario, data=questions, out=tmp_path / "alone")
     assert (len(server.bodies), timeless(spread)) == (6 * 15 + 3, timeless(alone))
+
+
+@pytest.mark.parametrize(("host", "share"), [("gpu-box", 2), ("0.0.0.0:1234", 4)])
+def test_ollama_host_decides_who_shares_a_server(monkeypatch, host, share):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    team = Team(Scenario.model_validate(scenario_table({"concurrency": 8})))
+    assert worker_scenario(team, workers=4, neighbours=2).captioner.concurrency == share
+
+
+def test_a_ray_client_address_is_refused(server):
+    team = Team(Scenario.model_validate(scenario_table({})))
+    with pytest.raises(InputError, match="--ray auto"):
+        RaySolver(team, server.url.replace("http", "ray"))
