@@ -144,7 +144,7 @@ class ValueShape:
 
     @property
     def _is_list(self) -> bool:
-        return self.keyword("type") == "array"
+        return any(schema.get("type") == "array" for schema in self.schemas)
 
     def _readings(self, value: Any) -> Iterator[Any]:
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
