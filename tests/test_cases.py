@@ -35,7 +35,7 @@ def agrees(found, wanted):
             return all(checks[name](value) for name, value in wanted.items())
         return found is not None and all(agrees(found.get(k), v) for k, v in wanted.items())
     if isinstance(wanted, list):
-        return found == wanted
+        return found is not None and len(found) == len(wanted) and all(map(agrees, found, wanted))
     if isinstance(wanted, str):
         return str(found).rstrip(".").lower() == wanted.rstrip(".").lower()
     return found is wanted if None in (found, wanted) else found == pytest.approx(wanted, abs=0.02)
