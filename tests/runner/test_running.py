@@ -137,7 +137,8 @@ def test_a_replay_uses_the_judge_that_it_records(tmp_path, questions, server):
     (tmp_path / "judge.jinja").write_text('Mine: {{ premise }} {{ hypothesis }} "entails"')
     model = server.model("openai")
     table = scenario_table(model, rounds=1, prompts=str(tmp_path))
-    scenario = Scenario.model_validate(table | {"judge": {"kind": "llm", "model": "m", **model}})
+    judge = {"kind": "llm", "model": "m", "compare": "members", **model}
+    scenario = Scenario.model_validate(table | {"judge": judge})
     source = run(scenario, data=questions, out=tmp_path / "run", limit=1)
     server.bodies.clear()
     replay(source, tmp_path / "same")

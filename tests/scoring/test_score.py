@@ -40,6 +40,7 @@ def test_out_makes_a_run_for_eval_and_show_and_prints_the_same(cusp, tmp_path):
 def test_free_form_samples_use_the_judge_that_is_named(cusp, tmp_path, server):
     file = write(tmp_path / "s.jsonl", {"id": 1, "samples": {"a": "It is red", "b": "So red"}})
     judge = ["--judge", "llm", "--judge-model", "m", "--set", f"judge.url={server.url}"]
+    judge += ["--set", "judge.compare=members"]
     found = [
         json.loads(cusp("score", file, "--json", *more)[1])["conflict"] for more in ([], judge)
     ]
