@@ -26,16 +26,19 @@ if TYPE_CHECKING:
         route_on,
         trace_of,
     )
-    from cusp_agents.parts.scores import field_scores
+    from cusp_agents.parts.scores import claim_scores, field_scores
     from cusp_agents.plans import Plan, RoundPlan
     from cusp_agents.records import Trace
     from cusp_agents.replies import read_choice
     from cusp_agents.runner import (
+        CheckResult,
         aask,
+        acheck,
         adoctor,
         areplay,
         arun,
         ask,
+        check,
         doctor,
         estimate,
         replay,
@@ -50,6 +53,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Aggregator",
     "AnswerSets",
+    "CheckResult",
     "CuspError",
     "CuspState",
     "Fit",
@@ -63,6 +67,7 @@ __all__ = [
     "Team",
     "Trace",
     "aask",
+    "acheck",
     "adoctor",
     "apool",
     "areplay",
@@ -71,6 +76,8 @@ __all__ = [
     "build_graph",
     "calibrate",
     "calibrate_sets",
+    "check",
+    "claim_scores",
     "compare",
     "cusp_node",
     "doctor",
@@ -93,7 +100,7 @@ __all__ = [
 
 _HOMES = {
     "replies": ("read_choice",),
-    "parts.scores": ("field_scores",),
+    "parts.scores": ("claim_scores", "field_scores"),
     "consensus": ("Aggregator", "PoolResult", "apool", "pool"),
     "calibration.fits": ("fit",),
     "calibration.gate": ("Gate",),
@@ -108,11 +115,14 @@ _HOMES = {
     "signals": ("signal",),
     "records": ("Trace",),
     "runner": (
+        "CheckResult",
         "aask",
+        "acheck",
         "adoctor",
         "areplay",
         "arun",
         "ask",
+        "check",
         "doctor",
         "estimate",
         "replay",

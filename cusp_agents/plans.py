@@ -12,6 +12,7 @@ from cusp_agents.support.validation import Settings
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
 Opinions = Literal["sampled", "exact", "both", "auto"]
 HandBack = Literal["representative", "separate", "nothing"]
+SupportKind = Literal["examination", "replies"]
 Answerer = Literal["orchestrator", "pool"]
 
 # A scenario's keys that stand for a list of round plans.
@@ -28,7 +29,7 @@ class Condition(Settings):
 class RoundPlan(Settings):
     """What happens in one round. `docs/protocols.md` describes each key."""
 
-    asks: Literal["instruction", "question", "evidence"] = "instruction"
+    asks: Literal["instruction", "question", "evidence", "claims"] = "instruction"
     sees: list[Literal["caption", "evidence", "classes"]] = []
     members: list[str] = []  # all of them, if empty
     classes: Literal["meaning", "options"] = "meaning"  # "options" where it asks the question
@@ -40,6 +41,10 @@ class RoundPlan(Settings):
     probe: bool = False
     only_if: Condition | None = None
     weight: float = Field(0.0, ge=0, le=1e6)  # of its pool in the answer
+    # The keys of a round that asks about claims.
+    examines: Literal["reply", "handed_back"] = Field("reply", exclude_if="reply".__eq__)
+    support: SupportKind = Field("examination", exclude_if="examination".__eq__)
+    opposites: bool = Field(True, exclude_if=bool)
 
     @model_validator(mode="before")
     @classmethod
@@ -55,6 +60,10 @@ class RoundPlan(Settings):
             raise ValueError(
                 'exact opinions need options to weigh: use kind = "static", or classes = "options"'
             )
+        if self.asks == "claims" and (self.waves or self.classes == "options"):
+            raise ValueError("a round on claims has no waves and no options: remove them")
+        if self.examines == "handed_back" and self.support == "replies":
+            raise ValueError("what was handed back can only be examined: remove support")
         if self.weight and self.asks != "question":
             raise ValueError('only a round with asks = "question" can have a weight in the answer')
         return self
@@ -63,6 +72,11 @@ class RoundPlan(Settings):
     def needs_caption(self) -> bool:
         """Whether anyone in this round is told the caption."""
         return self.asks == "instruction" or "caption" in self.sees
+
+    @property
+    def checks_reply(self) -> bool:
+        """Whether this round checks a whole reply, claim by claim."""
+        return self.asks == "claims" and self.examines == "reply"
 
     def has(self, member: str) -> bool:
         """Say whether this subagent takes part."""
@@ -91,6 +105,8 @@ class Plan(Settings):
     def _begins(self) -> Self:
         if self.rounds[0].only_if:
             raise ValueError("the first round has no score to go by: remove its only_if")
+        if self.rounds[0].examines == "handed_back":
+            raise ValueError("nothing is handed back before the first round: remove its examines")
         if self.answer_by != "pool" and any(each.weight for each in self.rounds):
             raise ValueError('rounds with a weight need answer_by = "pool"')
         return self
@@ -108,6 +124,10 @@ class Plan(Settings):
             *earlier, last = [RoundPlan(**shared)] * keys.get("rounds", 1)
             choice = keys.get("last_round") == "choice"
             rounds = [*earlier, RoundPlan(classes="options", **shared) if choice else last]
+        if keys.get("long"):
+            if not rounds[-1].checks_reply:
+                rounds = [RoundPlan(asks="claims", support=keys.get("support", "examination"))]
+            return cls(rounds=rounds, answer_by="pool")
         instructed = any(each.asks == "instruction" for each in rounds)
         pooled = not instructed or any(each.weight for each in rounds)
         answer_by = keys.get("answer_by") or ("pool" if pooled else "orchestrator")
@@ -132,6 +152,11 @@ class Plan(Settings):
         return self.output_schema if round_.asks == "question" else None
 
     @property
+    def is_long(self) -> bool:
+        """Whether the answer is a whole reply, with its claims checked."""
+        return self.answer_by == "pool" and self.rounds[-1].checks_reply
+
+    @property
     def needs_orchestrator(self) -> bool:
         """Whether an orchestrator writes instructions or the answer."""
         return self.answer_by == "orchestrator" or any(r.asks == "instruction" for r in self.rounds)
@@ -152,3 +177,4 @@ class Plan(Settings):
 
 
 ONE_ROUND = Plan.of({"kind": "static"})
+AGAINST_REPLIES = Plan.of({"long": True, "support": "replies"})

@@ -16,6 +16,7 @@ from cusp_agents.support.plugins import load_object
 
 COMMANDS = {
     "ask": "ask:command",
+    "check": "check:command",
     "run": "run:run_command",
     "show": "show:command",
     "view": "view:view_command",

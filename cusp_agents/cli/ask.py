@@ -9,6 +9,7 @@ from cusp_agents.cli.options import (
     AllowChanges,
     AsJson,
     FitFile,
+    Long,
     Models,
     Overrides,
     SchemaFile,
@@ -16,7 +17,7 @@ from cusp_agents.cli.options import (
     chosen_scenario,
     with_flags,
 )
-from cusp_agents.cli.output import console, plain, print_json
+from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.errors import CuspError
 
 
@@ -40,12 +41,13 @@ def command(
     sets: SetsFile = None,
     allow_changes: AllowChanges = False,
     schema: SchemaFile = None,
+    long: Long = False,
 ) -> None:
     """Put one question to a team, and watch its rounds."""
     from cusp_agents.backends.pages import prepare_images
 
     # Bad input is refused before the seconds that importing LangGraph takes.
-    settings = with_flags(settings, schema, allow_changes)
+    settings = with_flags(settings, schema, allow_changes, long)
     chosen = chosen_scenario(scenario, model, settings, fit)
     prepared = prepare_images(image or (), chosen.data.max_image_side, chosen.data.pages, question)
     pictures = [page.data for page in prepared]
@@ -53,7 +55,7 @@ def command(
     from cusp_agents.calibration.gate import gate_identity
     from cusp_agents.calibration.sets import AnswerSets
     from cusp_agents.cli.progress import Display, Watching
-    from cusp_agents.parts.scores import field_scores
+    from cusp_agents.parts.scores import part_scores
     from cusp_agents.protocol.roles import RolePrompts
     from cusp_agents.runner import ask
     from cusp_agents.scenario import load_scenario
@@ -77,11 +79,12 @@ def command(
     kept = {"options": answer_sets(trace)} if answer_sets and choice else {}
     if as_json:
         doubt = find_signal("doubt").value(trace)
-        fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
-        scores = {"doubt": doubt} | ({"fields": fields} if fields else {})
+        scores = {"doubt": doubt} | part_scores(trace)
         print_json(trace.model_dump(mode="json") | scores | kept)
     elif kept:
         console().print(plain(f"Answer set  {' | '.join(kept['options'])}"))
+    if not (choice or chosen.plan.is_long or chosen.output_schema or chosen.graph):
+        note("The team was asked for a number or a few words. For a full reply, add --long.")
     if trace.error:
         raise typer.Exit(1)  # the display has said why
     if cause := unanswered(trace):

@@ -29,6 +29,9 @@ SchemaFile = Annotated[
         "--schema", metavar="FILE", help="Answer with objects: JSON Schema, or f.py:Model."
     ),
 ]
+Long = Annotated[
+    bool, typer.Option("--long", help="One member replies in full, and the team checks its claims.")
+]
 SetsFile = Annotated[
     Path | None,
     typer.Option("--sets", metavar="FILE", help="Give answer sets, from `cusp calibrate --sets`."),
@@ -68,13 +71,17 @@ def chosen_source(
     return name or models or "demo", members | fitted | parse_overrides(settings)
 
 
-def with_flags(settings: list[str] | None, schema: str | None, allow_changes: bool) -> list[str]:
-    """Add the settings that `--schema` and `--allow-changes` stand for to the `--set` arguments."""
+def with_flags(
+    settings: list[str] | None, schema: str | None, allow_changes: bool, long: bool = False
+) -> list[str]:
+    """Add the settings that `--schema`, `--allow-changes` and `--long` stand for to `--set`."""
     settings = list(settings or ())
     if schema:
         settings.append(f"output_schema={json.dumps(schema, ensure_ascii=False)}")
     if allow_changes:
         settings.append("allow_changes=true")
+    if long:
+        settings.append("long=true")
     return settings
 
 

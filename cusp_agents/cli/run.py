@@ -10,6 +10,7 @@ from cusp_agents.cli.options import (
     AllowChanges,
     AsJson,
     FitFile,
+    Long,
     Models,
     Overrides,
     RunPath,
@@ -71,6 +72,7 @@ def run_command(
     ] = None,
     allow_changes: AllowChanges = False,
     schema: SchemaFile = None,
+    long: Long = False,
 ) -> None:
     """Run a data set. The same command again resumes the run."""
     from cusp_agents.datasets import load_dataset
@@ -82,7 +84,7 @@ def run_command(
     if trial and not estimate:
         raise InputError("--trial is the size of an estimate's trial: add --estimate")
     seconds = seconds_in(max_time, "--max-time")
-    settings = with_flags(settings, schema, allow_changes)
+    settings = with_flags(settings, schema, allow_changes, long)
     source, overrides = chosen_source(scenario, model, settings, fit)
     if not (grid := grid_of(source, overrides) | dict(map(parse_sweep, sweep or ()))):
         # Bad input is refused before the seconds that importing LangGraph takes.

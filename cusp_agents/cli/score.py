@@ -47,6 +47,9 @@ def command(
     fit: FitFile = None,
     sets: SetsFile = None,
     schema: SchemaFile = None,
+    claims: Annotated[
+        bool, typer.Option("--claims", help="Check each row's reply against its samples.")
+    ] = False,
     aggregator: Annotated[
         str, typer.Option(metavar="RULE", help="uniform, uncertainty, or your own: file.py:Class.")
     ] = "uniform",
@@ -64,6 +67,7 @@ def command(
     flags = {
         "numbered_from": numbered_from,
         "extract": extract,
+        "claims": claims,
         "fit": fit,
         "aggregator": aggregator,
         "output_schema": schema,
@@ -97,8 +101,8 @@ async def _print_results(
                 fail(result.message)
                 continue
             if as_json:
-                names = (n for n in result.__dataclass_fields__ if n != "fields" or result.fields)
-                print_json({name: getattr(result, name) for name in names})
+                values = {name: getattr(result, name) for name in result.__dataclass_fields__}
+                print_json({k: v for k, v in values.items() if v or k not in ("fields", "claims")})
             else:
                 if not totals.questions:
                     print(f"{'id':12}     U      D  doubt         answer")
@@ -112,9 +116,15 @@ def _figures(*signals: float | None) -> str:
 
 
 def _field_lines(result: "Scored") -> Iterator[str]:
-    for name, own in (result.fields or {}).items():
+    """A line for each field, or for each claim that is not supported."""
+    parts = {
+        f"{name}: {own['answer'] or own['error']}": own
+        for name, own in (result.fields or {}).items()
+    }
+    claims = [(own["text"], own) for own in result.claims or () if not own["supported"]]
+    for text, own in [*parts.items(), *claims]:
         figures = _figures(own["uncertainty"], own["conflict"], own["doubt"])
-        answer = one_line(f"{name}: {own['answer'] or own['error']}")[: 2 * _ANSWER_CHARS]
+        answer = one_line(text)[: 2 * _ANSWER_CHARS]
         if own["dissenters"]:
             answer += f"  (against {', '.join(own['dissenters'])})"
         if own["degraded"]:

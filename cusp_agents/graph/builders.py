@@ -15,6 +15,7 @@ from langgraph.types import Checkpointer, Command
 from cusp_agents.backends.images import data_uri
 from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import InputError, ScenarioError
+from cusp_agents.graph.claims import claims_node
 from cusp_agents.graph.cusp import cusp_node, first_members
 from cusp_agents.graph.gate import gate_node, person_node
 from cusp_agents.graph.intake import intake_node
@@ -34,6 +35,7 @@ from cusp_agents.plans import Plan
 from cusp_agents.support.validation import suggest, validate
 
 _SUBAGENT = "subagent_"
+_OPENING_NODES = {"instruction": "orchestrator", "claims": "claims"}  # by what a round asks
 _KEYS = tuple(TeamInput.__annotations__)
 
 
@@ -142,6 +144,8 @@ class _Wiring:
             yield captioner_node(team)
         if any(each.asks == "instruction" for each in rounds):
             yield orchestrator_node(team)
+        if any(each.asks == "claims" for each in rounds):
+            yield claims_node(team)
         if any(each.probe for each in rounds):
             yield probe_node(team)
         if gate:
@@ -157,8 +161,8 @@ class _Wiring:
         return [_SUBAGENT + name for name in due]
 
     def after_caption(self, state: TeamState) -> list[str]:
-        instructed = self.plan.at(state["step"]).asks == "instruction" and not state["error"]
-        return ["orchestrator"] if instructed else self.to_subagents(state)
+        opening = _OPENING_NODES.get(self.plan.at(state["step"]).asks)
+        return [opening] if opening and not state["error"] else self.to_subagents(state)
 
     def to_round(self, state: TeamState) -> list[str]:
         so_far = (self.plan.at(round_["step"]) for round_ in state["rounds"])
@@ -190,12 +194,13 @@ class _Wiring:
         graph.add_edge(START, "intake").add_edge("answer", "gate" if self.gate else END)
         for agent in self.agents:
             graph.add_edge(agent, "cusp")
-        starts = ["captioner", "orchestrator", *self.agents]
+        starts = ["captioner", "orchestrator", "claims", *self.agents]
         again = starts if self.gate and self.gate.adaptive else []
         for source, router, targets in (
             ("intake", self.to_round, starts),
             ("captioner", self.after_caption, [*starts[1:], END]),
             ("orchestrator", self.to_subagents, [*self.agents, END]),
+            ("claims", self.to_subagents, [*self.agents, END]),
             ("cusp", self.after_cusp, [*starts, "probe", "answer"]),
             ("gate", self.after_gate, [*again, "ask", "escalate", END]),
         ):

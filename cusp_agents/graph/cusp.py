@@ -17,6 +17,7 @@ from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.opinions import read_objects, read_opinion
 from cusp_agents.consensus.rounds import is_settled, wave_sizes
 from cusp_agents.errors import InputError
+from cusp_agents.graph.claims import pool_claims
 from cusp_agents.graph.state import (
     UNPLANNED,
     Json,
@@ -171,19 +172,26 @@ class _Cusp:
         team = self.scenario.subagents if self.scenario else ()
         order = dict.fromkeys([*team, *sorted(evidence)])
         index = len(state.get("rounds") or ())
+        place: Json = {"index": index}
+        if plan is not UNPLANNED:
+            place |= {"step": step, "crop": state.get("crop")}
+        heard = [name for name in order if name in evidence]
+        opinions = [_opinion(name, evidence[name], choices, schema) for name in heard]
+        judge = self.judge and self.judge.in_round(index)
+        if round_plan.asks == "claims":
+            round_ = await pool_claims(state, round_plan, opinions, judge, self.policy, planned)
+            return round_.model_copy(update=place)
         round_ = await round_of(
-            [_opinion(name, evidence[name], choices, schema) for name in order if name in evidence],
+            opinions,
             schema,
             choices=choices,
-            judge=self.judge and self.judge.in_round(index),
+            judge=judge,
             context=text,
             policy=self.policy,
             planned=planned,
         )
-        place = {"index": index, "instruction": text}
-        if plan is not UNPLANNED:
-            place |= {"step": step, "crop": state.get("crop")}
-        return round_.model_copy(update=place | {"handed_back": _handed_back(round_, round_plan)})
+        told = {"instruction": text, "handed_back": _handed_back(round_, round_plan)}
+        return round_.model_copy(update=place | told)
 
     async def __call__(self, given: Any) -> Update:
         state = fields_of(given)
@@ -206,7 +214,8 @@ class _Cusp:
         if wave + 1 < waves and not is_settled(round_):
             return {"wave": wave + 1, "evidence": evidence}
         earlier = rounds_of(state)
-        round_ = aggregator.conclude(round_, earlier)
+        if plan.at(step).asks != "claims":
+            round_ = aggregator.conclude(round_, earlier)
         if plan is UNPLANNED:
             return self._log(state, round_)
         wanted = aggregator.next_members(round_.model_copy(update={"planned": planned}))

@@ -133,20 +133,29 @@ async def read_conversation(
 
 
 # What an earlier question of the thread may have left.
-_CLEARED = ("evidence", "rounds", "statement", "uncertainty", "conflict", "caption", "crop")
+_CLEARED = (
+    "evidence",
+    "rounds",
+    "statement",
+    "uncertainty",
+    "conflict",
+    "caption",
+    "crop",
+    "subject",
+)
 _OUTCOME = ("answer", "decision", "error", "failed_role")
 
 
 def check_question(
-    text: object, choices: object, hint: object, images: object, id: object = ""
+    text: object, choices: object, hint: object, images: object, id: object = "", reply: object = ""
 ) -> Question:
     """Make a `Question`, or refuse one that is malformed or too large. `images` are references."""
     if not (isinstance(choices, list | tuple) and isinstance(images, list | tuple)):
         raise InputError("choices and images must each be a list")
-    texts = [text, hint, *choices, *images]
+    texts = [text, hint, *choices, *images, *([reply] if reply else [])]
     if not all(isinstance(each, str) for each in texts):
         raise InputError("the question, its hint, each choice and each image path must be text")
-    if not (str(text).strip() or (images and choices)):
+    if not (str(text).strip() or (images and choices) or reply):
         raise InputError("the question is empty: give its text")
     if not all(choice.strip() for choice in choices):
         raise InputError("a choice is empty: fill it in or remove it")
@@ -156,12 +165,13 @@ def check_question(
         raise LimitError(
             f"{len(images):,} images are over the limit of {limits.IMAGES_PER_QUESTION}"
         )
-    if max(len(str(each)) for each in (text, hint, *choices)) > limits.TEXT_CHARS:
+    if max(len(str(each)) for each in (text, hint, reply, *choices)) > limits.TEXT_CHARS:
         raise LimitError(f"a text is over {limits.TEXT_CHARS:,} characters: shorten it")
     return Question(
         id=str(id or fingerprint(texts)[:8]),
         text=encodable(str(text)),
         hint=encodable(str(hint)),
+        reply=encodable(str(reply)),
         choices=[encodable(choice) for choice in choices],
         images=list(images),
     )
@@ -178,7 +188,8 @@ def _given(state: TeamState) -> list[Any]:
 
 def intake_node(team: Team, plan: Plan | None = None) -> Node:
     """Make the node that checks the question and starts `plan`, by default the scenario's."""
-    protocol = team.check_plan(plan or team.plan).model_dump(mode="json")
+    checked = team.check_plan(plan or team.plan)
+    protocol = checked.model_dump(mode="json")
     structured = "output_schema" in protocol
 
     async def step(state: TeamState) -> Update:
@@ -193,11 +204,18 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
         images = [page for source in given for page in await admit_picture(team, source)]
         if in_chat:
             text, hint, images = await read_conversation(team, state["messages"], hint, images)
-            if not (choices or structured):
+            if not (choices or structured or checked.is_long):
                 text, choices = split_options(text, None) or (text, choices)
         if structured and choices:
             raise InputError("a structured answer has no choices: make them an enum of the schema")
-        question = check_question(text, choices, hint, images, state.get("id"))
+        if checked.is_long and choices:
+            raise InputError(
+                "a long answer has no choices: leave them out, or put them in the text"
+            )
+        reply = state.get("reply_to_check") or ""
+        if reply and not any(each.checks_reply for each in checked.rounds):
+            raise InputError("the protocol checks no reply: set long = true")
+        question = check_question(text, choices, hint, images, state.get("id"), reply)
         await images_of(team, question)
         turn = GraphTurn.begin(team.scenario, state.get("id"), in_chat=True) if in_chat else None
         asked = {"asked": question.model_dump(mode="json"), "plan": protocol}

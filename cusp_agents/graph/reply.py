@@ -11,7 +11,7 @@ from cusp_agents import limits
 from cusp_agents.backends.callbacks import usage_metadata
 from cusp_agents.errors import LimitError
 from cusp_agents.graph.state import Json, Node, TeamState, Update, call_settings, trace_of
-from cusp_agents.parts.scores import field_scores
+from cusp_agents.parts.scores import part_scores
 from cusp_agents.records import Record, Trace, Usage
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import signal_values
@@ -63,6 +63,13 @@ def _failure(trace: Trace) -> str | None:
     return None if any(r.scores for r in trace.rounds) else "no subagent gave a valid sample"
 
 
+def _form(trace: Trace) -> str:
+    """What the members were asked for: a "short" answer, a "long" one, or an "object"."""
+    if trace.plan and trace.plan.output_schema:
+        return "object"
+    return "long" if trace.plan and trace.plan.is_long else "short"
+
+
 def scores_of(trace: Trace) -> Json:
     """Gather the answer and the team's scores. If it failed or is degraded, each score is None."""
     decision, error, health = trace.decision, _failure(trace), trace.health
@@ -71,8 +78,8 @@ def scores_of(trace: Trace) -> Json:
     source = _SOURCES.get(decision.action) if decision else None if error else "team"
     answer = trace.answer if source and trace.answer and trace.answer.status == "ok" else None
     last = trace.rounds[-1].explanation if trace.rounds else None
-    fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
-    return ({"fields": fields} if fields else {}) | {
+    return part_scores(trace) | {
+        "form": _form(trace),
         "answer": answer and answer.value,
         "choice": answer and answer.choice,
         "answered_by": answer and source,

@@ -7,6 +7,7 @@ from typing import TypeVar
 from cusp_agents import telemetry
 from cusp_agents.consensus.rounds import wave_sizes
 from cusp_agents.errors import AccessDenied, RequestRejected, ServerDown
+from cusp_agents.graph.claims import draw_support
 from cusp_agents.graph.pictures import images_of, read_pictures
 from cusp_agents.graph.state import (
     Node,
@@ -143,7 +144,11 @@ def subagent_node(team: Team, name: str) -> Node:
         with telemetry.span(f"invoke_agent {name}", telemetry.agent_attributes(name)):
             opinion = Opinion.model_validate(so_far)
             try:
-                opinion = await draw_opinion(client, spec, task, due, opinion)
+                if task.plan.asks == "claims":
+                    samples = await draw_support(state, client, spec, task, due)
+                    opinion = opinion.model_copy(update={"samples": samples})
+                else:
+                    opinion = await draw_opinion(client, spec, task, due, opinion)
             except _OUTAGES as outage:
                 opinion = _failed(opinion, due, _survive(outage))
         return {"evidence": {name: opinion.model_dump(mode="json")}}

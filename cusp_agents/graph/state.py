@@ -98,6 +98,7 @@ class TeamInput(TypedDict, total=False):
     choices: Annotated[list[str], EphemeralValue]
     hint: Annotated[str, EphemeralValue]
     id: Annotated[str, EphemeralValue]
+    reply_to_check: Annotated[str, EphemeralValue]
 
 
 class TeamState(CuspState, TeamInput, total=False):
@@ -109,6 +110,7 @@ class TeamState(CuspState, TeamInput, total=False):
         asking: The members that are drawing, once the aggregator has asked for further ones.
         instructions: A subagent's own instruction for this round, in place of `instruction`.
         crop: The part of the pictures that this round sees: left, top, right, bottom, from 0 to 1.
+        subject: The text and the claims that a round on claims is about.
         cusp_turn: A `GraphTurn`, if the question is answered with a message or recorded.
     """
 
@@ -119,6 +121,7 @@ class TeamState(CuspState, TeamInput, total=False):
     instruction: str
     instructions: dict[str, str]
     crop: list[float] | None
+    subject: Json | None
     wave: int
     asking: list[str]
     answer: Json | None

@@ -188,6 +188,16 @@ class Team:
         (team := copy(self))._assemble(load_scenario(self.scenario, overrides))
         return team
 
+    def checking(self) -> Self:
+        """Return the same team, set to check replies claim by claim.
+
+        A fit, a schema or a gate that was made for its short answers is left out.
+        """
+        if self.plan.is_long:
+            return self
+        changes: dict[str, object] = {"long": True, "fit": None, "output_schema": None}
+        return self.changed(changes | ({"gate": False} if self.gate else {}))
+
     @property
     def builder(self) -> Builder | None:
         """What makes the team's own graph, if it has one."""

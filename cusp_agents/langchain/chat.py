@@ -154,6 +154,8 @@ class ChatCusp(BaseChatModel):
         temperature: Of each member's main response. Samples keep the scenario's, as at 0 they
             would all agree.
         max_tokens: For each subagent, like `timeout` and `max_retries`.
+        long: Reply in full, with the scores of each claim under "claims". Otherwise the members
+            are asked for a number or a few words.
         stop: The answer ends before the first of these.
     """
 
@@ -166,6 +168,7 @@ class ChatCusp(BaseChatModel):
     timeout: float | None = None
     max_retries: int | None = None
     stop: list[str] | None = None
+    long: bool = False
     streaming: bool = False  # an answer exists only once it is pooled, so it comes as one chunk
 
     _consultant: Consultant = PrivateAttr()
@@ -183,6 +186,8 @@ class ChatCusp(BaseChatModel):
             "subagents.*.retries": self.max_retries,
         }
         self.team = self.team.changed({k: v for k, v in changes.items() if v is not None})
+        if self.long:
+            self.team = self.team.checking()
         self._consultant = Consultant(self.team, self.record)
 
     @property
@@ -244,7 +249,7 @@ class ChatCusp(BaseChatModel):
 
     def _consultant_for(self, form: Form) -> Consultant:
         if form.asked not in self._by_schema:
-            team = self.team.changed({"output_schema": form.asked, "fit": None})
+            team = self.team.changed({"output_schema": form.asked, "fit": None, "long": False})
             self._by_schema[form.asked] = Consultant(team, self.record)
         return self._by_schema[form.asked]
 

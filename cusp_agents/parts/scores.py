@@ -9,6 +9,8 @@ from cusp_agents.parts.grading import field_golds, grade_field, graded_fields
 from cusp_agents.parts.objects import field_kind, in_words
 from cusp_agents.records import Answer, Question, Record, Round, Trace
 
+_REPEATS = {"value", "answer"}  # of a claim, these are its text
+
 
 def _part(round_: Round, name: str) -> Round:
     own = round_.fields.get(name)
@@ -83,6 +85,19 @@ class FieldScore(Record):
     error: str | None = None
 
 
+class ClaimScore(FieldScore):
+    """One claim of a reply, at `reply[start:end]`. Its doubt is the chance that it is not true.
+
+    Attributes:
+        supported: Whether the team holds it more likely true than not, and is not degraded.
+    """
+
+    text: str
+    start: int
+    end: int
+    supported: bool
+
+
 def _score(trace: Trace) -> FieldScore:
     round_, decision = trace.rounds[-1], trace.decision
     answer = trace.team_answer or Answer()
@@ -107,3 +122,25 @@ def _score(trace: Trace) -> FieldScore:
 def field_scores(trace: Trace) -> dict[str, FieldScore]:
     """Return the value, scores and dissenters of each field, by a name like `items[0].price`."""
     return {name: _score(each) for name, each in field_traces(trace).items()}
+
+
+def claim_scores(trace: Trace) -> list[ClaimScore]:
+    """Return the place, scores and dissenters of each claim of a reply that was checked."""
+    answer = trace.team_answer
+    if answer is None or not answer.claims:
+        return []
+    degraded, scores, found = trace.health.degraded, field_scores(trace), []
+    for name, part in answer.fields.items():
+        if claim := part.claim:
+            values = dict(scores[name]) | claim.model_dump(include={"text", "start", "end"})
+            values |= {"degraded": degraded, "supported": part.is_supported and not degraded}
+            found.append(ClaimScore.model_validate(values))
+    return found
+
+
+def part_scores(trace: Trace) -> dict[str, Any]:
+    """Return the scores of the answer's parts as JSON, under "claims" or "fields"; or nothing."""
+    if claims := claim_scores(trace):
+        return {"claims": [each.model_dump(mode="json", exclude=_REPEATS) for each in claims]}
+    fields = {name: each.model_dump(mode="json") for name, each in field_scores(trace).items()}
+    return {"fields": fields} if fields else {}

@@ -18,13 +18,15 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
     instructed = unknown or any(each.asks == "instruction" for each in plan.rounds)
     answering = any(each.asks == "question" or each.classes == "options" for each in plan.rounds)
     seeking = any(each.asks == "evidence" for each in plan.rounds)
+    claiming = any(each.asks == "claims" for each in plan.rounds)
     used = {
         "captioner": {"caption": True},
         "orchestrator": {"instruction": instructed, "answer": unknown or plan.answer_by != "pool"},
         "subagents": {
             "evidence": instructed or seeking,
             "clue": seeking,
-            "static": unknown or answering,
+            "static": unknown or answering or claiming,
+            **dict.fromkeys(("long", "split", "examine", "holds"), claiming),
             "object": bool(plan.output_schema),
             "field": bool(plan.output_schema),
             "seen": unknown or any(each.sees for each in plan.rounds),

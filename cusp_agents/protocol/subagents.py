@@ -45,7 +45,8 @@ class Task:
             rounds=evidence_in(trace) if "evidence" in plan.sees else [],
             classes=[{"text": text, "share": share} for text, share in classes if share],
         )
-        context = "\n".join(filter(None, [question.hint if direct else "", seen.text]))
+        hint = question.hint if direct or plan.asks == "claims" else ""
+        context = "\n".join(filter(None, [hint, seen.text]))
         text = question.text if direct else instruction
         if plan.asks == "evidence":
             text = prompts.render("clue", question=question.text).text

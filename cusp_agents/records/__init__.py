@@ -24,6 +24,7 @@ from cusp_agents.records.manifest import DataInfo, Manifest, ModelInfo, StoredSe
 from cusp_agents.records.rounds import (
     Answer,
     Branch,
+    Claim,
     ClassRule,
     Comparing,
     Explanation,
@@ -42,6 +43,7 @@ __all__ = [
     "Branch",
     "Call",
     "Change",
+    "Claim",
     "ClassRule",
     "Comparing",
     "Counterfactual",

@@ -27,6 +27,8 @@ class Sample(Record):
     class_index: int | None = None
     joined_by: str | None = None  # the earlier member that the judge found equivalent
     error: str | None = None
+    # In a round on claims, for each claim: how far it is true, false and not shown.
+    support: tuple[tuple[float, ...], ...] = Field((), exclude_if=not_)
 
 
 class Opinion(Record):
@@ -59,10 +61,11 @@ class Opinion(Record):
     @property
     def contribution(self) -> Contribution:
         """Its valid samples among those drawn."""
-        if self.distribution is not None:
+        if self.distribution is not None and not self.samples:
             return Contribution(1, 1, exact=True)
         valid = sum(sample.status == "ok" for sample in self.samples) or sum(self.counts)
-        return Contribution(valid, len(self.samples) or valid, self.probabilities is not None)
+        is_exact = self.probabilities is not None or self.distribution is not None
+        return Contribution(valid, len(self.samples) or valid, is_exact)
 
 
 class Scores(Record):
@@ -98,6 +101,22 @@ class Explanation(Record):
         return self.model_copy(update={"text": f"{health.mark} {self.text}"})
 
 
+class Claim(Record):
+    """One thing that a reply says, at `reply[start:end]`.
+
+    Attributes:
+        text: A model's sentence for it, or the reply's own words where rules split the reply.
+        statement: What members are asked about, if that is not `text`.
+        opposite: A statement that is true exactly when the claim is false.
+    """
+
+    text: str
+    start: int
+    end: int
+    statement: str = Field("", exclude_if=not_)
+    opposite: str
+
+
 class Answer(Record):
     """An answer to the question. `value` is the option's text or the free-form answer."""
 
@@ -110,13 +129,24 @@ class Answer(Record):
     graded_by: GradedBy | None = None
     error: str | None = None
     asked: list[str] = Field(default_factory=list)  # the members that a fit needed for it
-    # of a structured answer, by name
+    # its parts, by name
     fields: dict[str, "Answer"] = Field(default_factory=dict, exclude_if=not_)
+    claim: Claim | None = Field(None, exclude_if=not_)  # if it is a part of a reply
+
+    @property
+    def claims(self) -> list[Claim]:
+        """The claims of a reply that was checked, which are its parts; none for other answers."""
+        return [part.claim for part in self.fields.values() if part.claim]
+
+    @property
+    def is_supported(self) -> bool:
+        """Whether the team holds it more likely true than not. An even split is no support."""
+        return self.status == "ok" and self.doubt is not None and self.doubt < 0.5 - 1e-9
 
     @property
     def data(self) -> Any:
         """A structured answer's object, as plain JSON values; None for any other, or for none."""
-        return json.loads(self.value) if self.fields and self.value else None
+        return json.loads(self.value) if self.fields and self.value and not self.claims else None
 
     @property
     def doubt(self) -> float | None:

@@ -22,6 +22,7 @@ class Question(Record):
     text: str = ""
     choices: list[str] = []
     hint: str = ""
+    reply: str = Field("", exclude_if=not_)  # a reply that was given to be checked
     images: list[str] = Field(default_factory=list)  # SHA-256 of each prepared image
     image_names: list[str] = []  # a hash of each that a row of `cusp score` names; none is read
     # a hash of each image's file as a run read it, if it was one

@@ -13,7 +13,7 @@ from cusp_agents.replies.markup import (
     number,
     plain,
 )
-from cusp_agents.replies.mentions import LETTERS, Claim, Options, claims, opens_line
+from cusp_agents.replies.mentions import LETTERS, OptionClaim, Options, claims, opens_line
 from cusp_agents.replies.reasoning import without_reasoning
 
 # What one rule makes of a reply: empty if it does not apply, and None for what is no option.
@@ -110,10 +110,10 @@ class _Reply:
             or self._in_prose(0)
         )
 
-    def _between(self, start: int, end: int) -> list[Claim]:
+    def _between(self, start: int, end: int) -> list[OptionClaim]:
         return self.claims[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
 
-    def _at(self, start: int, end: int) -> Claim | None:
+    def _at(self, start: int, end: int) -> OptionClaim | None:
         """The claim with which this stretch opens."""
         first = self._between(start, end)[:1]
         return first[0] if first and _FILLER.fullmatch(self.text, start, first[0].start) else None
@@ -139,7 +139,7 @@ class _Reply:
                 return {None} if named & denied else self._corrected(start) or named
         return set()
 
-    def _added_to(self, claim: Claim) -> Named:
+    def _added_to(self, claim: OptionClaim) -> Named:
         """Name the option that fills the next line, or follows an "Also"."""
         for other in self._between(claim.end, len(self.text))[:1]:
             follows = _ADDS.fullmatch(self.text, claim.end, other.start)
@@ -206,7 +206,7 @@ class _Reply:
             return self._asserted(self._between(conclusions[-1].end(), len(self.text)))
         return named
 
-    def _asserted(self, candidates: list[Claim]) -> Named:
+    def _asserted(self, candidates: list[OptionClaim]) -> Named:
         """The options that these claims assert. Labels outrank option text."""
         labels, texts = [], []
         for claim in candidates:
@@ -222,7 +222,7 @@ class _Reply:
         texts = [claim for claim in texts if len(claim.options) < max(3, len(self.options.texts))]
         return _union(labels or texts)
 
-    def _is_given(self, claim: Claim) -> bool:
+    def _is_given(self, claim: OptionClaim) -> bool:
         """Whether a bare label stands as in "It must be B."."""
         closes = self.text[claim.end : claim.end + 2] in ("", ".", "。")
         capital = self.text[claim.start].isupper()
@@ -235,11 +235,11 @@ class _Reply:
         before = _INTRODUCED.search(self.text, max(0, claim.start - 16), claim.start)
         return bool(before and _SET_OFF.match(self.text, claim.end))
 
-    def _is_result(self, claim: Claim) -> bool:
+    def _is_result(self, claim: OptionClaim) -> bool:
         """Whether a value ends the reply's sums, and is no step of them."""
         rest = self.text[claim.end : claim.end + 80]
         return len(rest) < 80 and not any(map(str.isdigit, rest))
 
 
-def _union(found: list[Claim]) -> Named:
+def _union(found: list[OptionClaim]) -> Named:
     return {option for claim in found for option in claim.options}

@@ -228,7 +228,7 @@ _BETWEEN_ITEMS = re.compile(r"[\s.,;|*•-]{0,6}")
 
 
 @dataclass(slots=True)
-class Claim:
+class OptionClaim:
     """One mention, or several that are joined as in "A or B"."""
 
     mentions: list[Mention]
@@ -257,12 +257,12 @@ def opens_line(text: str, position: int) -> bool:
     return _OPENS_LINE.search(text, max(0, position - 3), position) is not None
 
 
-def claims(text: str, mentions: list[Mention]) -> list[Claim]:
+def claims(text: str, mentions: list[Mention]) -> list[OptionClaim]:
     """Group `mentions`, and mark those that the reply denies or only lists."""
     listed = _listed(text, mentions)
-    found: list[Claim] = []
+    found: list[OptionClaim] = []
     for group in _groups(text, mentions):
-        claim = Claim(group, listed=group[0].start in listed)
+        claim = OptionClaim(group, listed=group[0].start in listed)
         # Words inside an earlier option, such as "does not change", deny nothing.
         start = max(claim.start - _REACH, found[-1].end if found else 0)
         clause = _CLAUSE_BREAK.split(text[start : claim.start])[-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from cusp_agents.backends.findings import collect_findings
 from cusp_agents.backends.images import ImageSource
@@ -130,15 +131,35 @@ async def aask(
     observer: Observer | None = None,
     graph: Builder | None = None,
     schema: Schema | None = None,
+    long: bool = False,
 ) -> Trace:
     """Do what `ask` does, in async code."""
     team, observer = as_team(scenario, overrides, graph), observer or Observer()
     team = team if schema is None else team.changed({"output_schema": schema})
+    asking = Asking(question, image, choices, hint)
+    return await answer_one(team.checking() if long else team, asking, out, observer)
+
+
+class Asking(NamedTuple):
+    """One question as a user gives it, and any reply to it that is to be checked."""
+
+    question: str
+    image: Images = None
+    choices: Sequence[str] = ()
+    hint: str = ""
+    reply: str = ""
+
+
+async def answer_one(
+    team: Team, asking: Asking, out: str | Path | None, observer: Observer
+) -> Trace:
+    """Check one question, and take it through the team's graph."""
+    question, image, choices, hint, reply = asking
     sources = _as_list(image)
-    check_question(question, choices, hint, [""] * len(sources))  # before decoding any image
+    check_question(question, choices, hint, [""] * len(sources), "", reply)  # before any decoding
     side, pages = team.scenario.data.max_image_side, team.scenario.data.pages
     images = prepare_images(sources, side, pages, "\n".join([question, hint, *choices]))
-    asked = check_question(question, choices, hint, [each.sha256 for each in images])
+    asked = check_question(question, choices, hint, [each.sha256 for each in images], "", reply)
     if out is not None:
         item = Item(asked, tuple(each.data for each in images))  # a stream reads only once
         data = OneQuestion(item, DataInfo(fingerprint=asked.id, total=1))
@@ -173,6 +194,7 @@ def ask(
     observer: Observer | None = None,
     graph: Builder | None = None,
     schema: Schema | None = None,
+    long: bool = False,
 ) -> Trace:
     """Put one question to a team. If a subagent's provider is down, the trace's health says so.
 
@@ -185,6 +207,8 @@ def ask(
         observer: Told of the progress.
         graph: A function from the team to a compiled graph, in place of the built one.
         schema: A pydantic model or a JSON schema, for a structured answer.
+        long: Have one member write a full reply, and the team check its claims. Otherwise the
+            members are asked for a number or a few words.
     """
     return run_sync(
         aask(
@@ -198,6 +222,7 @@ def ask(
             observer=observer,
             graph=graph,
             schema=schema,
+            long=long,
         )
     )
 

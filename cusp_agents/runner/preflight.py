@@ -72,6 +72,8 @@ class _Trial:
     async def _subagent(self, name: str, plan: RoundPlan) -> AsyncIterator[Sample]:
         spec, slot = self._team.member(name), self._slot("subagent", name)
         speaker, opinion = self._team.speaker(slot, self._images), Opinion(agent=name)
+        if plan.asks == "claims":  # any member that can answer yes or no can be examined
+            plan = RoundPlan(asks="question", opinions="auto")
         task = Task.of(plan, self._trace, _ASKED, speaker.prompts)
         method = task.method(spec)
         due = [(0, self._team.scenario.main_temperature)]

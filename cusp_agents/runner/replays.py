@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from cusp_agents.consensus import Policy, create_aggregator
+from cusp_agents.consensus.claims import claim_round, round_from_replies
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.errors import InputError
 from cusp_agents.judges import Judge, create_judge, with_prefilter, wrap_judge
@@ -14,7 +15,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.wrappers import JournalledJudge
-from cusp_agents.plans import Plan
+from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario, load_scenario
@@ -28,6 +29,7 @@ from cusp_agents.support.sources import source_digest
 from cusp_agents.support.sync import run_sync
 from cusp_agents.support.validation import suggest
 
+_KEPT = ("index", "instruction", "step", "crop", "handed_back", "probe")  # of each round
 ORIGINAL_EVIDENCE = (
     "This is a replay: classes and scores are new, but later instructions, the probes and the "
     "final answers still follow the evidence that was handed back in the original run."
@@ -192,20 +194,39 @@ class _Replay:
 
     async def _replay_round(self, old: Round, choices: list[str], plan: Plan) -> Round:
         judge = None if old.multiple_choice and choices else self._judge
+        opinions = [self._keep_samples(each) for each in old.opinions if each.agent in self._models]
+        planned = [name for name in old.planned if name in self._models]
+        if plan.at(old.step or 0).asks == "claims":
+            return await self._replay_claims(old, opinions, planned, plan.at(old.step or 0))
         new = await round_of(
-            [
-                self._keep_samples(opinion)
-                for opinion in old.opinions
-                if opinion.agent in self._models
-            ],
+            opinions,
             plan.schema_of(plan.at(old.step or 0)),
             choices=choices if old.multiple_choice else (),
             judge=judge.in_round(old.index) if judge else None,
             context=old.instruction,
             policy=Policy.of(self._settings),
-            planned=[name for name in old.planned if name in self._models],
+            planned=planned,
         )
-        kept = ("index", "instruction", "step", "crop", "handed_back", "probe")
+        return new.model_copy(update={name: getattr(old, name) for name in _KEPT})
+
+    async def _replay_claims(
+        self, old: Round, opinions: list[Opinion], planned: list[str], plan: RoundPlan
+    ) -> Round:
+        claims = [claim for part in old.fields.values() if (claim := part.team_answer.claim)]
+        reply, policy, judge = old.team_answer.text, Policy.of(self._settings), self._judge
+        if plan.support == "replies":
+            new = await round_from_replies(
+                reply,
+                claims,
+                opinions,
+                judge=judge.in_round(old.index) if judge else None,
+                context=old.instruction,
+                policy=policy,
+                planned=planned,
+            )
+        else:
+            new = claim_round(reply, claims, opinions, policy=policy, planned=planned)
+        kept = _KEPT if plan.checks_reply else (*_KEPT, "answer")
         return new.model_copy(update={name: getattr(old, name) for name in kept})
 
     def _keep_samples(self, opinion: Opinion) -> Opinion:

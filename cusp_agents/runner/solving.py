@@ -147,6 +147,8 @@ class LocalSolver:
     async def _invoke(self, question: Question, images: list[str]) -> Trace:
         given = {"id": question.id, "question": question.text, "images": images}
         given |= {"choices": question.choices, "hint": question.hint}
+        if question.reply:
+            given["reply_to_check"] = question.reply
         asked = question.model_dump(include={"id", "text", "choices"})
         state: Mapping[str, Any] = {}
         with collect_findings() as found:  # a user's nodes may call the team's models too

@@ -20,7 +20,7 @@ def choose_judge(
         return judge
     if judge.model and judge.member not in subagents:
         return _filled(judge, kind="llm")
-    if member := judge.member or _cheapest(subagents, profile):
+    if member := judge.member or cheapest_member(subagents, profile):
         return _member_as_judge(judge, member, subagents)
     if judge.kind != "llm" and any(each.backend == "embedded" for each in subagents.values()):
         return _filled(judge, kind="nli")
@@ -29,12 +29,15 @@ def choose_judge(
     return judge
 
 
-def _cheapest(subagents: Mapping[str, SubagentSpec], profile: Profile) -> str | None:
-    capable = [
-        name
-        for name, spec in subagents.items()
-        if spec.model and spec.backend != "embedded" and (spec.profile or profile) == "capable"
-    ]
+def is_capable(spec: SubagentSpec, profile: Profile) -> bool:
+    """Say whether a subagent is a chat model that can be given a long list to work through."""
+    is_small = spec.backend == "embedded" or (spec.profile or profile) == "small"
+    return bool(spec.model) and not is_small
+
+
+def cheapest_member(subagents: Mapping[str, SubagentSpec], profile: Profile) -> str | None:
+    """Name the cheapest of the subagents that are capable chat models, if there is one."""
+    capable = [name for name, spec in subagents.items() if is_capable(spec, profile)]
     return min(capable, key=lambda name: _price(subagents[name]), default=None)
 
 

@@ -15,7 +15,16 @@ from pydantic import (
 )
 
 from cusp_agents import limits
-from cusp_agents.plans import SHORTHAND, Answerer, HandBack, Opinions, Plan, RoundPlan, Samples
+from cusp_agents.plans import (
+    SHORTHAND,
+    Answerer,
+    HandBack,
+    Opinions,
+    Plan,
+    RoundPlan,
+    Samples,
+    SupportKind,
+)
 from cusp_agents.records import Price
 from cusp_agents.replies.families import Family, matching, merged
 from cusp_agents.scenario.fit import FitSetting
@@ -31,7 +40,7 @@ from cusp_agents.scenario.model_specs import (
     named,
 )
 from cusp_agents.scenario.schemas import SchemaSetting
-from cusp_agents.support.validation import NotInIdentity, Settings, describe
+from cusp_agents.support.validation import NotInIdentity, Settings, describe, suggest
 
 AnswerFormat = Literal[
     "auto", "letter", "text", "index0", "index1", "yes_no", "set", "sequence", "box", "object"
@@ -170,6 +179,9 @@ class Scenario(Settings):
     fit: FitSetting = None
     aggregator: AggregatorSetting = "uniform"
     output_schema: SchemaSetting = None
+    long: bool = False  # one member writes a full reply, and the team checks its claims
+    writer: str | None = None  # that member; by default the first
+    support: SupportKind = "examination"  # of those claims
     families: dict[str, Family] = {}  # added to the shipped table
 
     @model_validator(mode="before")
@@ -193,6 +205,15 @@ class Scenario(Settings):
     @classmethod
     def _named(cls, value: object) -> object:
         return named(value) if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _can_write(self) -> Self:
+        if self.long and (self.fit or self.output_schema):
+            raise ValueError("a long answer is checked by its claims: remove the fit or the schema")
+        if self.writer is not None and self.writer not in self.subagents:
+            remedy = suggest(self.writer, self.subagents)
+            raise ValueError(f"the writer '{self.writer}' is no subagent; {remedy}")
+        return self
 
     @field_validator("judge")
     @classmethod
@@ -225,7 +246,7 @@ class Scenario(Settings):
         if self._caption_is_read and self.captioner is None:
             raise ValueError('reads = ["caption"] needs a [captioner] table')
         if any(spec.contrast for spec in self.subagents.values()) and all(
-            each.opinions == "sampled" for each in plan.rounds
+            each.opinions == "sampled" and each.asks != "claims" for each in plan.rounds
         ):
             raise ValueError('contrast divides probabilities: set opinions = "exact"')
         exact_answers = self.orchestrator is not None and self.orchestrator.answers == "exact"
@@ -290,6 +311,7 @@ class ScoreSettings(Settings):
     """The settings of `cusp score`. Those that a scenario has too mean the same here."""
 
     numbered_from: Literal[0, 1] | None = None  # None where the prompt lettered the options
+    claims: bool = False  # check each row's reply, claim by claim, against its samples
     extract: bool = False  # compare free-form replies by their short answers
     answer_format: AnswerFormat = "auto"
     encoding: str | None = None
@@ -304,6 +326,10 @@ class ScoreSettings(Settings):
     def _model_has_a_use(self) -> Self:
         if self.judge.model and self.judge.kind == "exact":
             raise ValueError("the exact judge takes no model: add --judge nli or --judge llm")
+        if self.claims and (self.extract or self.fit or self.output_schema):
+            raise ValueError(
+                "--claims reads whole replies: leave out --extract, --fit and --schema"
+            )
         if self.judge.grades and self.judge.kind == "exact":
             raise ValueError("grading needs a judge: add --judge nli or --judge llm")
         if self.judge.kind == "llm" and not self.judge.model:

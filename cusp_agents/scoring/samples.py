@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -26,8 +26,9 @@ from cusp_agents.datasets.fields import draft, plain_name, row_id
 from cusp_agents.datasets.options import review_draft
 from cusp_agents.datasets.text import JsonLine, display_name, json_lines
 from cusp_agents.errors import DataError, InputError, LimitError
+from cusp_agents.parts.claims import checked_reply, split_by_rule
 from cusp_agents.parts.schemas import ANY_OBJECT
-from cusp_agents.records import Opinion, Question
+from cusp_agents.records import Claim, Opinion, Question
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.store.identity import RunIdentity
 from cusp_agents.support.seeds import fingerprint
@@ -53,6 +54,12 @@ class Entry:
     question: Question
     opinions: list[Opinion]
     schema: str | None = None  # if the samples are objects
+    claims: Sequence[Claim] = ()  # of the question's reply, if that is to be checked
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether its answer is pooled field by field, or claim by claim."""
+        return bool(self.schema or self.claims)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +69,7 @@ class _Parts:
     id: str
     draft: Draft
     samples: Mapping[str, JsonValue]
+    reply: JsonValue = None
 
 
 class SamplesFile:
@@ -195,11 +203,14 @@ def _split_row(value: JsonValue, settings: ScoreSettings) -> _Parts:
         raise LimitError(f"{len(samples):,} models are over the limit of {limits.SUBAGENTS}")
     if not all(name.strip() and len(name) <= limits.ID_CHARS for name in samples):
         raise DataError(f"a model's name is empty or over {limits.ID_CHARS} characters: rename it")
-    return _Parts(id, review_draft(parts, settings.answer_format), samples)
+    reply = next((value[name] for name in value if plain_name(name) == "reply"), None)
+    return _Parts(id, review_draft(parts, settings.answer_format), samples, reply)
 
 
 def _read_row(parts: _Parts, position: int, key: AnswerKey, settings: ScoreSettings) -> Entry:
     """Read the gold answer and every sample. Raises `InputError` for what cannot be meant."""
+    if settings.claims:
+        return _read_reply_row(parts, position, key)
     given, schema = parts.draft, settings.output_schema
     if not given.choices and (isinstance(given.answer, dict) or holds_objects(parts.samples)):
         schema = schema or ANY_OBJECT
@@ -222,6 +233,22 @@ def _read_row(parts: _Parts, position: int, key: AnswerKey, settings: ScoreSetti
     if settings.extract and not question.choices:
         opinions = [_with_short_answers(opinion, question.text, settings) for opinion in opinions]
     return Entry(position, question, opinions)
+
+
+def _read_reply_row(parts: _Parts, position: int, key: AnswerKey) -> Entry:
+    reply, given = parts.reply, parts.draft
+    if not isinstance(reply, str):
+        raise DataError('the row has no reply to check: add one, as in "reply": "A cat sleeps."')
+    if given.choices or any(isinstance(each, dict) for each in parts.samples.values()):
+        raise DataError("a reply is checked against other replies: give texts, and no choices")
+    claims = split_by_rule(checked_reply(reply))
+    names = [fingerprint(str(image)) for image in given.images]
+    question = key.question(parts.id, given, image_names=names)
+    metadata = {name: each for name, each in question.metadata.items() if name != "reply"}
+    question = question.model_copy(update={"reply": reply, "metadata": metadata})
+    samples = {agent: _samples(agent, value, question) for agent, value in parts.samples.items()}
+    opinions = [read_opinion(agent, own) for agent, own in samples.items()]
+    return Entry(position, question, opinions, claims=claims)
 
 
 def _check_count(agent: str, value: JsonValue) -> list[JsonValue]:

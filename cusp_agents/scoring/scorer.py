@@ -1,7 +1,7 @@
 """Scoring the rows of a file of samples, and keeping them as a static run if that is wanted."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 from cusp_agents.calibration.sets import AnswerSets
 from cusp_agents.consensus import Policy, create_aggregator
+from cusp_agents.consensus.claims import round_from_replies
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.rounds import count_round, examine_round, pool_rounds
 from cusp_agents.errors import RunError
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
-from cusp_agents.parts.scores import field_scores
-from cusp_agents.plans import ONE_ROUND
+from cusp_agents.parts.scores import part_scores
+from cusp_agents.plans import AGAINST_REPLIES, ONE_ROUND
 from cusp_agents.records import Answer, DataInfo, GradedBy, Manifest, Round, Trace
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.scenario.loading import with_overrides
@@ -56,6 +57,7 @@ class Scored:
     faults: list[str] = field(default_factory=list)
     options: list[str] | None = None  # its answer set, if those were asked for
     fields: dict[str, dict[str, Any]] | None = None  # each `FieldScore` of a structured answer
+    claims: list[dict[str, Any]] | None = None  # each `ClaimScore` of a reply that was checked
 
     @classmethod
     def of(cls, trace: Trace, sets: AnswerSets | None = None) -> "Scored":
@@ -66,7 +68,7 @@ class Scored:
         for opinion in round_.opinions:
             statuses: list[str] = [sample.status for sample in opinion.samples]
             samples[opinion.agent] = {s: statuses.count(s) for s in dict.fromkeys(statuses)}
-        fields = field_scores(trace) if round_.fields else {}
+        parts = part_scores(trace) if round_.fields else {}
         return cls(
             id=trace.question.id,
             answer=answer.value,
@@ -83,7 +85,8 @@ class Scored:
             degraded=health.degraded,
             faults=health.faults,
             options=sets(trace) if sets and trace.question.choices else None,
-            fields={name: each.model_dump(mode="json") for name, each in fields.items()} or None,
+            fields=parts.get("fields"),
+            claims=parts.get("claims"),
         )
 
 
@@ -203,16 +206,19 @@ class _Scorer:
     def _is_due(self, latest: Entry) -> bool:
         """Say whether to pool now. A row that took a judge's time is not kept waiting."""
         is_full = len(self._batch) >= _BATCH_ROWS or self._batch_chars >= _BATCH_CHARS
-        return is_full or self._asks_judge(latest) or latest.schema is not None
+        return is_full or self._asks_judge(latest) or latest.has_parts
 
     async def _add_to_batch(self, entry: Entry) -> None:
         question = entry.question
         journal = self._run.journal(question.id) if self._run and self._asks_judge(entry) else None
-        form = partial(round_of, schema=entry.schema) if entry.schema else count_round
+        form: Callable[..., Awaitable[Round]] = partial(count_round, choices=question.choices)
+        if entry.schema:
+            form = partial(round_of, schema=entry.schema)
+        elif entry.claims:
+            form = partial(round_from_replies, question.reply, entry.claims)
         with journal.opened() if journal else nullcontext():
             round_ = await form(
                 entry.opinions,
-                choices=question.choices,
                 judge=self._judge,
                 context=question.text,
                 policy=self._policy,
@@ -223,12 +229,12 @@ class _Scorer:
 
     async def _score_batch(self) -> list[Scored]:
         batch, self._batch, self._batch_chars = self._batch, [], 0
-        # Objects have been pooled already, field by field.
-        plain = [each.round for each in batch if not each.entry.schema]
+        # Objects and replies have been pooled already, part by part.
+        plain = [each.round for each in batch if not each.entry.has_parts]
         pooled = iter(pool_rounds(plain, self._policy))
         results = []
         for entry, round_, journal in batch:
-            if not entry.schema:
+            if not entry.has_parts:
                 round_ = next(pooled)
                 if self._run:  # only a run shows these, and they cost more than all the rest
                     round_ = examine_round(round_, self._policy)
@@ -243,7 +249,7 @@ class _Scorer:
         trace = Trace(
             question=entry.question,
             position=entry.position,
-            plan=ONE_ROUND.for_schema(entry.schema),
+            plan=AGAINST_REPLIES if entry.claims else ONE_ROUND.for_schema(entry.schema),
             rounds=[round_],
             answer=round_.team_answer,
         )

@@ -8,7 +8,12 @@ from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import SIGNALS
 from cusp_agents.support.text import listed
 
-_ASKS = {"instruction": "An instruction", "question": "The question itself", "evidence": "Evidence"}
+_ASKS = {
+    "instruction": "An instruction",
+    "question": "The question itself",
+    "evidence": "Evidence",
+    "claims": "Claims",
+}
 _SEES = {"caption": "the caption", "evidence": "the evidence", "classes": "the last vote"}
 
 

@@ -1,6 +1,7 @@
 """A trace as rich renderables. Text from users and models is never read as markup or escapes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from statistics import fmean
 
 from rich.console import Group, RenderableType
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
-from cusp_agents.parts.scores import FieldScore, field_scores
+from cusp_agents.parts.scores import ClaimScore, FieldScore, claim_scores, field_scores
 from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
 from cusp_agents.support.text import listed, one_line, printable
 from cusp_agents.viewer import wording
@@ -152,7 +153,10 @@ def render_answer(trace: Trace) -> RenderableType:
     label, answer, correct = "Answer", trace.answer, trace.correct
     if answer is None and trace.team_answer is not None:
         label, answer, correct = "Held back", trace.team_answer, trace.team_correct
+    claims = claim_scores(trace)
     fields = [(label, _graded(answer, question, correct))]
+    if claims and trace.team_answer:
+        fields = [(label, mark_claims(trace.team_answer.text, claims))]
     if correct is False:
         fields.append(("Expected", _text(wording.gold(question) or "")))
     if cause := cause_of(trace):
@@ -175,8 +179,11 @@ def render_answer(trace: Trace) -> RenderableType:
         fields.append(("Gate", _text(wording.decision_text(trace.decision, question))))
     if trace.error:
         fields.append(("Error", _text(trace.error, "red")))
-    own = field_scores(trace)
-    table: list[RenderableType] = [render_fields(own), ""] if own else []
+    table: list[RenderableType] = []
+    if claims:
+        table = [render_claims(claims), ""]
+    elif own := field_scores(trace):
+        table = [render_fields(own), ""]
     return Group(Rule(Text("Result", "bold"), align="left", style="dim"), *table, _fields(fields))
 
 
@@ -229,5 +236,29 @@ def render_fields(fields: Mapping[str, FieldScore]) -> Table:
         style = "yellow" if score.withheld else ""
         if score.correct is False or score.error:
             style = "red"
+        table.add_row(*(Text(printable(one_line(cell))) for cell in cells), style=style)
+    return table
+
+
+def mark_claims(reply: str, claims: Sequence[ClaimScore]) -> Text:
+    """Draw a reply with the words of each claim that is not supported in ⟦brackets⟧."""
+    doubted = {n for claim in claims if not claim.supported for n in range(claim.start, claim.end)}
+    text = Text()
+    for is_doubted, run in groupby(enumerate(reply), key=lambda each: each[0] in doubted):
+        words = printable("".join(character for _, character in run))
+        text.append(f"⟦{words}⟧" if is_doubted else words, "bold red" if is_doubted else "")
+    return text
+
+
+def render_claims(claims: Sequence[ClaimScore]) -> Table:
+    """Draw a row for each claim."""
+    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+    for label in ("", "Claim", "Doubt", "U", "D", ""):
+        table.add_column(label, overflow="fold", no_wrap=label in ("Doubt", "U", "D"))
+    for claim in claims:
+        signals = claim.doubt, claim.uncertainty, claim.conflict
+        figures = ("-" if value is None else f"{value:.2f}" for value in signals)
+        cells = "✓" if claim.supported else "?", claim.text, *figures, remarks(claim)
+        style = "" if claim.supported else "red"
         table.add_row(*(Text(printable(one_line(cell))) for cell in cells), style=style)
     return table

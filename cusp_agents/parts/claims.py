@@ -1,0 +1,191 @@
+"""The claims of a reply: splitting it without a model, and what other replies say of each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from cusp_agents import limits
+from cusp_agents.errors import InputError, LimitError
+from cusp_agents.parts.phrases import Phrase, Sentence, split_sentences
+from cusp_agents.records import Claim
+
+CLASSES = ("true", "false", "not shown")
+
+
+class ClaimSupport(NamedTuple):
+    """What one reply says of one claim: a probability for each of `CLASSES`."""
+
+    true: float = 0.0
+    false: float = 0.0
+    not_shown: float = 0.0
+
+    @classmethod
+    def partly(cls, true: float) -> "ClaimSupport":
+        """Return the support that leaves the rest not shown."""
+        return cls(true, 0.0, 1.0 - true)
+
+
+TRUE, FALSE, NOT_SHOWN = (
+    ClaimSupport(true=1.0),
+    ClaimSupport(false=1.0),
+    ClaimSupport(not_shown=1.0),
+)
+
+# A reply that agrees may well leave a detail out, so its silence shows nothing either way.
+_SILENCE_ON_A_DETAIL = 0.5
+# Its silence on a thing counts against that thing. It counts more if the reply makes a point of
+# the thing, or names it late, which is where models make things up.
+_SILENCE_ON_A_THING = 0.55
+_IF_POINTED_OUT = 0.2
+_IF_SUBJECT = 0.1  # or if it is counted
+_IF_LATE = 0.15
+_LATE = 5  # the sentence from which a claim is late
+
+_ARTICLE = re.compile(r"(?i)(?:an?|some|several|many|few|another|other|various|multiple) ")
+_CLAUSE_BREAK = re.compile(r"[;:] |, (?:and|but|while) ")
+
+
+def checked_reply(reply: object) -> str:
+    """Return `reply` if it is a text that can be checked, or raise an error that says why not."""
+    if not isinstance(reply, str):
+        raise InputError(f"the reply is a {type(reply).__name__}: give its text")
+    if len(reply) > limits.TEXT_CHARS:
+        raise LimitError(f"the reply is over {limits.TEXT_CHARS:,} characters: check it in pieces")
+    if not re.search(r"\w", reply):
+        raise InputError("the reply has no word to check: give its text")
+    return reply
+
+
+def within_limit(claims: list[Claim]) -> list[Claim]:
+    """Return `claims`, or refuse a reply that has too many."""
+    if len(claims) > limits.FIELDS:
+        raise LimitError(
+            f"the reply has {len(claims):,} claims, over the limit of {limits.FIELDS:,}: "
+            "check it in pieces"
+        )
+    return claims
+
+
+def whole_claim(text: str, start: int, end: int, statement: str = "") -> Claim:
+    """Make one claim of `text[start:end]`, which asserts `statement` or else its own words."""
+    words = text[start:end]
+    opposite = f"It is not true that: {statement or words}"
+    return Claim(text=words, start=start, end=end, statement=statement, opposite=opposite)
+
+
+def split_by_rule(reply: str) -> list[Claim]:
+    """Split `reply` into its phrases, with no model. A sentence without any is one claim.
+
+    >>> [claim.text for claim in split_by_rule("It arrives on 19 December. I refunded $500.")]
+    ['arrives', 'on 19 December', 'refunded $500']
+    """
+    claims = []
+    for sentence in split_sentences(reply):
+        own = [_claim_of(phrase, sentence, reply) for phrase in sentence.phrases]
+        claims += own or [whole_claim(reply, sentence.start, sentence.end)]
+    return within_limit(claims)
+
+
+def _claim_of(phrase: Phrase, sentence: Sentence, reply: str) -> Claim:
+    """A phrase with the statement that it makes: that a thing is there, or its clause so far."""
+    words = reply[phrase.start : phrase.end]
+    if phrase.is_thing and not phrase.relation and (article := _ARTICLE.match(words)):
+        verb = "is" if article[0].lower() in ("a ", "an ", "another ") else "are"
+        return Claim(
+            text=words,
+            start=phrase.start,
+            end=phrase.end,
+            statement=f"There {verb} {article[0].lower()}{words[article.end() :]}.",
+            opposite=f"There {verb} no {words[article.end() :]}.",
+        )
+    breaks = list(_CLAUSE_BREAK.finditer(reply, sentence.start, sentence.end))
+    start = max(
+        (each.end() for each in breaks if each.end() <= phrase.start), default=sentence.start
+    )
+    end = phrase.end
+    if not any(start <= other.start < phrase.start for other in sentence.phrases):
+        end = min((each.start() for each in breaks if each.start() >= end), default=sentence.end)
+    return whole_claim(reply, phrase.start, phrase.end, f"{reply[start:end].rstrip('.')}.")
+
+
+def support_in(other: str, reply: str, claims: Sequence[Claim]) -> list[ClaimSupport]:
+    """Find what the words of the reply `other` say of each of the `claims` of `reply`.
+
+    A claim that is no single phrase has the support of its least supported one.
+    """
+    index = _Index(other)
+    places = {
+        (phrase.start, phrase.end): (phrase, sentence, number)
+        for number, sentence in enumerate(split_sentences(reply))
+        for phrase in sentence.phrases
+    }
+    found = []
+    for claim in claims:
+        is_phrase = (claim.start, claim.end) in places and claim.text == reply[
+            claim.start : claim.end
+        ]
+        if is_phrase:
+            found.append(index.support(*places[claim.start, claim.end]))
+            continue
+        sentences = split_sentences(claim.text)
+        each = [index.support(phrase, own, 0) for own in sentences for phrase in own.phrases]
+        is_quoted = claim.text.casefold() in other.casefold()
+        found.append(min(each, default=TRUE if is_quoted else NOT_SHOWN))
+    return found
+
+
+class _Index:
+    """The phrases of a reply, with their sentences, by each thing that they say."""
+
+    def __init__(self, text: str) -> None:
+        self._mentions: dict[str, list[_Mention]] = defaultdict(list)
+        for sentence in split_sentences(text):
+            around = _parts_of(sentence.phrases)
+            predicates = _parts_of(p for p in sentence.phrases if not (p.is_thing or p.is_new))
+            for phrase in sentence.phrases:
+                for part in phrase.parts:
+                    self._mentions[part].append(_Mention(phrase, predicates, around))
+
+    def support(self, phrase: Phrase, sentence: Sentence, number: int) -> ClaimSupport:
+        """What the reply says of a phrase, which is in the sentence of this number."""
+        mentions = self._mentions.get(phrase.head)
+        if not mentions:
+            return ClaimSupport.partly(1 - _weight_of_silence(phrase, number))
+        agreeing = [each for each in mentions if each.phrase.negated == phrase.negated]
+        numbers = {each.phrase.number for each in agreeing} - {None}
+        if not agreeing or (phrase.number and numbers and phrase.number not in numbers):
+            return FALSE
+        # "Red" is supported where it is said of the same thing, and not just anywhere.
+        others = (each for each in sentence.phrases if each is not phrase and not phrase.is_thing)
+        about = {term for each in others for term in each.terms}
+        if any(mention.says(phrase, about) for mention in agreeing):
+            return TRUE
+        return ClaimSupport.partly(1 - _SILENCE_ON_A_DETAIL)
+
+
+class _Mention(NamedTuple):
+    phrase: Phrase
+    predicates: set[str]  # what its sentence says of things, as the "red" of "the car is red"
+    around: set[str]  # all that its sentence says
+
+    def says(self, phrase: Phrase, about: set[str]) -> bool:
+        """Whether it has every detail of `phrase`, in a sentence with one of `about`, if any."""
+        details = phrase.parts - self.phrase.parts
+        has_details = phrase.relation not in details and details <= self.predicates
+        return has_details and not (about and about.isdisjoint(self.around))
+
+
+def _parts_of(phrases: Iterable[Phrase]) -> set[str]:
+    return {part for phrase in phrases for part in phrase.parts}
+
+
+def _weight_of_silence(phrase: Phrase, sentence: int) -> float:
+    if not phrase.is_thing:
+        return _SILENCE_ON_A_DETAIL
+    weight = _SILENCE_ON_A_THING + _IF_LATE * min(sentence, _LATE) / _LATE
+    if phrase.is_pointed_out:
+        weight += _IF_POINTED_OUT
+    if phrase.is_subject or phrase.number:
+        weight += _IF_SUBJECT
+    return min(1.0, weight)
