@@ -32,13 +32,14 @@ def command(
 ) -> None:
     """Check a reply claim by claim, and show which claims not to trust."""
     from cusp_agents import limits
-    from cusp_agents.backends.images import prepare_image
+    from cusp_agents.backends.pages import prepare_images
     from cusp_agents.parts.claims import checked_reply
 
     # Bad input is refused before the seconds that importing LangGraph takes.
     text = checked_reply(sys.stdin.read(limits.TEXT_CHARS + 1) if reply == "-" else reply)
     chosen = chosen_scenario(scenario, model, settings)
-    pictures = [prepare_image(path, chosen.data.max_image_side).data for path in image or ()]
+    prepared = prepare_images(image or (), chosen.data.max_image_side, chosen.data.pages, question)
+    pictures = [page.data for page in prepared]
 
     from cusp_agents.cli.progress import Display
     from cusp_agents.parts.scores import part_scores
