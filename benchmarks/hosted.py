@@ -97,8 +97,7 @@ def under_limit(checkout: Path, unit: str, limit: Bucket | Window, header: str) 
         traces = list(open_run(study.folder / "run"))
         study.server.stop()
     times, costs = zip(*limited.accepted, strict=True)
-    least = (sum(costs) - limit.amount) / limit.amount * limit.seconds
-    pace = f"{least / (times[-1] - times[0]):.1%}" if status == 0 else "stopped"
+    pace = f"{limit.least_time(costs) / (times[-1] - times[0]):.1%}" if status == 0 else "stopped"
     return (
         f"{limit.amount:,} {unit} in {limit.seconds} s, {type(limit).__name__}, wait in {header}: "
         f"{len(traces)} finished, {sum(bool(t.health.faults) for t in traces)} degraded, "

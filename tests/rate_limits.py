@@ -24,6 +24,9 @@ class Bucket:
         self._left -= cost
         return 0
 
+    def least_time(self, costs):
+        return (sum(costs) - self.amount) / self.amount * self.seconds
+
 
 class Window:
     """An allowance for any stretch of so many seconds."""
@@ -39,6 +42,9 @@ class Window:
             return self._taken[0][0] + self.seconds - now
         self._taken.append((now, cost))
         return 0
+
+    def least_time(self, costs):
+        return (math.ceil(sum(costs) / self.amount) - 1) * self.seconds
 
 
 HEADERS = {
