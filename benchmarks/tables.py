@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.study import RESULTS, STUDIES
 from cusp_agents import load_scenario
-from cusp_agents.calibration.certify import COMBINATION
 from cusp_agents.calibration.gate import Logistic
+from cusp_agents.calibration.scores import COMBINATION
 from cusp_agents.evaluation.formats import cell_parts
 from cusp_agents.evaluation.report import Form
 from cusp_agents.metrics import auroc

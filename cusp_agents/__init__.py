@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cusp_agents.calibration.fits import fit
     from cusp_agents.calibration.gate import Gate
     from cusp_agents.calibration.monitor import drift
+    from cusp_agents.calibration.picking import next_to_label
     from cusp_agents.calibration.sets import AnswerSets, calibrate_sets
     from cusp_agents.consensus import Aggregator, PoolResult, apool, pool
     from cusp_agents.errors import CuspError
@@ -87,6 +88,7 @@ __all__ = [
     "field_scores",
     "fit",
     "load_scenario",
+    "next_to_label",
     "open_run",
     "pool",
     "read_choice",
@@ -106,6 +108,7 @@ _HOMES = {
     "calibration.gate": ("Gate",),
     "calibration.certify": ("calibrate",),
     "calibration.monitor": ("drift",),
+    "calibration.picking": ("next_to_label",),
     "calibration.sets": ("AnswerSets", "calibrate_sets"),
     "scenario.fit": ("Fit",),
     "errors": ("CuspError",),

@@ -1,12 +1,16 @@
 """A gate: its file, its score, and its decisions on answers and on their fields."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PrivateAttr
 
+from cusp_agents.calibration.basis import Basis
 from cusp_agents.calibration.team_profile import Lineup, TeamRecord, profile_violations
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import ScenarioError
@@ -26,6 +30,7 @@ from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.scenario import Scenario
 from cusp_agents.signals import Over, find_signal
 from cusp_agents.store import migrations
+from cusp_agents.store.files import Layout
 from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.store.rows import is_answer
 from cusp_agents.support.seeds import fingerprint
@@ -92,6 +97,23 @@ class Logistic(Record):
         return cls(intercept=fitted[0] - weights @ centre, weights=named)
 
 
+@dataclasses.dataclass
+class _Watch:
+    """What a gate in memory has seen of its file and of its labels. It is no part of its value."""
+
+    file: Path | None = dataclasses.field(default=None, compare=False)
+    stamps: list[tuple[int, int] | None] = dataclasses.field(default_factory=list, compare=False)
+    void: str = dataclasses.field(default="", compare=False)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
 class Gate(Record, VersionedFile):
     """Accepts an answer whose score is at most `threshold`.
 
@@ -107,6 +129,8 @@ class Gate(Record, VersionedFile):
         scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
         fields: The fields of structured answers that it holds for, such as `items[].price`.
         comparison_rules: The version of the rules that classed and graded the calibration.
+        agreement: Some of each member's agreement with the others there, for `drift`.
+        basis: The labels that certified it. Correcting one of them makes it void.
         void: Why the guarantee does not hold, if it does not. A void gate accepts nothing.
     """
 
@@ -132,7 +156,18 @@ class Gate(Record, VersionedFile):
     scores: list[float | None] = []
     fields: list[str] = []
     comparison_rules: int = RULES_VERSION
+    agreement: dict[str, list[float]] = {}
+    basis: Basis | None = None
     void: str = ""
+    _watch: _Watch = PrivateAttr(default_factory=_Watch)
+
+    @classmethod
+    def load(cls, source: Self | str | Path) -> Self:
+        """Read a gate's file. The gate follows the file, and stops if that is made void."""
+        gate = super().load(source)
+        if isinstance(source, str | Path):
+            gate._watch.file = Path(source).resolve()
+        return gate
 
     @classmethod
     def migrate(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -171,6 +206,26 @@ class Gate(Record, VersionedFile):
         """Return a copy that accepts nothing, and says why."""
         return self.model_copy(update={"void": self.void or reason})
 
+    def why_void(self) -> str:
+        """Say why the gate accepts nothing, or return "". It looks again if a file has changed."""
+        watch = self._watch
+        own = [watch.file] if watch.file else []
+        folders = [*(file.parent for file in own), Path(self.basis.run)] if self.basis else []
+        stamps = [_stamp(path) for path in [*own, *(Layout(each).labels for each in folders)]]
+        if stamps != watch.stamps and not watch.void:
+            reasons = [self.basis.correction(each) for each in folders] if self.basis else []
+            with suppress(ScenarioError):  # a file that was removed since says nothing
+                reasons += [g.void for g in map(Gate.load, own) if g.digest == self.digest]
+            watch.void, watch.stamps = next(filter(None, reasons), ""), stamps
+        return self.void or watch.void
+
+    def revoke(self, reason: str) -> None:
+        """Make the gate void, here and in the file that it was read from."""
+        watch = self._watch
+        watch.void = watch.void or reason
+        if watch.file and Gate.load(watch.file).digest == self.digest:
+            self.voided(reason).save(watch.file)
+
     def changes(self, code: Mapping[str, str], models: Sequence[ModelInfo]) -> list[str]:
         """Say which code and weights are not the calibration's, as far as both are known."""
         then = RunIdentity(code=self.code, models=self.models)
@@ -207,14 +262,14 @@ class Gate(Record, VersionedFile):
         if answer is None or not answer.fields:
             return self._decide_part(trace, otherwise, None)
         fields = {
-            name: self._decide_part(field, otherwise, field_kind(name))
-            for name, field in field_traces(trace).items()
+            name: self._decide_part(part, otherwise, field_kind(name))
+            for name, part in field_traces(trace).items()
         }
         held = [name for name, each in fields.items() if each.action != "answer"]
         if len(held) > _NAMED_FIELDS:
             held[_NAMED_FIELDS:] = [f"{len(held) - _NAMED_FIELDS} more"]
         reason = f"it holds back {listed(held)}" if held else answer.error
-        reason = self._why_void(trace) or reason
+        reason = self._why_unusable(trace) or reason
         scores = [each.score for each in fields.values() if each.score is not None]
         return Decision(
             action=otherwise if reason else "answer",
@@ -228,7 +283,7 @@ class Gate(Record, VersionedFile):
 
     def _decide_part(self, trace: Trace, otherwise: Otherwise, field: str | None) -> Decision:
         score, probability = self.assess(trace) or (None, None)
-        if reason := self._why_void(trace) or self._why_outside(trace, field):
+        if reason := self._why_unusable(trace) or self._why_outside(trace, field):
             probability = None
         elif score is None:
             reason = "there is no score"
@@ -244,9 +299,9 @@ class Gate(Record, VersionedFile):
             reason=reason,
         )
 
-    def _why_void(self, trace: Trace) -> str | None:
-        if self.void:
-            return f"the gate must be made again, since {self.void}"
+    def _why_unusable(self, trace: Trace) -> str | None:
+        if reason := self.why_void():
+            return f"the gate must be made again, since {reason}"
         then = RunIdentity(models=self.models, served=self.served)
         if swapped := then.compare(RunIdentity(served=trace.served)).drift:
             return f"the gate must be made again, since {listed(swapped)}"

@@ -1,6 +1,8 @@
 """The questions that a fit or a guarantee may rest on: labelled, unseen and independent ones."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,12 @@ from cusp_agents.store.members import Indices
 from cusp_agents.store.migrations import stored_settings
 from cusp_agents.store.rows import NO_EXTRAS, Extras, QuestionRow
 from cusp_agents.store.table import RunTable
+from cusp_agents.store.tries import Try
 from cusp_agents.support.seeds import fingerprint
 
 _HASH_DIGITS = 8
 _RECENT = 20
+_REFERENCE = 200  # at most so many questions, an eighth of the run, place a stream's thresholds
 
 
 def read_intact(run: Run | str | Path, extras: Extras = NO_EXTRAS) -> RunTable:
@@ -85,7 +89,7 @@ def made_by_current_versions(table: RunTable) -> tuple[list[Served], Flags]:
     return sorted(current), np.array([others.isdisjoint(served) for _, served in found], np.bool_)
 
 
-def one_of_each_group(table: RunTable, among: Flags, seed: int = 0) -> Indices:
+def one_of_each_group(table: RunTable, among: Flags) -> Indices:
     """Pick a random row from each independent group, and return the picks in a random order.
 
     The order comes from hashes of the ids, so it depends on no score and no label.
@@ -93,9 +97,41 @@ def one_of_each_group(table: RunTable, among: Flags, seed: int = 0) -> Indices:
 
     def rank_in_group(place: int) -> tuple[str, str]:
         row = table.rows[place]
-        return fingerprint(seed, "within", row.item), fingerprint(seed, "field", row.id)
+        return fingerprint("within", row.item), fingerprint("field", row.id)
 
     shuffled = sorted(np.flatnonzero(among).tolist(), key=rank_in_group)
     picks = {table.group_names[place]: place for place in shuffled}
-    groups = sorted(picks, key=lambda group: fingerprint(seed, group))
+    groups = sorted(picks, key=lambda group: fingerprint("order", group))
     return np.array([picks[group] for group in groups], np.intp)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Independent questions in the random order in which they are labelled, by their rows.
+
+    Attributes:
+        reference: Other questions, whose scores may place thresholds and whose labels are unused.
+    """
+
+    order: Indices
+    reference: Indices
+
+    @classmethod
+    def of(cls, table: RunTable, batches: Sequence[Try] = ()) -> "Stream":
+        """Continue the order of the `batches` that were picked, or start one.
+
+        A new order starts with the questions that have random labels already.
+        """
+        places = {id: place for place, id in enumerate(table.ids)}
+        reference = [places[id] for batch in batches for id in batch.reference if id in places]
+        stored = [places[id] for batch in batches for id in batch.stream if id in places]
+        labelled = [] if batches else one_of_each_group(table, randomly_labelled(table)).tolist()
+        others = one_of_each_group(table, np.ones(len(table), np.bool_)).tolist()
+        first_of_group: dict[str, int] = {}
+        for place in [*reference, *stored, *labelled, *others]:
+            first_of_group.setdefault(table.group_names[place], place)
+        rows = list(first_of_group.values())
+        if not batches:
+            reference = rows[-min(_REFERENCE, 1 + len(rows) // 8) :]
+        order = np.array(rows, np.intp)
+        return cls(order[~np.isin(order, reference)], np.array(reference, np.intp))

@@ -195,6 +195,7 @@ def _read_rows(file: Source) -> Iterator[_Row]:
 
 def _read_row(row: Row, fallback_id: str) -> _Row:
     given = {k: v for k, v in plain_fields(row.fields).items() if part_of(k) != "image"}
+    given.pop("asked", None)  # in our own sheets, only for the person to read
     parts = draft(replace(row, fields=given, text_in_image=True))
     # A data set's rows without ids are named by their places, which their texts then confirm.
     if not (id := row_id(row) or (parts.text and fallback_id)):

@@ -103,6 +103,7 @@ class Trace(Record):
     seconds: float = 0.0
     # a run's reader adds them
     counterfactuals: list[Counterfactual] = Field(default_factory=list, exclude_if=not_)
+    recorded: str = Field("", exclude_if=not_)  # when, in a run that is recorded as it is served
 
     @property
     def correct(self) -> bool | None:

@@ -41,6 +41,10 @@ class Layout:
         return self.root / "labels.jsonl"
 
     @property
+    def tries(self) -> Path:
+        return self.root / "tries.jsonl"
+
+    @property
     def counterfactuals(self) -> Path:
         return self.root / "counterfactuals.jsonl"
 

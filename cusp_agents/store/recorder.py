@@ -18,6 +18,7 @@ from cusp_agents.store.identity import OVERRIDE, RunIdentity
 from cusp_agents.store.labels import Label, append_labels
 from cusp_agents.store.reader import Run, as_run, holds_a_run
 from cusp_agents.store.summary import summarize
+from cusp_agents.store.tries import Tries
 
 _LOCK_SECONDS = 60.0  # a shared recorder holds the lock for less than a millisecond
 _MAKERS = {
@@ -294,7 +295,7 @@ class SharedRecorder(Recorder):
         with self.turn():
             self._withdraw_stale_labels(trace.question)
             self.add_images(images)
-            self.add_trace(trace)
+            self.add_trace(trace.model_copy(update={"recorded": _now()}))
         flush_to_disk(Layout(self.path).traces)
 
     def record_events(self, events: Iterable[Event]) -> None:
@@ -360,6 +361,7 @@ def add_labels(run: Run | str | Path, labels: Iterable[Label]) -> list[Label]:
     """Store the labels that change something, and return those. It stores all of them or none.
 
     It is safe while the run is going, and a label may come before its question is finished.
+    The golds of questions that `next_to_label` picked are stored as no random sample.
     """
     run = as_run(run)
     layout, now = Layout(run.path), datetime.now(UTC).isoformat(timespec="seconds")
@@ -367,7 +369,7 @@ def add_labels(run: Run | str | Path, labels: Iterable[Label]) -> list[Label]:
         with FileLock(layout.labels_lock):
             added = [
                 label.model_copy(update={"created": label.created or now})
-                for label in _changing(Run(run.path), labels)
+                for label in _changing(Run(run.path), _with_sources(run, list(labels)))
             ]
             if added:
                 append_labels(layout.labels, added)
@@ -378,6 +380,15 @@ def add_labels(run: Run | str | Path, labels: Iterable[Label]) -> list[Label]:
         ) from error
     run.forget()
     return added
+
+
+def _with_sources(run: Run, labels: list[Label]) -> list[Label]:
+    golds = {label.id for label in labels if label.answer is not None and label.source == "file"}
+    is_whole = golds.issuperset(summary.id for summary in run.summaries())
+    if is_whole or not Tries(run.path).picked_most_of(golds):
+        return labels
+    selected = {"source": "selected"}
+    return [one.model_copy(update=selected) if one.id in golds else one for one in labels]
 
 
 def _changing(run: Run, labels: Iterable[Label]) -> Iterator[Label]:

@@ -2,62 +2,23 @@ import json
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
-from cusp_agents import Gate, calibrate
-from cusp_agents.calibration import thresholds
+from cusp_agents import Gate, calibrate, open_run
 from cusp_agents.errors import InputError
 from cusp_agents.records import Branch
+from cusp_agents.store import Label, add_labels
 from tests.evaluation.runs import trajectories
-
-GRID = (np.arange(2000) + 0.5) / 2000
-
-
-@pytest.mark.parametrize(("errors", "accepted"), [(0, 22), (1, 38), (2, 52)])
-def test_the_fewest_accepted_answers_that_pass(errors, accepted):
-    p_values = [thresholds.p_value(count, errors, 0.1) for count in (accepted, accepted - 1)]
-    assert p_values[0] <= 0.1 < p_values[1]
-
-
-@pytest.mark.parametrize(
-    ("error_rate", "least_coverage"),
-    [
-        (lambda score: 0.6 * score**2, 0.45),
-        (lambda score: np.where(score < 0.05, 0.3, 0.5 * score**3), 0.3),
-        (lambda score: 0.101 + 0 * score, 0),
-    ],
-    ids=["rising", "wrong when surest", "just above the risk"],
-)
-def test_the_guarantee_holds_over_a_thousand_calibrations(error_rate, least_coverage):
-    random, breaches, coverage = np.random.default_rng(0), 0, []
-    for _ in range(1000):
-        scores = random.random((800, 1))
-        outcomes = thresholds.Outcomes(scores, random.random((800, 1)) < error_rate(scores))
-        found = thresholds.certify(
-            thresholds.plan(outcomes[:200], 600, 0.1), outcomes[200:], 0.1, 0.1
-        )
-        coverage.append(found or 0)
-        breaches += found is not None and error_rate(GRID * found).mean() > 0.1
-    print(f"breaches {breaches}, mean coverage {np.mean(coverage):.3f}")
-    assert binomtest(breaches, 1000, 0.1, alternative="greater").pvalue > 0.01
-    assert np.mean(coverage) >= least_coverage
-
-
-def test_an_adaptive_policy_is_judged_at_the_round_where_it_stops():
-    scores = np.array([[0.1, 0.9], [0.9, 0.2], [0.9, np.inf]])
-    outcomes = thresholds.Outcomes(scores, np.array([[True, False], [True, False], [False, False]]))
-    assert (outcomes.stops(0.5).tolist(), outcomes.tally(0.5)) == ([0, 1, -1], (2, 1))
 
 
 @pytest.mark.parametrize("signal", ["uncertainty", "combined"])
-def test_calibrate_writes_a_gate_and_reports_held_back_coverage(store, cusp, signal):
+def test_calibrate_writes_a_gate_and_reports_its_coverage(store, cusp, signal):
     traces = trajectories(400, skill=0.3)
     run = store(traces)
     status, printed, _ = cusp("calibrate", run, "--risk", 0.2, "--signal", signal, "--json")
     found, gate = json.loads(printed), Gate.load(run / "gate.json")
-    assert (status, found["held_back"], found["coverage"]["total"]) == (0, 80, 80)
-    assert found["coverage"]["count"] > 15
+    assert (status, found["independent"], found["coverage"]["total"]) == (0, 400, 400)
     accepted = [trace for trace in traces if gate.decide(trace).action == "answer"]
+    assert found["coverage"]["count"] == len(accepted) > 100
     assert np.mean([not trace.correct for trace in accepted]) <= 0.2
     assert gate.error_map.weights["uncertainty" if signal != "combined" else "entropy_bits"] > 0
 
@@ -95,3 +56,27 @@ def test_what_cannot_be_calibrated_is_named(store):
         calibrate(store(trajectories(5), "b"), signal="doubt")
     with pytest.raises(InputError, match="between 0 and 1"):
         calibrate("anywhere", 10)
+
+
+def test_further_tries_on_the_same_labels_share_delta(store, cusp):
+    run = store(trajectories(200, skill=0.3))
+    signals = ["uncertainty", "conflict", "uncertainty", "entropy_bits", "conflict"]
+    found = [calibrate(run, 0.2, signal=signal) for signal in signals]
+    assert [each.tries for each in found] == [1, 2, 1, 3, 2]
+    assert sum({each.own_delta for each in found}) < 0.1
+    assert found[0].gate == found[2].gate
+    assert "try 2 on these labels" in cusp("calibrate", run, "--signal", "conflict")[1]
+
+
+def test_a_larger_sample_is_another_try_unless_the_first_was_too_small_to_pass(store):
+    run = store(trajectories(200, labelled=False))
+    tries = []
+    for size in (10, 100, 200):
+        add_labels(run, [Label(id=s.id, answer=0) for s in open_run(run).summaries()[:size]])
+        tries.append(calibrate(run).tries)
+    assert tries == [1, 1, 2]
+
+
+def test_the_seed_changes_no_gate(store, cusp):
+    run = store(trajectories(200, skill=0.3))
+    assert len({cusp("calibrate", run, "--risk", 0.2, "--seed", seed)[1] for seed in (0, 1)}) == 1

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from cusp_agents import Gate, calibrate, drift, open_run, pool
-from cusp_agents.errors import InputError
 from cusp_agents.records import Answer, Branch, Sample
 from cusp_agents.support.seeds import fingerprint
 from tests.calibration.simulated import draws, struck, trace_of, traces_of
@@ -108,8 +107,7 @@ def test_a_gate_decides_on_a_pool_and_knows_its_members(gate, samples, reason):
 def test_fields_that_a_gate_file_lacks_do_not_change_its_hash(gate, tmp_path):
     old = gate.model_dump(mode="json", include={*[*Gate.model_fields][:10]})
     assert Gate.model_validate(old).digest == fingerprint(old) != gate.digest
-    with pytest.raises(InputError, match="calibrate` again"):
-        drift(Gate.model_validate(old), written(tmp_path, NEW[:2]))
+    assert not drift(Gate.model_validate(old), written(tmp_path, NEW[:2])).drifted
 
 
 @pytest.mark.parametrize("change", [None, "two down", "harder"])

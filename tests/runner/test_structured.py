@@ -55,8 +55,8 @@ def test_a_run_is_graded_and_evaluated_by_field(receipts, cusp, tmp_path):
 
 def test_a_gate_counts_questions_and_holds_back_single_fields(receipts, tmp_path):
     found = calibrate(receipts, 0.15)
-    assert (found.independent, found.certifying) == (50, 30)
-    assert not calibrate(receipts, 0.05).certified  # as it would be, if 180 fields counted
+    assert found.independent == 50
+    assert not calibrate(receipts, 0.05).certified  # as it would be, if 300 fields counted
     assert not drift(found.gate, receipts).drifted
     found.gate.model_copy(update={"threshold": 0.1}).save(file := tmp_path / "gate.json")
     gated = team_of(gate={"file": str(file)})
