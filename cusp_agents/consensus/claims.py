@@ -6,7 +6,7 @@ from statistics import fmean
 
 from cusp_agents.consensus.rounds import Policy, pool_rounds
 from cusp_agents.judges import Judge
-from cusp_agents.parts.claims import CLASSES, TRUE, support_in
+from cusp_agents.parts.claims import CLASSES, TRUE, find_support
 from cusp_agents.parts.phrases import split_sentences
 from cusp_agents.records import Answer, Claim, Explanation, Opinion, Round, Sample
 from cusp_agents.support.text import listed
@@ -36,7 +36,7 @@ async def round_from_replies(
     sentence that it entails.
     """
     others = [s.claim for o in opinions for s in o.samples if s.status == "ok" and s.claim]
-    support = {other: support_in(other, reply, claims) for other in dict.fromkeys(others)}
+    support = find_support(reply, claims, others)
     counts: dict[str, object] = {}
     if judge is not None:
         meanings = [_meaning(claim, reply) for claim in claims]

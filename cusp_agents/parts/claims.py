@@ -35,7 +35,7 @@ TRUE, FALSE, NOT_SHOWN = (
 # A reply that agrees may well leave a detail out, so its silence shows nothing either way.
 _SILENCE_ON_A_DETAIL = 0.5
 # Its silence on a thing counts against that thing. It counts more if the reply makes a point of
-# the thing, or names it late, which is where models make things up.
+# the thing. Both count more late in the reply, which is where models make things up.
 _SILENCE_ON_A_THING = 0.55
 _IF_POINTED_OUT = 0.2
 _IF_SUBJECT = 0.1  # or if it is counted
@@ -109,29 +109,35 @@ def _claim_of(phrase: Phrase, sentence: Sentence, reply: str) -> Claim:
     return whole_claim(reply, phrase.start, phrase.end, f"{reply[start:end].rstrip('.')}.")
 
 
-def support_in(other: str, reply: str, claims: Sequence[Claim]) -> list[ClaimSupport]:
-    """Find what the words of the reply `other` say of each of the `claims` of `reply`.
+def find_support(
+    reply: str, claims: Sequence[Claim], others: Sequence[str]
+) -> dict[str, list[ClaimSupport]]:
+    """Find what the words of each of the `others` say of each of the `claims` of `reply`.
 
     A claim that is no single phrase has the support of its least supported one.
     """
-    index = _Index(other)
+    indexes = {other: _Index(other) for other in dict.fromkeys(others)}
     places = {
         (phrase.start, phrase.end): (phrase, sentence, number)
         for number, sentence in enumerate(split_sentences(reply))
         for phrase in sentence.phrases
     }
-    found = []
+    found: dict[str, list[ClaimSupport]] = {other: [] for other in indexes}
     for claim in claims:
-        is_phrase = (claim.start, claim.end) in places and claim.text == reply[
-            claim.start : claim.end
-        ]
-        if is_phrase:
-            found.append(index.support(*places[claim.start, claim.end]))
-            continue
-        sentences = split_sentences(claim.text)
-        each = [index.support(phrase, own, 0) for own in sentences for phrase in own.phrases]
-        is_quoted = claim.text.casefold() in other.casefold()
-        found.append(min(each, default=TRUE if is_quoted else NOT_SHOWN))
+        span = claim.start, claim.end
+        if span in places and claim.text == reply[claim.start : claim.end]:
+            phrases = [places[span]]
+        else:
+            phrases = [(p, own, 0) for own in split_sentences(claim.text) for p in own.phrases]
+        naming = [sum(indexes[other].names(each[0]) for other in others) for each in phrases]
+        for other, index in indexes.items():
+            own = [
+                index.support(*each, count / len(others))
+                for each, count in zip(phrases, naming, strict=True)
+            ]
+            if not own:
+                own = [TRUE if claim.text.casefold() in other.casefold() else NOT_SHOWN]
+            found[other].append(min(own))
     return found
 
 
@@ -147,8 +153,14 @@ class _Index:
                 for part in phrase.parts:
                     self._mentions[part].append(_Mention(phrase, predicates, around))
 
-    def support(self, phrase: Phrase, sentence: Sentence, number: int) -> ClaimSupport:
-        """What the reply says of a phrase, which is in the sentence of this number."""
+    def names(self, phrase: Phrase) -> bool:
+        """Whether the reply has the head of `phrase`."""
+        return phrase.head in self._mentions
+
+    def support(
+        self, phrase: Phrase, sentence: Sentence, number: int, share: float
+    ) -> ClaimSupport:
+        """What the reply says of a phrase in sentence `number`, which `share` of replies name."""
         mentions = self._mentions.get(phrase.head)
         if not mentions:
             return ClaimSupport.partly(1 - _weight_of_silence(phrase, number))
@@ -159,9 +171,10 @@ class _Index:
         # "Red" is supported where it is said of the same thing, and not just anywhere.
         others = (each for each in sentence.phrases if each is not phrase and not phrase.is_thing)
         about = {term for each in others for term in each.terms}
-        if any(mention.says(phrase, about) for mention in agreeing):
-            return TRUE
-        return ClaimSupport.partly(1 - _SILENCE_ON_A_DETAIL)
+        if not any(mention.says(phrase, about) for mention in agreeing):
+            return ClaimSupport.partly(1 - _SILENCE_ON_A_DETAIL)
+        # Models make up the same likely things, so a thing that few replies name is half shown.
+        return ClaimSupport.partly((1 + share) / 2) if phrase.is_thing else TRUE
 
 
 class _Mention(NamedTuple):
@@ -181,9 +194,10 @@ def _parts_of(phrases: Iterable[Phrase]) -> set[str]:
 
 
 def _weight_of_silence(phrase: Phrase, sentence: int) -> float:
+    for_lateness = _IF_LATE * min(sentence, _LATE) / _LATE
     if not phrase.is_thing:
-        return _SILENCE_ON_A_DETAIL
-    weight = _SILENCE_ON_A_THING + _IF_LATE * min(sentence, _LATE) / _LATE
+        return _SILENCE_ON_A_DETAIL + for_lateness
+    weight = _SILENCE_ON_A_THING + for_lateness
     if phrase.is_pointed_out:
         weight += _IF_POINTED_OUT
     if phrase.is_subject or phrase.number:

@@ -117,4 +117,4 @@ def test_score_checks_each_rows_reply_and_keeps_a_run(cusp, tmp_path):
     assert (reply[dog["start"] : dog["end"]], dog["text"], cat["doubt"]) == ("a dog", "a dog", 0)
     assert claim_scores(open_run(out).trace("q"))[1].doubt == dog["doubt"] > 0
     alone = replay(out, tmp_path / "alone", models=["a"]).trace("q")
-    assert claim_scores(alone)[1].doubt == pytest.approx(2 * dog["doubt"])
+    assert claim_scores(alone)[1].doubt > 0.5 > dog["doubt"]
