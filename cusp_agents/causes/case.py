@@ -10,7 +10,6 @@ from cusp_agents.records import Answer, Change, Counterfactual, Opinion, Round, 
 from cusp_agents.replies.golds import golds_of
 
 KEPT = 0.5  # of the question's terms, which an instruction needs to count as asking it
-_BORNE_OUT = 1 / 6  # of a caption's terms, which others must use for it to be of this picture
 _DECISIVE = 0.25  # of probability: any change at all can tip a close call
 _BARE = frozenset(["yes", "no", "true", "false", "none", "both", "neither"])
 
@@ -42,6 +41,8 @@ class Case:
 
     def asks(self, round_: Round) -> str:
         """What a round asked for. One of a user's own graph may have no place in the plan."""
+        if self.trace.part:
+            return "question"
         if round_.step is not None:
             return self.plan.at(round_.step).asks
         return "question" if round_.instruction in ("", self.question.text) else "instruction"
@@ -140,16 +141,6 @@ class Case:
         rounds = [last] if last and self.answers(last) else self.trace.rounds
         own = [o.instruction for round_ in rounds for o in round_.opinions if o.instruction]
         return [round_.instruction or self.question.text for round_ in rounds] + own
-
-    @cached_property
-    def is_caption_foreign(self) -> bool:
-        """Whether members described the picture, and neither they nor the question bear it out."""
-        said = frozenset[str]()
-        for round_ in self.trace.rounds:
-            if not self.answers(round_):  # an instruction may have put the caption in their mouths
-                said |= all_terms(round_.classes) - terms(round_.instruction)
-        asked = all_terms([self.question.text, self.question.hint, *self.question.choices])
-        return bool(said) and share_in(terms(self.trace.caption or ""), said | asked) < _BORNE_OUT
 
     def what_if(self, change: Change) -> Counterfactual | None:
         """The answer under `change`, if the record has a readable one. A branch is one too."""

@@ -17,19 +17,22 @@ CAUSES = {
     "unseen": CauseKind(
         "No member saw it", "Add a stronger or a different member, and check the labels."
     ),
-    "outvoted": CauseKind(
-        "The right evidence was outvoted",
-        "Weigh the members with `cusp fit`, or drop the one that is named most.",
+    "outvoted": CauseKind("The right evidence was outvoted", "Weigh the members with `cusp fit`."),
+    "missing": CauseKind(
+        "A list lacks items",
+        "Check that every page is shown and legible, and that the schema says what an item is.",
     ),
     "swayed": CauseKind(
         "A later round undid a right answer",
         "Give that round less weight, or run it only at a higher doubt (only_if).",
     ),
     "instruction": CauseKind(
-        "The instruction lost the question",
+        "The instruction may have lost the question",
         'Let the members see the question (asks = "question"), or change the orchestrator.',
     ),
-    "caption": CauseKind("The caption misled", "Change the captioner, or do without one."),
+    "caption": CauseKind(
+        "The answer was right without the caption", "Change the captioner, or do without one."
+    ),
     "overruled": CauseKind(
         "The orchestrator went against good evidence",
         'Let the pool answer (answer_by = "pool"), or change the orchestrator.',

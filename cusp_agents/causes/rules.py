@@ -6,9 +6,10 @@ from dataclasses import replace
 from cusp_agents.causes.case import KEPT, Case, favoured, shares
 from cusp_agents.causes.kinds import Cause
 from cusp_agents.causes.terms import all_terms, terms
+from cusp_agents.parts.objects import item_count
 from cusp_agents.parts.scores import field_traces
 from cusp_agents.records import Answer, Change, Opinion, Round, Trace
-from cusp_agents.support.text import listed, one_line
+from cusp_agents.support.text import counted, listed, one_line
 
 _QUOTED = 70  # characters
 _FIRM = 0.9  # of a member's opinion
@@ -45,11 +46,8 @@ def _absence(case: Case, round_: Round) -> Cause | None:
 def _no_answer(case: Case) -> Cause | None:
     trace, answer = case.trace, case.answer
     if trace.error:
-        roles = (
-            role for role in ("captioner", "orchestrator") if f"the {role} " in trace.error[:20]
-        )
         sentence = f"The question was not finished: {_quoted(trace.error)}."
-        return Cause("unfinished", next(roles, None), sentence)
+        return Cause("unfinished", trace.failed_role, sentence)
     if answer.status == "ok":
         return None
     if case.plan.answer_by == "pool" and trace.rounds and trace.rounds[-1].winner is None:
@@ -62,20 +60,14 @@ def _no_answer(case: Case) -> Cause | None:
 
 
 def _caption_in_answer(case: Case) -> Cause | None:
-    """The orchestrator believed the caption, where the evidence was right or took no side."""
+    """Only a counterfactual can show that the orchestrator believed the caption."""
     caption, round_ = case.trace.caption, case.deciding
     if case.pooled or not caption or (round_ and not case.verdict(round_)):
         return None
-    without = case.what_if(Change(kind="no_caption"))
-    if case.mends(without):
-        why = "without it the same evidence gives the right answer"
-    elif without is None and case.naming(caption) is False:
-        why = "it names the wrong answer, which the evidence does not"
-    elif without is None and round_ and case.is_caption_foreign:
-        why = "no member bears it out, and their evidence was right"
-    else:
+    if not case.mends(case.what_if(Change(kind="no_caption"))):
         return None
-    return Cause("caption", "captioner", f"The caption {_quoted(caption)} misled: {why}.")
+    sentence = f"Without the caption {_quoted(caption)}, the same evidence gave the right answer."
+    return Cause("caption", "captioner", sentence)
 
 
 def _overruled(case: Case) -> Cause | None:
@@ -135,6 +127,11 @@ def _swayed(case: Case) -> Cause | None:
     return None
 
 
+def _right_class(case: Case, round_: Round, backer: Opinion) -> str:
+    texts = (round_.classes[index] for index in favoured(backer))
+    return next(text for text in texts if case.side(round_, text))
+
+
 def _outvoting(case: Case, round_: Round, backers: list[Opinion], claim: str) -> Cause:
     winner = case.answer.value if case.pooled else round_.statement
     others = [o for o in round_.opinions if o not in backers and favoured(o)]
@@ -154,10 +151,7 @@ def _outvoted(case: Case) -> Cause | None:
     weighed = [r for r in case.trace.rounds if case.pooled and case.answers(r)]
     for round_ in weighed or filter(None, [case.deciding]):
         if backers := case.backers(round_):
-            claims = (round_.classes[n] for n in favoured(backers[0]))
-            return _outvoting(
-                case, round_, backers, next(c for c in claims if case.side(round_, c))
-            )
+            return _outvoting(case, round_, backers, _right_class(case, round_, backers[0]))
     return None
 
 
@@ -165,11 +159,11 @@ def _plainly_outvoted(case: Case) -> Cause | None:
     """Most members were right, or would have been but for a firm one: the instruction will do."""
     if not (round_ := case.deciding) or not (backers := case.backers(round_)):
         return None
-    counted = [opinion for opinion in round_.opinions if favoured(opinion)]
-    if 2 * len(backers) > len(counted):
+    voters = [opinion for opinion in round_.opinions if favoured(opinion)]
+    if 2 * len(backers) > len(voters):
         return _outvoted(case)
-    for firm in (o for o in counted if shares(o)[round_.winner or 0] >= _FIRM):
-        right, wrong = _right_shares(case, round_, [o for o in counted if o is not firm])
+    for firm in (o for o in voters if shares(o)[round_.winner or 0] >= _FIRM):
+        right, wrong = _right_shares(case, round_, [o for o in voters if o is not firm])
         if right > wrong and case.kept(case.instructions):
             return _outvoted(case)
     return None
@@ -206,17 +200,17 @@ def _caption_in_instruction(case: Case) -> Cause | None:
     caption, sent = case.trace.caption, case.instructions
     if not (caption and _is_instructed(case)) or all_terms(sent) == terms(case.question.text):
         return None
-    again, foreign = case.what_if(Change(kind="no_captioner")), case.is_caption_foreign
-    if again is None and foreign:
-        why = f"no member bears it out, and the orchestrator went on to ask {_quoted(sent[-1])}"
-    elif again is None or not case.is_right(again.answer):
+    again = case.what_if(Change(kind="no_captioner"))
+    if again is None or not case.is_right(again.answer):
         return None
     # Any change throws the dice again, so a right answer alone says little against a caption.
-    elif foreign or case.kept(again.instructions[-len(sent) :]) >= KEPT > case.kept(sent):
-        why = "without it the orchestrator asks for other things, and the answer is right"
-    else:
+    if not case.kept(again.instructions[-len(sent) :]) >= KEPT > case.kept(sent):
         return None
-    return Cause("caption", "captioner", f"The caption {_quoted(caption)} misled: {why}.")
+    sentence = (
+        f"Without the caption {_quoted(caption)}, the orchestrator kept to the question, and the "
+        "answer was right."
+    )
+    return Cause("caption", "captioner", sentence)
 
 
 def _instruction(case: Case) -> Cause | None:
@@ -229,7 +223,7 @@ def _instruction(case: Case) -> Cause | None:
     lost = case.kept(sent) < KEPT if choosing else not touches
     direct = case.what_if(Change(kind="direct"))
     if direct is None and lost:
-        why = f"which has {'little' if case.kept(sent) else 'nothing'} of the question"
+        why = "which may have lost the question: it has few of its words"
     elif direct and (
         case.mends(direct, last.pool)
         if last and choosing and not lost
@@ -241,6 +235,33 @@ def _instruction(case: Case) -> Cause | None:
         return None
     sentence = f"The members were {'' if choosing else 'last '}asked {_quoted(sent[-1])}, {why}."
     return Cause("instruction", "orchestrator", sentence)
+
+
+def _lost_on_the_way(case: Case) -> Cause | None:
+    """Members favoured the right answer in some round, though not in the one that decided."""
+    for round_ in reversed(case.trace.rounds):
+        if not (backers := case.backers(round_)):
+            continue
+        claim = _right_class(case, round_, backers[0])
+        if claim != round_.statement:
+            return _outvoting(case, round_, backers, claim)
+        sentence = (
+            f"{listed(_names(backers))} had {_quoted(claim)}{_place(case, round_)}, but the "
+            f"answer in the end was {_quoted(case.answer.value)}."
+        )
+        return Cause("swayed", None, sentence)
+    return None
+
+
+def _missing_item(case: Case) -> Cause | None:
+    """A list has fewer items than its gold. Each of its items is a field of its own."""
+    given, gold = item_count(case.answer.value), item_count(case.question.gold_text)
+    if not case.trace.part or given is None or gold is None or given >= gold:
+        return None
+    sentence = f"The list has {given} of {counted(gold, 'item')}"
+    if backers := case.backers(case.trace.rounds[-1]):
+        sentence += f", though {listed(_names(backers))} had {gold}"
+    return Cause("missing", "subagent", f"{sentence}.")
 
 
 def _unseen(case: Case) -> Cause | None:
@@ -255,6 +276,7 @@ def _unseen(case: Case) -> Cause | None:
 
 _RULES = (
     _no_answer,
+    _missing_item,
     _caption_in_answer,
     _overruled,
     _short_handed,
@@ -264,22 +286,25 @@ _RULES = (
     _caption_in_instruction,
     _instruction,
     _outvoted,
+    _lost_on_the_way,
     _unseen,
 )
 _UNKNOWN = Cause("unknown", None, "Cannot tell: nothing in the record speaks for either answer.")
 
 
 def cause_of(trace: Trace) -> Cause | None:
-    """Why the team's own answer is wrong, whatever a gate then did with it.
+    """Say why the team's own answer is wrong, whatever a gate then did with it.
 
     It is None for a right or an unlabelled answer. No model is called.
     """
-    answer = (trace.decision and trace.decision.proposed) or trace.answer
+    answer = trace.team_answer
     if trace.question.answer is None or (answer and answer.correct):
         return None
     for name, field in field_traces(trace).items():
         if cause := cause_of(field):
-            return replace(cause, sentence=f"{name}: {cause.sentence}", unasked=())
+            return replace(cause, sentence=f"{name}: {cause.sentence}")
     case = Case(trace, answer or Answer(status="failed", error="none was given"))
     cause = next((found for rule in _RULES if (found := rule(case))), _UNKNOWN)
-    return replace(cause, unasked=tuple(case.unasked))
+    if case.answer.graded_by == "unsettled":
+        cause = replace(cause, sentence=f"If the answer is wrong: {cause.sentence}")
+    return replace(cause, unasked=() if trace.part else tuple(case.unasked))

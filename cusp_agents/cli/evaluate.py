@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from enum import StrEnum
 from functools import partial
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
@@ -80,8 +81,17 @@ def _rich_table(table: "report.Table") -> Table:
     return drawn
 
 
-def print_findings(findings: "report.Findings", form: Format) -> None:
-    """Print to standard output."""
+def _print_table(out: Console, table: "report.Table") -> None:
+    out.print("", plain(one_line(table.title), "bold"), sep="\n")
+    out.print(_rich_table(table))
+    for line in table.notes:
+        out.print(plain(one_line(line), "dim"), soft_wrap=True)
+
+
+def print_findings(
+    findings: "report.Findings", form: Format, only: Collection[str] | None = None
+) -> None:
+    """Print the findings. In a terminal's form, `only` names the tables to show."""
     from cusp_agents.evaluation.formats import FORMATS, basis, tables_of
 
     if form is not Format.table:
@@ -91,18 +101,28 @@ def print_findings(findings: "report.Findings", form: Format) -> None:
     if not out.is_terminal:
         out.width = max(out.width, 180)
     out.print(plain(one_line(findings.title), "bold"))
-    for line in findings.headlines:
+    if findings.verdict:
+        out.print(plain(findings.verdict), "", sep="\n", soft_wrap=True)
+    headlines = findings.headlines if only is None else findings.warnings
+    for line in [*headlines, basis(findings)]:
         out.print(plain(one_line(line)), soft_wrap=True)
-    if findings.headlines:
-        out.print()
-    out.print(plain(one_line(basis(findings))), soft_wrap=True)
     for line in findings.notes:
         out.print(plain(f"Note: {one_line(line)}", "yellow"), soft_wrap=True)
     for table in tables_of(findings):
-        out.print("", plain(one_line(table.title), "bold"), sep="\n")
-        out.print(_rich_table(table))
-        for line in table.notes:
-            out.print(plain(one_line(line), "dim"), soft_wrap=True)
+        if only is None or table.name in only:
+            _print_table(out, table)
+    if only is not None:
+        others = ", ".join(table.name for table in findings.tables if table.name not in only)
+        out.print("", plain(f"More with --table NAME or --all: {others}", "dim"), sep="\n")
+    if findings.next_command:
+        out.print(plain(f"Next: {findings.next_command}"), soft_wrap=True)
+
+
+def _chosen_tables(findings: "report.Findings", names: list[str], by: list[str]) -> list[str]:
+    """Name the tables to print: the main one unless others are named, and those asked for."""
+    main = "best_member" if "best_member" in findings else "summary"
+    chosen = [findings[name].name for name in names or [main]]
+    return [*chosen, "ablation", *(f"by_{field}" for field in by)]
 
 
 def eval_command(
@@ -130,9 +150,15 @@ def eval_command(
     risk: Annotated[
         float, typer.Option(metavar="A", help="The share of errors at which coverage is given.")
     ] = 0.1,
+    tables: Annotated[
+        list[str] | None,
+        typer.Option("--table", metavar="NAME", help="Print this table. Repeatable."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Print every table.")] = False,
 ) -> None:
-    """Print a run's tables, and write them as JSON, CSV, Markdown and LaTeX, with plots.
+    """Say how good a team is, against its best member.
 
+    Every table is also written as JSON, CSV, Markdown and LaTeX, with plots.
     Several runs give one table, with each run's paired gains over the first.
     """
     from cusp_agents.evaluation import evaluate, save, tabulate
@@ -145,7 +171,8 @@ def eval_command(
         findings = measure(
             resamples=resamples, seed=seed, by=by or (), risk=risk, progress=progress
         )
-    print_findings(findings, Format.json if as_json else form)
+    only = None if everything or others else _chosen_tables(findings, tables or [], by or [])
+    print_findings(findings, Format.json if as_json else form, only)
     if others and not out:
         note("note: --out FOLDER also writes this table, and a plot of accuracy against cost")
         return

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from cusp_agents.causes import CAUSES, Cause, cause_of
 from cusp_agents.errors import InputError
+from cusp_agents.evaluation.formats import written
 from cusp_agents.evaluation.report import (
     Column,
     Table,
@@ -18,7 +19,7 @@ from cusp_agents.evaluation.report import (
     named_columns,
     nonzero_columns,
 )
-from cusp_agents.evaluation.verdicts import too_small
+from cusp_agents.evaluation.verdicts import FEW_QUESTIONS, too_small
 from cusp_agents.metrics.answers import GradedAnswers
 from cusp_agents.metrics.bootstrap import Measure, Resamples, only
 from cusp_agents.metrics.ranking import Flags
@@ -142,6 +143,19 @@ def _most_named(causes: list[Cause]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_NAMED))
 
 
+def _advice(kind: str, table: RunTable, drawn: Resamples) -> str:
+    """Say what to try. A member is named only if the pool measurably gains without it."""
+    advice, opinions = CAUSES[kind].advice, table.direct
+    if kind != "outvoted" or drawn.count(table.labelled) < FEW_QUESTIONS:
+        return advice
+    gains = {name: opinions.gain_without(n, drawn) for n, name in enumerate(opinions.members)}
+    clear = {name: gain for name, gain in gains.items() if (gain.low or 0) > 0}
+    if not clear:
+        return advice
+    name = max(clear, key=lambda name: clear[name].value or 0)
+    return f"{advice} Or drop {name}: the pool gains {written(clear[name], 'points')} without it."
+
+
 def cause_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
     """Count the answers that are not right by their cause, the commonest first, if any is."""
     causes: list[Cause] = [cause for cause in table.extra("cause") if cause]
@@ -163,7 +177,7 @@ def cause_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
             wrong=count - unsettled,
             unsettled=unsettled,
             members=_most_named([cause for cause in causes if cause.kind == kind]),
-            advice=CAUSES[kind].advice,
+            advice=_advice(kind, table, drawn),
         )
         rows.append(row)
     columns = [

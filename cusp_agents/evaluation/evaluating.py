@@ -11,6 +11,7 @@ from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.pairing import read_table
 from cusp_agents.evaluation.plots import curve_plots, reliability_plots, run_cost_plot
 from cusp_agents.evaluation.report import Report
+from cusp_agents.evaluation.standing import describe_standing, next_command
 from cusp_agents.evaluation.static import StaticAnalysis
 from cusp_agents.evaluation.verdicts import check_risk, sample_notes
 from cusp_agents.metrics.bootstrap import RESAMPLES, check_resampling
@@ -100,11 +101,11 @@ def evaluate(
     best = None if no_baseline else table.best_member(seed)
     own = summary.summary_table(table, drawn, risk)
     versus = summary.best_member_table(table, best, drawn, risk) if best else None
-    headlines = [*summary.seen_warning(seen)]
-    headlines += summary.figure_headlines(table, own, best, versus, risk)
+    warnings = [*summary.unsettled_warning(table), *summary.health_warnings(table)]
     if no_baseline:
-        headlines.append(f"There is no baseline of a best single member: {no_baseline}.")
-    headlines += [*summary.unsettled_warning(table), *summary.health_warnings(table)]
+        warnings.insert(0, f"There is no baseline of a best single member: {no_baseline}.")
+    preface = [*summary.seen_warning(seen)]
+    figures = summary.figure_headlines(table, own, best, versus, risk)
     notes = [*_run_notes(table), *sample_notes(table.right, drawn)]
     plots = [*curve_plots(table), *reliability_plots(table, best, drawn)]
     tables = [own, versus] if versus else [own]
@@ -113,7 +114,7 @@ def evaluate(
     fields = [by] if isinstance(by, str) else list(by)
     if table.has_fields:
         fields.insert(0, "field")
-        headlines.insert(0, _fields_headline(table))
+        preface.insert(0, _fields_headline(table))
     values = {field: values_of([table], field) for field in fields}
     if seen.any() and not seen.all():
         values["fit"] = ["seen" if was_seen else "new" for was_seen in seen]
@@ -155,7 +156,10 @@ def evaluate(
         signal=table.recommended,
         risk=risk,
         best_members=list(best.picks) if best else [],
-        headlines=headlines,
+        verdict=describe_standing(table, own, versus, risk),
+        next_command=next_command(table, risk),
+        headlines=[*preface, *figures, *warnings],
+        warnings=[*preface, *warnings],
         notes=notes,
         tables=tables,
         plots=plots,

@@ -90,7 +90,8 @@ def _markdown_text(text: str) -> str:
 def as_markdown(findings: Findings) -> str:
     """Write a page with every table."""
     headlines = "\n".join(f"- {_markdown_text(line)}" for line in findings.headlines)
-    blocks = [f"# {_markdown_text(findings.title)}", headlines, basis(findings)]
+    blocks = [f"# {_markdown_text(findings.title)}", _markdown_text(findings.verdict)]
+    blocks += [headlines, basis(findings)]
     blocks += ["\n".join(f"- {_markdown_text(note)}" for note in findings.notes)]
     for table in tables_of(findings):
         head, *rows = _grid(table, _markdown_text)

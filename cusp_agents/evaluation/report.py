@@ -143,7 +143,10 @@ class Findings(Record):
     resamples: int
     seed: int
     independent: int | None = None  # groups of questions, which are what is resampled
+    verdict: str = ""  # the findings in a few plain sentences
+    next_command: str = ""
     headlines: list[str] = []
+    warnings: list[str] = []  # the headlines that qualify the figures
     notes: list[str] = []
     tables: list[Table] = []
     plots: list[Plot] = []

@@ -93,6 +93,12 @@ def outline(value: Any) -> Any:
     return PRESENT if isinstance(value, dict) else value
 
 
+def item_count(words: str | None) -> int | None:
+    """Read a list's length back from its words, as in "2 items". Other values give None."""
+    found = re.fullmatch(r"(\d{1,9}) items?", words or "")
+    return int(found[1]) if found else None
+
+
 def in_words(value: Any) -> str:
     """Put an outline into words."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:

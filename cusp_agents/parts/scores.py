@@ -50,6 +50,7 @@ def field_traces(trace: Trace) -> dict[str, Trace]:
         found[name] = Trace(
             question=question.model_copy(update=asked),
             position=trace.position,
+            part=name,
             plan=trace.plan,
             rounds=rounds,
             answer=None if withheld else own,

@@ -91,6 +91,7 @@ class Trace(Record):
 
     question: Question
     position: int = 0  # in the data set's order
+    part: str | None = Field(None, exclude_if=not_)  # the field or claim, in a trace of just one
     plan: Plan | None = None  # a run supplies it for the traces that were stored without one
     caption: str | None = None
     rounds: list[Round] = []

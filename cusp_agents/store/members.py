@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cusp_agents.metrics.answers import GradedAnswers
-from cusp_agents.metrics.bootstrap import only
+from cusp_agents.metrics.bootstrap import Estimate, Resamples, estimate, only
 from cusp_agents.metrics.ranking import Flags, Floats, ratio, tie_groups
 from cusp_agents.pooling import Pooled, pool_counts
 from cusp_agents.store.rows import QuestionRow, RoundRow
@@ -94,6 +94,14 @@ class Opinions:
     def pool_without(self, member: int) -> Pooled:
         """Pool every question uniformly over all the other members."""
         return self.pool([other for other in range(len(self.members)) if other != member])
+
+    def gain_without(self, member: int, drawn: Resamples) -> Estimate:
+        """Measure how much more accurate the uniform pool is without a member."""
+        if self.empty or len(self.members) < 2:
+            return Estimate()
+        whole = self.grades(self.pool(range(len(self.members))).winner)
+        rest = self.grades(self.pool_without(member).winner)
+        return estimate(drawn.mean(only(rest - whole, self.asked[:, member])))
 
     def mean_replies(self) -> Floats:
         """Count each member's mean replies on a question that it gave an opinion on."""

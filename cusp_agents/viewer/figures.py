@@ -11,12 +11,11 @@ from cusp_agents.evaluation.breakdown import parts_by
 from cusp_agents.evaluation.report import Table
 from cusp_agents.evaluation.summary import members_table, seen_warning, unsettled_warning
 from cusp_agents.evaluation.verdicts import sample_notes
-from cusp_agents.metrics.bootstrap import Estimate, Resamples, estimate, only
+from cusp_agents.metrics.bootstrap import Estimate, Resamples, estimate
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import RunTable
-from cusp_agents.store.members import Opinions
 from cusp_agents.store.rows import QuestionRow, RoundRow
 from cusp_agents.viewer.payloads import Without, leave_each_out, shown_signals
 from cusp_agents.viewer.wording import option
@@ -148,14 +147,6 @@ class _Influence:
         )
 
 
-def _gain_without(opinions: Opinions, member: int, drawn: Resamples) -> Estimate:
-    if opinions.empty or len(opinions.members) < 2:
-        return Estimate()
-    whole = opinions.grades(opinions.pool(range(len(opinions.members))).winner)
-    rest = opinions.grades(opinions.pool_without(member).winner)
-    return estimate(drawn.mean(only(rest - whole, opinions.asked[:, member])))
-
-
 def _signal_figures(table: RunTable, name: str, drawn: Resamples) -> SignalFigures:
     measures = table.team(name).measures(drawn, RISK)
     found = {key: estimate(measures[key]) for key in ("auroc", "auarc", "coverage")}
@@ -215,7 +206,7 @@ class Snapshot:
         labelled, members, alone = int(table.labelled.sum()), [], None
         if agents:
             for index, name in enumerate(table.members):
-                gain = _gain_without(table.direct, index, drawn)
+                gain = table.direct.gain_without(index, drawn)
                 members.append(self._influence.figures(name, gain, chosen, drawn))
             if labelled and not table.direct.empty:
                 alone = members_table(table.direct, drawn)

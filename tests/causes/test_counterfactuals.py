@@ -81,7 +81,7 @@ def test_a_counterfactual_is_asked_once_and_changes_the_cause(misled, cusp):
     ] * 2
     assert (misled / "traces.jsonl").read_bytes() == before
     shown = " ".join(cusp("show", misled, "q0")[1].split())
-    assert "Cause The caption “A plain square” misled" in shown
+    assert "Cause Without the caption “A plain square”, the same evidence" in shown
     assert "What if the answer is given without the caption: (A) red" in shown
 
 

@@ -104,7 +104,7 @@ def test_no_answer_is_laid_on_whoever_owed_it():
     assert laid(mumbled) == ("unreadable", "orchestrator")
     failed = trajectory(chosen(RIGHT), answer=Answer(status="failed", error="timeout"))
     assert laid(failed) == ("down", "orchestrator")
-    assert laid(Trace(question=QUESTION, error="the captioner failed: 500")) == (
+    assert laid(Trace(question=QUESTION, error="500", failed_role="captioner")) == (
         "unfinished",
         "captioner",
     )
@@ -124,6 +124,12 @@ def test_a_later_round_can_undo_a_right_answer():
     assert "a, b and c had “moss” in R2" in too_late.sentence
 
 
+def test_members_who_were_right_in_an_earlier_round_did_see_it():
+    cause = cause_of(trajectory(described(["It is moss."]), chosen(WRONG)))
+    assert (cause.kind, cause.role) == ("swayed", None)
+    assert cause.sentence.startswith("a, b and c had “It is moss” in R0")
+
+
 def test_good_evidence_is_overruled_unless_the_caption_did_it():
     trace = trajectory(described(), chosen(RIGHT), answer=option(1, [0.45, 0.55, 0, 0]))
     assert laid(trace) == ("overruled", "orchestrator")
@@ -132,8 +138,7 @@ def test_good_evidence_is_overruled_unless_the_caption_did_it():
     assert laid(knowing(trace, "no_caption", option(0, [0.55, 0.45, 0, 0])))[0] == "overruled"
     for caption in ("A fern on a brick wall.", FOREIGN):
         suspect = trace.model_copy(update={"caption": caption})
-        assert laid(suspect) == ("caption", "captioner")
-        assert laid(knowing(suspect, "no_caption", option(1)))[0] == "overruled"
+        assert laid(suspect)[0] == "overruled"  # a caption's words alone prove nothing
 
 
 def test_an_instruction_is_lost_unless_the_members_miss_the_question_too():
@@ -159,11 +164,11 @@ def test_an_instruction_that_most_members_got_right_is_not_at_fault():
 def test_a_caption_of_something_else_can_lead_the_instruction_astray():
     rounds = described(), chosen(WRONG, "Which grows by the rivers of Texas?")
     trace = trajectory(*rounds, caption=FOREIGN)
-    assert laid(trace)[0] == "caption"
+    assert laid(trace)[0] == "instruction"
+    assert "may have lost" in cause_of(trace).sentence
     assert laid(knowing(trace, "no_captioner", option(1)))[0] == "instruction"
-    sound = trajectory(*rounds)
-    assert laid(knowing(sound, "no_captioner", option(0), ["What?", "Which?"]))[0] == "instruction"
-    assert laid(knowing(sound, "no_captioner", option(0), ["What?", ASKED]))[0] == "caption"
+    assert laid(knowing(trace, "no_captioner", option(0), ["What?", "Which?"]))[0] == "instruction"
+    assert laid(knowing(trace, "no_captioner", option(0), ["What?", ASKED]))[0] == "caption"
 
 
 def test_open_rounds_take_sides_by_naming_an_option():

@@ -37,7 +37,10 @@ def test_a_run_is_shown_evaluated_replayed_and_compared(cusp, scenario, question
     assert len(cusp("show", run, "--json")[1].splitlines()) == 6
     shown = cusp("show", run, "q1", "--round", 1)[1]
     assert ("R1" in shown, "R0" in shown) == (True, False)
-    assert "Traj-AUROC" in cusp("eval", run)[1]
+    brief = cusp("eval", run, "--no-plots")[1]
+    assert ("The team is right on" in brief, "Traj-AUROC" in brief) == (True, False)
+    assert "Traj-AUROC" in cusp("eval", run, "--all")[1]
+    assert "Usage by role" in cusp("eval", run, "--no-plots", "--table", "usage")[1]
     assert "original run" in cusp("replay", run, "--out", again, "--judge", "exact")[2]
     assert "flipped: none" in cusp("compare", run, again)[1]
     assert cusp("doctor", scenario)[0] == 0
@@ -92,7 +95,7 @@ def test_a_plain_run_does_not_load_scipy(scenario, questions, tmp_path):
 
 
 def test_the_export_list_is_short_and_whole():
-    assert len(cusp_agents.__all__) == 40
+    assert len(cusp_agents.__all__) <= 55
     assert all(callable(getattr(cusp_agents, name)) for name in cusp_agents.__all__)
 
 

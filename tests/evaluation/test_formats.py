@@ -10,7 +10,7 @@ NAME = "=<b>a|b</b> \\input{x} 5% \x1b[31m"
 
 def test_eval_writes_every_format_and_a_models_name_stays_text_in_each(store, cusp):
     run = store(static_traces(), kind="static", agents=["m0", "m1", "m2", "m3", NAME])
-    status, printed, _ = cusp("eval", run, "--resamples", 20)
+    status, printed, _ = cusp("eval", run, "--resamples", 20, "--all")
     assert (status, "Majority Voting" in printed, "\x1b" in printed) == (0, True, False)
     folder = run / "report"
     assert r"=\<b\>a\|b\</b\>" in (folder / "report.md").read_text()
