@@ -32,6 +32,7 @@ from cusp_agents.consensus.claims import round_from_replies
 from cusp_agents.consensus.opinions import read_opinion
 from cusp_agents.judges import Judge, create_judge, wrap_judge
 from cusp_agents.judges.local import DEFAULT_MODEL
+from cusp_agents.parts.claims import ClaimSupport
 from cusp_agents.records import Claim
 
 RESAMPLES = 1000
@@ -174,10 +175,12 @@ def vsr(folder: Path, repeats: int = 20) -> None:
 
     def doubts(row: dict[str, Any], members: Sequence[str], said: str) -> dict[str, float]:
         other = "B" if said == "A" else "A"
-        both = [
-            (agreeing(row["variants"][m], said, 5) + agreeing(row["negated"][m], other, 5)) / 2
-            for m in members
-        ]
+        both = []
+        for member in members:
+            holds = agreeing(row["variants"][member], said, 5)
+            denied = agreeing(row["negated"][member], other, 5)
+            opposite = ClaimSupport(true=1 - denied, false=denied)
+            both.append(ClaimSupport(true=holds, false=1 - holds).tested_by(opposite).true)
         plain = [agreeing(row["variants"][m], said, 10) for m in members]
         return {"five and five on the opposite": 1 - fmean(both), "ten plain": 1 - fmean(plain)}
 

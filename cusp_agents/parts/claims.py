@@ -25,6 +25,16 @@ class ClaimSupport(NamedTuple):
         """Return the support that leaves the rest not shown."""
         return cls(true, 0.0, 1.0 - true)
 
+    def tested_by(self, opposite: "ClaimSupport") -> "ClaimSupport":
+        """Keep half of this verdict, and the other half if that on the `opposite` bears it out.
+
+        A yes to both gives a half, which shows nothing. A no to the opposite never vouches for a
+        claim by itself, since some models say no to whatever has a negation in it.
+        """
+        true = self.true * (1 + opposite.false) / 2
+        false = self.false * (1 + opposite.true) / 2
+        return ClaimSupport(true, false, max(0.0, 1 - true - false))
+
 
 TRUE, FALSE, NOT_SHOWN = (
     ClaimSupport(true=1.0),

@@ -129,9 +129,6 @@ def _placed(entry: dict[str, Any], reply: str, start: int, end: int) -> Claim | 
 class Examination:
     """Asking one member whether each claim holds, and whether its opposite does.
 
-    The two answers weigh the same, so a member that says yes to everything gives every claim a
-    half, and shows nothing.
-
     Attributes:
         question: What the claims answer.
         context: What the member may go by, beside the pictures.
@@ -165,11 +162,10 @@ class Examination:
         """Combine what was said of each statement. One without an answer is not shown."""
         rows = []
         for claim in self.claims:
-            votes = [said.get(claim.statement or claim.text, NOT_SHOWN)]
+            support = said.get(claim.statement or claim.text, NOT_SHOWN)
             if self.with_opposites:
-                against = said.get(claim.opposite, NOT_SHOWN)
-                votes.append(ClaimSupport(against.false, against.true, against.not_shown))
-            rows.append(tuple(map(fmean, zip(*votes, strict=True))))
+                support = support.tested_by(said.get(claim.opposite, NOT_SHOWN))
+            rows.append(tuple(support))
         return Sample(text=text, support=tuple(rows))
 
     async def _together(self, due: Due) -> list[Sample]:

@@ -67,6 +67,11 @@ def test_a_member_that_says_yes_to_everything_shows_nothing():
     assert check(REPLY, scenario=one_sided).doubt == 0
 
 
+def test_a_no_to_the_opposite_does_not_vouch_for_a_claim():
+    naysayers = [member(lambda _: "false") for _ in "ab"]
+    assert [each.doubt for each in check(REPLY, scenario=team(*naysayers)).claims] == [1, 1]
+
+
 def test_members_in_conflict_give_an_even_split_and_a_high_d():
     contrary = member(lambda text: "false" if sees_a_cat(text) == "true" else "true")
     cat, _ = check(REPLY, scenario=team(member(), contrary)).claims
