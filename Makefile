@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint test-servers dev bench bench-models study-selective study-static study-trajectories study-open study-freeform study-causes
+.PHONY: demo demo-gate test lint test-servers dev bench bench-models study-selective study-examined study-static study-trajectories study-open study-freeform study-causes
 
 demo: .venv/local.done
 	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
@@ -40,8 +40,13 @@ bench-models: .venv/bench.done $(PEER)/build/bin/llama-server $(PEER)/SmolVLM-25
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench
 
-study-selective: .venv/local.done
-	$(BIN)/python -m benchmarks.study selective $(DATA)/scienceqa_fresh
+study-selective study-examined: study-%: .venv/local.done
+	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa_fresh
+
+demo-gate: .venv/local.done
+	$(BIN)/python scenarios/demo/draw.py runs/drawn 60
+	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl --set 'subagents.*.options.precision=full' --out runs/demo-gate
+	$(BIN)/cusp calibrate runs/demo-gate --risk 0.2 --out scenarios/demo/gate.json
 
 study-static study-trajectories study-open: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa

@@ -1,6 +1,6 @@
-"""The paper's two studies, and that of `selective`, on the embedded models.
+"""The paper's two studies, and those of `selective` and `examined`, on the embedded models.
 
-    python -m benchmarks.study selective|static|trajectories|open SCIENCEQA_DIR [--limit N]
+    python -m benchmarks.study selective|static|trajectories|open|examined SCIENCEQA_DIR [--limit N]
 
 Each finished question adds a line to benchmarks/results/NAME.csv, which holds scores and no text,
 and the same command goes on from there. The runs themselves are kept under runs/.
@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cusp_agents import Team
+from cusp_agents import Team, load_scenario
 from cusp_agents.datasets import load_dataset
 from cusp_agents.datasets.base import OneQuestion
 from cusp_agents.graph.roles import answer_from
@@ -31,6 +31,8 @@ from cusp_agents.store.identity import RunIdentity
 RESULTS = Path(__file__).with_name("results")
 # Under "separate" the orchestrator is told the main responses alone, so samples would be wasted.
 ABLATION = {"hand_back": "separate", "samples": 1, "carry": 0, "judge": {"kind": "exact"}}
+# The protocol of `examined`, on the models of `demo`.
+EXAMINED = {"protocol": load_scenario("examined").protocol, "carry": 0}
 
 Line = dict[str, object]
 
@@ -95,6 +97,10 @@ async def _open(team: Team, data: OneQuestion) -> Line:
     return _rounds(team, await _trace(team, data, "study-open"))
 
 
+async def _examined(team: Team, data: OneQuestion) -> Line:
+    return _rounds(team, await _trace(team, data, "study-examined"))
+
+
 async def _trajectory(team: Team, data: OneQuestion) -> Line:
     trace = await _trace(team, data, "study-trajectories")
     separate = await _trace(Team("demo", overrides=ABLATION), data, "study-ablation")
@@ -115,12 +121,14 @@ class Study:
     overrides: dict[str, object] = field(default_factory=dict)
 
 
+# The first round of `second-look` is `selective`, so one run measures both.
 # The trajectory's prompts were chosen with questions of the first and the last hundred in view.
 STUDIES = {
-    "selective": Study("selective", _selective, range(300)),
+    "selective": Study("second-look", _selective, range(300)),
     "static": Study("scienceqa", _static, range(400)),
     "trajectories": Study("demo", _trajectory, range(100, 200)),
     "open": Study("demo", _open, range(100, 200), {"last_round": "open"}),
+    "examined": Study("demo", _examined, range(200), EXAMINED),
 }
 
 

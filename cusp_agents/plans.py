@@ -13,6 +13,7 @@ Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
 Opinions = Literal["sampled", "exact", "both", "auto"]
 HandBack = Literal["representative", "separate", "nothing"]
 SupportKind = Literal["examination", "replies"]
+Examined = Literal["reply", "handed_back", "answer"]
 Answerer = Literal["orchestrator", "pool"]
 
 # A scenario's keys that stand for a list of round plans.
@@ -42,7 +43,7 @@ class RoundPlan(Settings):
     only_if: Condition | None = None
     weight: float = Field(0.0, ge=0, le=1e6)  # of its pool in the answer
     # The keys of a round that asks about claims.
-    examines: Literal["reply", "handed_back"] = Field("reply", exclude_if="reply".__eq__)
+    examines: Examined = Field("reply", exclude_if="reply".__eq__)
     support: SupportKind = Field("examination", exclude_if="examination".__eq__)
     opposites: bool = Field(True, exclude_if=bool)
 
@@ -62,8 +63,12 @@ class RoundPlan(Settings):
             )
         if self.asks == "claims" and (self.waves or self.classes == "options"):
             raise ValueError("a round on claims has no waves and no options: remove them")
-        if self.examines == "handed_back" and self.support == "replies":
-            raise ValueError("what was handed back can only be examined: remove support")
+        if self.is_examination and self.asks != "claims":
+            raise ValueError('only a round with asks = "claims" examines anything')
+        if self.is_examination and self.support == "replies":
+            raise ValueError("evidence and answers can only be examined: remove support")
+        if self.is_examination and self.probe:
+            raise ValueError("an examination has no probe: set it in the round before")
         if self.weight and self.asks != "question":
             raise ValueError('only a round with asks = "question" can have a weight in the answer')
         return self
@@ -77,6 +82,11 @@ class RoundPlan(Settings):
     def checks_reply(self) -> bool:
         """Whether this round checks a whole reply, claim by claim."""
         return self.asks == "claims" and self.examines == "reply"
+
+    @property
+    def is_examination(self) -> bool:
+        """Whether it cross-examines the outcome of the round before, and is recorded there."""
+        return self.examines != "reply"
 
     def has(self, member: str) -> bool:
         """Say whether this subagent takes part."""
@@ -105,8 +115,10 @@ class Plan(Settings):
     def _begins(self) -> Self:
         if self.rounds[0].only_if:
             raise ValueError("the first round has no score to go by: remove its only_if")
-        if self.rounds[0].examines == "handed_back":
-            raise ValueError("nothing is handed back before the first round: remove its examines")
+        if self.rounds[0].is_examination:
+            raise ValueError("the first round has nothing to examine: remove its examines")
+        if self.answer_by == "pool" and self.examines_answer:
+            raise ValueError('examines = "answer" needs answer_by = "orchestrator"')
         if self.answer_by != "pool" and any(each.weight for each in self.rounds):
             raise ValueError('rounds with a weight need answer_by = "pool"')
         return self
@@ -162,6 +174,11 @@ class Plan(Settings):
         return self.answer_by == "orchestrator" or any(r.asks == "instruction" for r in self.rounds)
 
     @property
+    def examines_answer(self) -> bool:
+        """Whether the orchestrator's leading answer is set against its runner-up."""
+        return any(each.examines == "answer" for each in self.rounds)
+
+    @property
     def direct(self) -> int | None:
         """The place of the first round that asks the question itself, if one does."""
         return next((n for n, each in enumerate(self.rounds) if each.asks == "question"), None)
@@ -177,4 +194,5 @@ class Plan(Settings):
 
 
 ONE_ROUND = Plan.of({"kind": "static"})
+DIRECT = Plan.of({"kind": "static", "opinions": "auto", "rotations": True})  # a member at its best
 AGAINST_REPLIES = Plan.of({"long": True, "support": "replies"})

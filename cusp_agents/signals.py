@@ -101,6 +101,22 @@ def reasoning_bits(trace: Trace) -> float | None:
     return (found := _carried(trace)) and found[1]
 
 
+def evidence_doubt(round_: Round) -> float | None:
+    """Give the chance, by cross-examination, that the round's weakest statement is not true."""
+    doubts = round_.examination.claim_doubts if round_.examination else {}
+    return max(doubts.values(), default=None)
+
+
+def examined_doubt(trace: Trace) -> float | None:
+    """Give the answer's doubt against its rivals. It is 1 for an answer that was none of them."""
+    examination = trace.rounds[-1].answer_examination if trace.rounds else None
+    answer = trace.team_answer
+    if not (examination and examination.claim_doubts and answer and answer.value):
+        return None
+    doubts = {text.casefold(): each for text, each in examination.claim_doubts.items()}
+    return doubts.get(answer.value.casefold(), 1.0)
+
+
 @dataclass(frozen=True)
 class Signal:
     """A named score.
@@ -152,6 +168,8 @@ SIGNALS = {
         Signal("weighted_uncertainty", "Weighted U", "ablation", "weighted_winner"),
         Signal("entropy_bits", "H in bits", paper=False),
         Signal("doubt", "Doubt", paper=False, of_trace=doubt),
+        Signal("evidence_doubt", "Evidence doubt", paper=False, of_round=evidence_doubt),
+        Signal("examined_doubt", "Examined doubt", paper=False, of_trace=examined_doubt),
         Signal("probe_shift", "Probe shift", paper=False, of_trace=probe_shift),
         Signal("carried_doubt", "Carried doubt", paper=False, of_trace=carried_doubt),
         Signal("carried_bits", "Carried H", paper=False, of_trace=carried_bits),
@@ -161,7 +179,12 @@ SIGNALS = {
 }
 # Best first, as docs/results.md measures. An orchestrator that repeats its evidence has no doubt
 # of its own, right or wrong.
-RECOMMENDED = {"static": ("doubt", "uncertainty"), "trajectory": ("carried_doubt", "uncertainty")}
+RECOMMENDED = {
+    "static": ("doubt", "uncertainty"),
+    "examined": ("examined_doubt", "uncertainty"),
+    "choice": ("uncertainty",),
+    "trajectory": ("carried_doubt", "uncertainty"),
+}
 
 
 BUILT_IN = frozenset(SIGNALS)
@@ -169,7 +192,13 @@ BUILT_IN = frozenset(SIGNALS)
 
 def preferred(plan: Plan | None) -> tuple[str, ...]:
     """Name the signals to go by under a protocol, best first."""
-    return RECOMMENDED["static" if plan and plan.answer_by == "pool" else "trajectory"]
+    if plan is None:
+        return RECOMMENDED["trajectory"]
+    if plan.answer_by == "pool":
+        return RECOMMENDED["static"]
+    if plan.examines_answer:
+        return RECOMMENDED["examined"]
+    return RECOMMENDED["choice" if plan.rounds[-1].classes == "options" else "trajectory"]
 
 
 def find_signal(name: str) -> Signal:

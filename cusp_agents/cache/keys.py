@@ -22,6 +22,8 @@ from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.sources import compiled_digest
 
 _LASTING = ("ok", "cut_off", "refused")  # the others are faults, which another try may mend
+# What a precision gives on a recent CPU. Where the hardware gives another, that is in the key.
+_USUAL_ARITHMETIC = {"native": "bfloat16", "half": "bfloat16", "int8": "int8"}
 
 
 def key_of(*parts: object) -> bytes:
@@ -147,7 +149,10 @@ def model_fingerprint(
     """Hash the model, its weights, its options, its family's quirks and any user's `code`."""
     settings = RunIdentity.of(spec.connection().model_copy(update={"family": None})).settings
     quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True, exclude={"ignores"})
-    named = info.backend, info.model, _weights(spec, info)
+    named = [info.backend, info.model, _weights(spec, info)]
+    usual = _USUAL_ARITHMETIC.get(str(settings.get("options.precision")), "float32")
+    if info.arithmetic not in ("", usual):
+        named.append(info.arithmetic)
     own = _own_settings(given) if _is_runnable(given) else None
     return fingerprint(named, storable(settings), quirks, code, own)
 

@@ -54,7 +54,8 @@ class TeamRecord(NamedTuple):
         """Keep what a profile is made from, and checked against."""
         branches = (branch for round_ in trace.rounds for branch in round_.branches)
         failed = trace.error or any(branch.answer.status != "ok" for branch in branches)
-        rounds = [Attendance.of(round_, trace) for round_ in trace.rounds]
+        made = (each for round_ in trace.rounds for each in (round_, *round_.examinations))
+        rounds = [Attendance.of(round_, trace) for round_ in made]
         return cls(rounds, trace.health.faults if failed else [])
 
 

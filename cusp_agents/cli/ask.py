@@ -31,7 +31,7 @@ def command(
     ] = None,
     hint: Annotated[str, typer.Option(metavar="TEXT", help="Context for the question.")] = "",
     scenario: Annotated[
-        str | None, typer.Option(metavar="S", help="A shipped name or a file; by default demo.")
+        str | None, typer.Option(metavar="S", help="A shipped name or a file; by default selective.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Keep it as a run.")] = None,
     settings: Overrides = None,
@@ -48,6 +48,7 @@ def command(
 
     # Bad input is refused before the seconds that importing LangGraph takes.
     settings = with_flags(settings, schema, allow_changes, long)
+    scenario = scenario or (None if model else "selective")
     chosen = chosen_scenario(scenario, model, settings, fit)
     prepared = prepare_images(image or (), chosen.data.max_image_side, chosen.data.pages, question)
     pictures = [page.data for page in prepared]

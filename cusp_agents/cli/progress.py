@@ -93,7 +93,9 @@ class Watching(Display):
             self._print(render_question(question, trace.caption))
         for round_ in trace.rounds[self._shown.get(question.id, 0) :]:
             due = self._probes and trace.plan and trace.plan.at(round_.step or 0).probe
-            if due and round_.probe is None and not finished:
+            examined = trace.plan and trace.plan.at((round_.step or 0) + 1).is_examination
+            is_open = round_.probe is None if due else examined and not round_.examinations
+            if is_open and not finished:
                 break
             self._print(render_round(round_, question))
             self._shown[question.id] += 1

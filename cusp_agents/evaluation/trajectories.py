@@ -13,13 +13,19 @@ from cusp_agents.evaluation.verdicts import (
     too_small,
 )
 from cusp_agents.metrics.bootstrap import Measure, Resamples, average, estimate, only, rank
-from cusp_agents.signals import SIGNALS, Over
+from cusp_agents.signals import SIGNALS, Over, Signal
 from cusp_agents.store import RunTable
 
 Measures = dict[str, dict[str, Measure]]  # by column, then by signal
 
 _OVERS: tuple[Over, ...] = ("mean", "max")
 _CLASS_BANDS = {1: "1", 2: "2–3", 4: "4–6", 7: "7–10", 11: "11–15", 16: "16–22", 23: "23 or more"}
+
+
+def _is_shown(signal: Signal, table: RunTable) -> bool:
+    """Tell whether every run has this signal, or else some question of this one does."""
+    is_optional = signal.of_trace or signal.name == "evidence_doubt"
+    return not (is_optional and np.isnan(table.scores(signal.name)).all())
 
 
 def signal_areas(
@@ -34,7 +40,7 @@ def signal_areas(
     rankings = {}
     for name, signal in SIGNALS.items():
         scores = table.scores(name, over)
-        if not signal.of_trace or (over == "mean" and not np.isnan(scores).all()):
+        if _is_shown(signal, table) and (over == "mean" or not signal.of_trace):
             rankings[name] = rank(scores, right)
     return {
         "auroc": {name: drawn.auroc(ranking) for name, ranking in rankings.items()},
@@ -55,7 +61,7 @@ def signal_table(
 
 
 def _round_aurocs(table: RunTable, drawn: Resamples, *, failures: bool = False) -> Measures:
-    names = [name for name, signal in SIGNALS.items() if not signal.of_trace]
+    names = [name for name, signal in SIGNALS.items() if not signal.of_trace and _is_shown(signal, table)]
     found = {}
     for index in table.probed_rounds:
         right = table.probes(index, failures=failures)
@@ -119,6 +125,8 @@ def detection_tables(table: RunTable, drawn: Resamples) -> Iterator[Table]:
 def rounds_table(table: RunTable, drawn: Resamples) -> Table:
     """Give the probe's accuracy and the mean signals, round by round."""
     signals = {"uncertainty": "Mean U", "conflict": "Mean D", "entropy_bits": "Mean H (bits)"}
+    if _is_shown(SIGNALS["evidence_doubt"], table):
+        signals["evidence_doubt"] = "Mean evidence doubt"
     rows = []
     for index in range(table.round_count):
         measures = {name: drawn.mean(table.round_scores(name, index)) for name in signals}

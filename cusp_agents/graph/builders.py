@@ -17,6 +17,8 @@ from cusp_agents.consensus import create_aggregator
 from cusp_agents.errors import InputError, ScenarioError
 from cusp_agents.graph.claims import claims_node
 from cusp_agents.graph.cusp import cusp_node, first_members
+from cusp_agents.graph.direct import direct_node
+from cusp_agents.graph.examination import examination_node
 from cusp_agents.graph.gate import gate_node, person_node
 from cusp_agents.graph.intake import intake_node
 from cusp_agents.graph.ledger import Ledger
@@ -144,8 +146,12 @@ class _Wiring:
             yield captioner_node(team)
         if any(each.asks == "instruction" for each in rounds):
             yield orchestrator_node(team)
-        if any(each.asks == "claims" for each in rounds):
+        if any(each.checks_reply for each in rounds):
             yield claims_node(team)
+        if any(each.is_examination for each in rounds):
+            yield examination_node(team)
+        if team.scenario.ask_directly and self.plan.answer_by == "orchestrator":
+            yield direct_node(team)
         if any(each.probe for each in rounds):
             yield probe_node(team)
         if gate:
@@ -161,7 +167,8 @@ class _Wiring:
         return [_SUBAGENT + name for name in due]
 
     def after_caption(self, state: TeamState) -> list[str]:
-        opening = _OPENING_NODES.get(self.plan.at(state["step"]).asks)
+        plan = self.plan.at(state["step"])
+        opening = "examination" if plan.is_examination else _OPENING_NODES.get(plan.asks)
         return [opening] if opening and not state["error"] else self.to_subagents(state)
 
     def to_round(self, state: TeamState) -> list[str]:
@@ -173,6 +180,8 @@ class _Wiring:
     def after_cusp(self, state: TeamState) -> list[str]:
         if state["evidence"]:  # the round goes on, with another wave or another member
             return self.to_subagents(state)
+        if any(each.is_examination for each in self.plan.rounds[state["step"] :][:1]):
+            return self.to_round(state)  # the probe and the gate wait for what survives
         deciding = self.gate and self.gate.adaptive and len(state["rounds"]) > self.gate.from_round
         if deciding or state["step"] >= len(self.plan.rounds):
             return ["answer"]
@@ -192,15 +201,18 @@ class _Wiring:
         graph.add_node("reply", reply_node(ledger.keep), defer=True)  # after all others
         graph.add_conditional_edges("intake", Route(to_reply, "to_reply"), ["reply"])
         graph.add_edge(START, "intake").add_edge("answer", "gate" if self.gate else END)
+        if "direct" in self.nodes:
+            graph.add_edge("intake", "direct")
         for agent in self.agents:
             graph.add_edge(agent, "cusp")
-        starts = ["captioner", "orchestrator", "claims", *self.agents]
+        starts = ["captioner", "orchestrator", "claims", "examination", *self.agents]
         again = starts if self.gate and self.gate.adaptive else []
         for source, router, targets in (
             ("intake", self.to_round, starts),
             ("captioner", self.after_caption, [*starts[1:], END]),
             ("orchestrator", self.to_subagents, [*self.agents, END]),
             ("claims", self.to_subagents, [*self.agents, END]),
+            ("examination", self.to_subagents, [*self.agents, END]),
             ("cusp", self.after_cusp, [*starts, "probe", "answer"]),
             ("gate", self.after_gate, [*again, "ask", "escalate", END]),
         ):

@@ -11,7 +11,7 @@ from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.state import Node, TeamState, Update, plan_of, question_of, rounds_of
 from cusp_agents.graph.team import Team
 from cusp_agents.judges import Judge
-from cusp_agents.parts.claims import split_by_rule, whole_claim
+from cusp_agents.parts.claims import split_by_rule
 from cusp_agents.plans import RoundPlan
 from cusp_agents.protocol.claims import Due, Examination, split_with_model, write_replies
 from cusp_agents.protocol.client import RoleClient
@@ -22,7 +22,6 @@ from cusp_agents.scenario.judge_choice import cheapest_member, is_capable
 from cusp_agents.store.journal import current_journal
 
 _OUTAGES = (ServerDown, AccessDenied)
-_FRAGMENT_WORDS = 3  # evidence this short is no statement without its instruction
 
 
 class Subject(Record):
@@ -39,17 +38,11 @@ def _stop_a_run(outage: Exception) -> None:
 
 
 def claims_node(team: Team) -> Node:
-    """Make the node that finds what the next round examines, and splits it into claims.
-
-    That is the reply to check, which a member writes if none was given, or else what the last
-    round handed back.
-    """
+    """Make the node that splits the reply into claims. A member writes it if none was given."""
 
     async def step(state: TeamState) -> Update:
         question, plan = question_of(state), plan_of(state).at(state["step"])
         index = len(state["rounds"])
-        if plan.examines == "handed_back":
-            return {"subject": _handed_back(rounds_of(state)[-1]).model_dump(mode="json")}
         written = (
             Sample(claim=question.reply) if question.reply else await _write(team, question, index)
         )
@@ -60,18 +53,6 @@ def claims_node(team: Team) -> Node:
         return {"subject": Subject(text=written.claim, claims=claims).model_dump(mode="json")}
 
     return Node(step, "claims")
-
-
-def _handed_back(last: Round) -> Subject:
-    """Each statement that `last` handed back, as one claim."""
-    statements = list(dict.fromkeys(last.handed_back))
-    text, claims, start = "\n".join(statements), [], 0
-    for each in statements:
-        is_fragment = last.multiple_choice or len(each.split()) <= _FRAGMENT_WORDS
-        statement = f'The answer to "{last.instruction}" is: {each}' if is_fragment else ""
-        claims.append(whole_claim(text, start, start + len(each), statement))
-        start += len(each) + 1
-    return Subject(text=text, claims=claims)
 
 
 async def _write(team: Team, question: Question, index: int) -> Sample:
@@ -121,6 +102,8 @@ async def draw_support(
         return await write_replies(client, question.text, task.context, sampled)
     examination = Examination(client, spec, claims, question.text, task.context)
     examination = replace(examination, with_opposites=task.plan.opposites)
+    if task.plan.examines == "answer" and len(claims) > 1:
+        return await examination.choose(due)
     if is_capable(spec, client.prompts.profile):
         return await examination.draw(sampled, at_once=True)
     return await examination.draw(due, at_once=False)
@@ -151,7 +134,6 @@ async def pool_claims(
         round_ = claim_round(text, claims, opinions, policy=policy, planned=planned)
     kept = [part.instruction for part in round_.fields.values() if part.team_answer.is_supported]
     changes: dict[str, object] = {"handed_back": [] if plan.hand_back == "nothing" else kept}
-    if plan.examines == "handed_back":  # it weighs evidence, and gives no new answer
-        last = rounds_of(state)[-1]
-        changes |= {"answer": last.team_answer, "instruction": last.instruction}
+    if plan.examines == "handed_back":
+        changes["instruction"] = rounds_of(state)[-1].instruction
     return round_.model_copy(update={"instruction": question.text} | changes)

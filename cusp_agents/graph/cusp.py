@@ -101,6 +101,10 @@ def first_members(aggregator: Aggregator, step: int, planned: list[str]) -> list
 def _next_step(state: Mapping[str, Any], plan: Plan, rounds: list[Round]) -> int:
     """Find the place in the plan of the next round that is not skipped; past its end if none is."""
     for step in range(state["step"] + 1, len(plan.rounds)):
+        last = rounds[-1]
+        is_examined = last.examination or not last.handed_back
+        if plan.rounds[step].examines == "handed_back" and is_examined:
+            continue
         if (needed := plan.rounds[step].only_if) is None:
             return step
         trace = Trace(question=question_of(state), plan=plan, rounds=rounds)
@@ -130,6 +134,15 @@ def _handed_back(round_: Round, plan: RoundPlan) -> list[str]:
     if plan.hand_back == "separate":
         return [o.main.claim for o in round_.opinions if o.main and o.main.claim]
     return [] if round_.statement is None or plan.hand_back == "nothing" else [round_.statement]
+
+
+def _with_examination(round_: Round, examination: Round, plan: RoundPlan) -> Round:
+    """Record an examination in the round that it follows, which hands back only what survived."""
+    examination = examination.model_copy(update={"index": round_.index})
+    if plan.examines == "answer":
+        return round_.model_copy(update={"answer_examination": examination})
+    survivors = examination.handed_back
+    return round_.model_copy(update={"examination": examination, "handed_back": survivors})
 
 
 @dataclass(frozen=True)
@@ -221,6 +234,8 @@ class _Cusp:
         wanted = aggregator.next_members(round_.model_copy(update={"planned": planned}))
         if further := [name for name in wanted if name in planned and name not in evidence]:
             return {"wave": 0, "asking": further, "evidence": evidence}
+        if plan.at(step).is_examination:
+            round_ = _with_examination(earlier.pop(), round_, plan.at(step))
         onward = {"step": _next_step(state, plan, [*earlier, round_]), "wave": 0, "asking": []}
         return self._log(state, round_) | onward | {"instructions": {}, "crop": None}
 

@@ -142,6 +142,7 @@ _CLEARED = (
     "caption",
     "crop",
     "subject",
+    "direct",
 )
 _OUTCOME = ("answer", "decision", "error", "failed_role")
 

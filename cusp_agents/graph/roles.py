@@ -50,7 +50,7 @@ def _survive(outage: Exception) -> str:
     return str(outage)
 
 
-async def _unless_down(call: Awaitable[Reply], kind: type[Reply]) -> Reply:
+async def unless_down(call: Awaitable[Reply], kind: type[Reply]) -> Reply:
     """Await a role's reply. If its provider is down, give a failed one."""
     try:
         return await call
@@ -67,7 +67,7 @@ def captioner_node(team: Team) -> Node:
             return {}
         slot = Slot(item=question.id, role="captioner")
         client = team.speaker(slot, await images_of(team, question))
-        found = await _unless_down(describe_scene(client), Sample)
+        found = await unless_down(describe_scene(client), Sample)
         if found.status in ("ok", "refused"):  # the rounds can do without a caption
             return {"caption": found.claim}
         return {"error": f"the captioner failed: {found.error}", "failed_role": "captioner"}
@@ -81,7 +81,7 @@ def orchestrator_node(team: Team) -> Node:
     async def step(state: TeamState) -> Update:
         trace, plan = trace_of(state), plan_of(state).at(state["step"])
         slot = Slot(item=trace.question.id, role="orchestrator", round=len(trace.rounds))
-        found = await _unless_down(write_instruction(team.speaker(slot), trace, plan), Sample)
+        found = await unless_down(write_instruction(team.speaker(slot), trace, plan), Sample)
         if found.claim is None:
             cause = f"the orchestrator gave no instruction for R{slot.round}: {found.error}"
             return {"error": cause, "failed_role": "orchestrator"}
@@ -117,7 +117,7 @@ def _task(state: TeamState, spec: SubagentSpec, instruction: str, prompts: Promp
     return Task.of(round_plan, known, instruction, prompts)
 
 
-def subagent_node(team: Team, name: str) -> Node:
+def subagent_node(team: Team, name: str, role: Role = "subagent") -> Node:
     """Make the node that adds the opinion of the subagent `name` to `evidence`.
 
     An outage of its provider stops a run, which can resume. Anywhere else it degrades the round.
@@ -126,7 +126,10 @@ def subagent_node(team: Team, name: str) -> Node:
 
     async def step(state: TeamState) -> Update:
         question, own = question_of(state), state["instructions"].get(name)
-        slot = Slot(item=question.id, role="subagent", agent=name, round=len(state["rounds"]))
+        index = len(state["rounds"])
+        if plan_of(state).at(state["step"]).is_examination:
+            index -= 1
+        slot = Slot(item=question.id, role=role, agent=name, round=index)
         images = await images_of(team, question, spec.view, state.get("crop") or spec.crop)
         client = team.speaker(slot, images)
         task = _task(state, spec, own or state["instruction"], client.prompts)
@@ -174,7 +177,7 @@ async def _branches(team: Team, trace: Trace, own: Answer, carry: int) -> list[B
         told = last.model_copy(update={"handed_back": [last.classes[index]]})
         other = trace.model_copy(update={"rounds": [*earlier, told]})
         found = (
-            own if told == last else await _unless_down(answer_from(team, other, "probe"), Answer)
+            own if told == last else await unless_down(answer_from(team, other, "probe"), Answer)
         )
         branches.append(Branch(class_index=index, answer=found))
     return branches
@@ -186,9 +189,8 @@ def answer_node(team: Team) -> Node:
     async def step(state: TeamState) -> Update:
         trace = trace_of(state)
         plan, latest = trace.plan or team.plan, trace.rounds[-1]
-        found = await _unless_down(answer_from(team, trace), Answer)
-        carry = plan.carry if plan.answer_by == "orchestrator" else 0
-        branches = await _branches(team, trace, found, carry)
+        found = await unless_down(answer_from(team, trace), Answer)
+        branches = await _branches(team, trace, found, plan.carry)
         last = {
             "index": latest.index,
             "probe": found.model_dump(mode="json") if plan.at(latest.step or 0).probe else None,
@@ -204,7 +206,7 @@ def probe_node(team: Team) -> Node:
 
     async def step(state: TeamState) -> Update:
         trace = trace_of(state)
-        found = await _unless_down(answer_from(team, trace, "probe"), Answer)
+        found = await unless_down(answer_from(team, trace, "probe"), Answer)
         return {
             "rounds": [{"index": trace.rounds[-1].index, "probe": found.model_dump(mode="json")}]
         }
@@ -221,7 +223,7 @@ async def _escalate_fields(client: RoleClient, trace: Trace, schema: str) -> Upd
         _, [sample] = await ObjectDraws(client, schema, question.text, question.hint, due).draw()
         return sample
 
-    theirs = json_object((await _unless_down(read(), Sample)).claim)
+    theirs = json_object((await unless_down(read(), Sample)).claim)
     if theirs and trace.decision:
         trace = apply_decision(trace, trace.decision, escalated(trace, theirs))
     return trace.model_dump(mode="json", include={"decision", "answer"})
@@ -236,7 +238,7 @@ def escalation_node(team: Team) -> Node:
         client = team.speaker(slot, await images_of(team, question))
         if schema := plan_of(state).output_schema:
             return await _escalate_fields(client, trace_of(state), schema)
-        found = await _unless_down(answer_directly(client, question), Answer)
+        found = await unless_down(answer_directly(client, question), Answer)
         return {"answer": found.model_dump(mode="json")}
 
     return Node(step, "escalate")

@@ -111,6 +111,7 @@ class TeamState(CuspState, TeamInput, total=False):
         instructions: A subagent's own instruction for this round, in place of `instruction`.
         crop: The part of the pictures that this round sees: left, top, right, bottom, from 0 to 1.
         subject: The text and the claims that a round on claims is about.
+        direct: The round in which each member answered alone, beside a trajectory.
         cusp_turn: A `GraphTurn`, if the question is answered with a message or recorded.
     """
 
@@ -124,6 +125,7 @@ class TeamState(CuspState, TeamInput, total=False):
     subject: Json | None
     wave: int
     asking: list[str]
+    direct: Json | None
     answer: Json | None
     decision: Json | None
     error: str | None
@@ -142,7 +144,8 @@ def fields_of(state: Any) -> Mapping[str, Any]:
 
 def _ours(kind: type[Stored], value: object) -> Stored | None:
     """`value` as a `kind`; None where a user's state has a key of that name for its own ends."""
-    if isinstance(value, Mapping) and value and set(value) <= set(kind.model_fields):
+    keys = {*kind.model_fields, *kind.model_computed_fields}
+    if isinstance(value, Mapping) and value and set(value) <= keys:
         with suppress(ValidationError):
             return kind.model_validate(value)
     return value if isinstance(value, kind) else None
@@ -180,6 +183,7 @@ def trace_of(state: Any) -> Trace:
     known: Json = {key: str(fields[key]) for key in ("caption", "error") if fields.get(key)}
     known["failed_role"] = fields.get("failed_role")
     known["served"] = fields.get("cusp_served") or []
+    known["direct"] = _ours(Round, fields.get("direct"))
     known["decision"] = _ours(Decision, fields.get("decision"))
     return Trace.model_validate(
         {"question": question, "plan": plan_of(fields), "rounds": rounds, "answer": answer, **known}

@@ -218,6 +218,8 @@ class Team:
 
     def check_plan(self, plan: Plan) -> Plan:
         """Fit `plan` to the team's schema and fit, or raise an error that names what it lacks."""
+        if plan.carry and plan.answer_by == "pool":
+            raise ScenarioError("here the pool answers, and no orchestrator: remove 'carry'")
         plan = plan.for_schema(self.scenario.output_schema)
         plan = self.scenario.fit.trimmed(plan) if self.scenario.fit else plan
         for each in plan.rounds:

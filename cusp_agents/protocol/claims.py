@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from cusp_agents.parts.claims import FALSE, NOT_SHOWN, TRUE, ClaimSupport, whole_claim, within_limit
 from cusp_agents.parts.phrases import sentence_spans
-from cusp_agents.plans import RoundPlan
+from cusp_agents.plans import DIRECT, RoundPlan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.subagents import Task, draw_opinion
 from cusp_agents.records import Claim, Draw, Opinion, Sample
@@ -152,6 +152,28 @@ class Examination:
             if any(sample.status in ("ok", "failed", "refused") for sample in samples):
                 return samples
         return [await self._one_by_one(due)]
+
+    async def choose(self, due: Due) -> list[Sample]:
+        """Give samples for claims that are rival answers, so that each is the others' opposite.
+
+        The member chooses among them: in every order if it gives probabilities, or else by draws.
+        """
+        rivals = [claim.text for claim in self.claims]
+        task = Task(DIRECT.rounds[0], self.question, rivals, self.context)
+        opinion = await draw_opinion(self.client, self.spec, task, list(due), Opinion(agent=""))
+
+        def weighed(text: str, shares: Sequence[float]) -> Sample:
+            rows = (tuple(ClaimSupport(true=share, false=1 - share)) for share in shares)
+            return Sample(text=text, support=tuple(rows))
+
+        if opinion.distribution:
+            return [weighed(opinion.main.text if opinion.main else "", opinion.distribution)]
+        return [
+            weighed(each.text, [float(n == each.class_index) for n in range(len(rivals))])
+            if each.status == "ok"
+            else each
+            for each in opinion.samples
+        ]
 
     def _statements(self, claims: Sequence[Claim]) -> list[str]:
         pairs = ((claim.statement or claim.text, claim.opposite) for claim in claims)

@@ -25,7 +25,7 @@ def _templates(scenario: Scenario, table: str) -> list[str]:
         "subagents": {
             "evidence": instructed or seeking,
             "clue": seeking,
-            "static": unknown or answering or claiming,
+            "static": unknown or answering or claiming or scenario.ask_directly,
             **dict.fromkeys(("long", "split", "examine", "holds"), claiming),
             "object": bool(plan.output_schema),
             "field": bool(plan.output_schema),

@@ -9,7 +9,7 @@ from cusp_agents.consensus.aggregation import likeliest
 from cusp_agents.plans import Opinions, RoundPlan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.objects import ObjectDraws
-from cusp_agents.records import Answer, Opinion, Sample, Trace
+from cusp_agents.records import Answer, Opinion, Round, Sample, Trace
 from cusp_agents.replies.evidence import EVIDENCE_SCHEMA, Form, read_evidence
 from cusp_agents.scenario import SubagentSpec
 from cusp_agents.scenario.prompts import Prompt, Prompts
@@ -45,7 +45,8 @@ class Task:
             rounds=evidence_in(trace) if "evidence" in plan.sees else [],
             classes=[{"text": text, "share": share} for text, share in classes if share],
         )
-        hint = question.hint if direct or plan.asks == "claims" else ""
+        is_about_answer = direct or (plan.asks == "claims" and plan.examines != "handed_back")
+        hint = question.hint if is_about_answer else ""
         context = "\n".join(filter(None, [hint, seen.text]))
         text = question.text if direct else instruction
         if plan.asks == "evidence":
@@ -68,8 +69,25 @@ class Task:
 
 
 def evidence_in(trace: Trace) -> list[dict[str, object]]:
-    """List each round's instruction and what was handed back, as templates take them."""
-    return [{"instruction": r.instruction, "evidence": r.handed_back} for r in trace.rounds]
+    """List each round's instruction and what was handed back, as templates take them.
+
+    A statement that has survived a cross-examination comes with its doubt.
+    """
+    told = []
+    for round_ in trace.rounds:
+        told.append(_told(round_, round_.examination))
+        if answers := round_.answer_examination:
+            told.append(_told(answers, answers))
+    return told
+
+
+def _told(round_: Round, examination: Round | None) -> dict[str, object]:
+    doubts = examination.claim_doubts if examination else {}
+    evidence = [
+        f"{text} (doubt {doubts[text]:.0%})" if text in doubts else text
+        for text in round_.handed_back
+    ]
+    return {"instruction": round_.instruction, "evidence": evidence}
 
 
 async def draw_samples(

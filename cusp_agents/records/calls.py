@@ -9,7 +9,9 @@ from pydantic import Field, JsonValue
 from cusp_agents.records.base import Record
 
 DrawStatus = Literal["ok", "failed", "empty", "cut_off", "degenerate", "refused"]
-Role = Literal["captioner", "orchestrator", "subagent", "judge", "probe", "answer", "escalation"]
+Role = Literal[
+    "captioner", "orchestrator", "subagent", "direct", "judge", "probe", "answer", "escalation"
+]
 
 
 class Draw(Record):
@@ -115,7 +117,8 @@ class Slot(Record):
     @property
     def role_key(self) -> str:
         """The key of the scenario's table whose model fills it."""
-        own = {"subagent": f"subagents.{self.agent}", "escalation": "gate.escalation"}
+        member = f"subagents.{self.agent}"
+        own = {"subagent": member, "direct": member, "escalation": "gate.escalation"}
         return "orchestrator" if self.role in ("probe", "answer") else own.get(self.role, self.role)
 
 

@@ -24,6 +24,7 @@ class ModelInfo(Record):
     backend: str
     model: str
     revision: str | None = None  # a digest or a commit
+    arithmetic: str = Field("", exclude_if=not_)  # of an embedded model, as "bfloat16"
     server_version: str | None = None
     vision: bool | None = None
     warnings: list[ScrubbedText] = []

@@ -190,6 +190,20 @@ class Round(Record):
     branches: list[Branch] = Field(default_factory=list)
     # of the objects that were sampled
     fields: dict[str, "Round"] = Field(default_factory=dict, exclude_if=not_)
+    # the rounds on claims that cross-examined its evidence, and then the leading answer
+    examination: "Round | None" = Field(None, exclude_if=not_)
+    answer_examination: "Round | None" = Field(None, exclude_if=not_)
+
+    @property
+    def examinations(self) -> list["Round"]:
+        """Those of its two examinations that were made."""
+        return [each for each in (self.examination, self.answer_examination) if each]
+
+    @property
+    def claim_doubts(self) -> dict[str, float]:
+        """In a round on claims, the doubt of each claim that has one, by its text."""
+        doubts = {part.instruction: part.team_answer.doubt for part in self.fields.values()}
+        return {text: doubt for text, doubt in doubts.items() if doubt is not None}
 
     @property
     def statement(self) -> str | None:
@@ -259,5 +273,7 @@ class Round(Record):
             faults.append("the judge failed, so wordings of one answer may be apart")
         for name, field in self.fields.items():
             faults += [f"{name}: {fault}" for fault in field.health.faults if fault not in known]
+        for each in self.examinations:
+            faults += [f"in its examination, {fault}" for fault in each.health.faults]
         verdicts = max(self.verdicts, self.failed_verdicts)
         return team.with_faults(faults, verdicts=verdicts, failed_verdicts=self.failed_verdicts)

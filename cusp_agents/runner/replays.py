@@ -15,7 +15,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.wrappers import JournalledJudge
-from cusp_agents.plans import Plan, RoundPlan
+from cusp_agents.plans import DIRECT, Plan, RoundPlan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario, load_scenario
@@ -187,6 +187,9 @@ class _Replay:
             rounds.append(aggregator.conclude(pooled, rounds))
         answer = rounds[-1].team_answer if plan.answer_by == "pool" and rounds else old.team_answer
         new = old.model_copy(update={"rounds": rounds, "answer": answer, "decision": None})
+        if old.direct:
+            direct = await self._replay_round(old.direct, question.choices, DIRECT)
+            new = new.model_copy(update={"direct": direct})
         if not self._is_same_judge:  # the old judge's grades are not this one's
             question = question.model_copy(update={"judged": {}})
         grader = self._judge if settings.judge.grades and not question.choices else None
@@ -207,7 +210,11 @@ class _Replay:
             policy=Policy.of(self._settings),
             planned=planned,
         )
-        return new.model_copy(update={name: getattr(old, name) for name in _KEPT})
+        kept = {name: getattr(old, name) for name in _KEPT}
+        for name in ("examination", "answer_examination"):
+            if examination := getattr(old, name):
+                kept[name] = await self._replay_round(examination, choices, plan)
+        return new.model_copy(update=kept)
 
     async def _replay_claims(
         self, old: Round, opinions: list[Opinion], planned: list[str], plan: RoundPlan
@@ -226,8 +233,7 @@ class _Replay:
             )
         else:
             new = claim_round(reply, claims, opinions, policy=policy, planned=planned)
-        kept = _KEPT if plan.checks_reply else (*_KEPT, "answer")
-        return new.model_copy(update={name: getattr(old, name) for name in kept})
+        return new.model_copy(update={name: getattr(old, name) for name in _KEPT})
 
     def _keep_samples(self, opinion: Opinion) -> Opinion:
         samples = opinion.samples[: self._samples]

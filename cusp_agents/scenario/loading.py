@@ -38,7 +38,8 @@ def load_scenario(
     """Load a shipped scenario by name, or a TOML file, with `overrides` by dotted key.
 
     A list of "PROVIDER:NAME" strings is a static ensemble of those models.
-    A `*` in a key stands for every entry of that table, as in `subagents.*.url`.
+    A `*` in a key stands for every entry of that table, as in `subagents.*.url`. A protocol's
+    rounds are counted from 0, as in `protocol.1.only_if.above`.
     """
     table, label = source_table(source)
     table = with_overrides(table, overrides or {})
@@ -83,12 +84,12 @@ def _expand_names(table: Table) -> Table:
 
 
 def _make_way(table: Table, changes: Mapping[str, object]) -> None:
-    """Drop the keys of `table` that a new `protocol`, or a change to a static kind, replaces."""
-    replaced = list(SHORTHAND) if changes.get("protocol") else []
-    if "kind" in changes:
-        replaced += unused_keys({**table, **changes})
-    for key in replaced:
+    """Drop the keys of `table` that a change of protocol replaces, or leaves without a use."""
+    for key in SHORTHAND if changes.get("protocol") else ():
         table.pop(key, None)
+    if changes.keys() & {"kind", "protocol", "answer_by", "output_schema", "long"}:
+        for key in unused_keys({**table, **changes}):
+            table.pop(key, None)
 
 
 def parse_override(text: str) -> tuple[str, object]:
@@ -184,7 +185,9 @@ def _merge(base: Table, changes: Table) -> Table:
 def _assign(table: Table, parts: list[str], value: object, key: str) -> None:
     head, *rest = parts
     for name in list(table) if head == "*" else [head]:
-        if rest:
+        if rest and name == "protocol" and parts == key.split("."):
+            _assign_in_rounds(table.get(name), rest, value, key)
+        elif rest:
             if table.get(name) is None:
                 table[name] = {}
             if not isinstance(table[name], dict):
@@ -194,3 +197,16 @@ def _assign(table: Table, parts: list[str], value: object, key: str) -> None:
             del table[name]
         else:
             table[name] = value
+
+
+def _assign_in_rounds(rounds: object, parts: list[str], value: object, key: str) -> None:
+    if not (rounds and isinstance(rounds, list) and all(isinstance(r, dict) for r in rounds)):
+        raise ScenarioError(f"cannot set {key}: the scenario has no [[protocol]] tables")
+    by_place = {str(place): each for place, each in enumerate(rounds)}
+    if parts[0] not in (*by_place, "*"):
+        raise ScenarioError(
+            f"cannot set {key}: follow 'protocol' with a round's number, "
+            f"from 0 to {len(rounds) - 1}, or with *"
+        )
+    _assign(by_place, parts, value, key)
+    rounds[:] = map(deepcopy, by_place.values())

@@ -7,9 +7,16 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from itertools import count
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
@@ -30,6 +37,7 @@ _SECRET_KEY = re.compile(r"(api_?key|password|secret|authorization|(^|_)token)$"
 T = TypeVar("T")
 
 PROVIDERS = ("anthropic", "azure", "embedded", "gemini", "ollama", "openai", "openrouter")
+EMBEDDED_PRECISION: Final = "native"  # the default of chat models in this process
 _KEY = "OPENAI_API_KEY"
 _WRAPPED = ("bound", "runnable")
 
@@ -139,6 +147,19 @@ class ModelSpec(Settings):
         for url in self.url:
             remember_url(url)
         return self
+
+    @property
+    def default_options(self) -> dict[str, JsonValue]:
+        """The options whose defaults shape replies, and so are stored with a run or a gate."""
+        is_chat_model = getattr(self, "kind", "llm") == "llm"
+        is_embedded = self.backend == "embedded" and is_chat_model
+        return {"precision": EMBEDDED_PRECISION} if is_embedded else {}
+
+    @field_serializer("options")
+    def _with_defaults(
+        self, options: dict[str, JsonValue], info: SerializationInfo
+    ) -> dict[str, JsonValue]:
+        return options if info.exclude_unset else self.default_options | options
 
     def quirks(self) -> Family:
         """Return all that is known about the model's family."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from operator import not_
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -120,21 +121,38 @@ class GateSpec(Settings):
         return self
 
 
+_NEUTRAL = {"rounds": 1, "carry": 0, "ask_directly": False}  # the values that ask for nothing
+
+
+def _pool_answers(keys: Mapping[str, Any]) -> bool:
+    if keys.get("output_schema") or keys.get("long"):
+        return True
+    try:
+        plan = Plan.of({key: keys[key] for key in ("kind", "protocol", "answer_by") if key in keys})
+    except (TypeError, ValueError):  # validating the scenario says what is wrong
+        return False
+    return plan.answer_by == "pool"
+
+
 def unused_keys(keys: Mapping[str, object]) -> list[str]:
     """Name the keys that can have no effect in a scenario with these top-level `keys`."""
-    if keys.get("kind") != "static" or keys.get("graph"):
+    if keys.get("graph"):
         return []
-    return ["rounds"] if keys.get("answer_by") == "orchestrator" else ["rounds", "carry"]
+    unused = ["rounds"] if keys.get("kind") == "static" else []
+    return [*unused, "carry", "ask_directly"] if _pool_answers(keys) else unused
 
 
 def refuse_unused(keys: Mapping[str, object]) -> None:
-    """Raise `ValueError` if `keys` ask a static scenario for what it cannot do."""
+    """Raise `ValueError` if `keys` ask a scenario for what its protocol cannot do."""
     for key in unused_keys(keys):
-        if keys.get(key) not in (None, {"rounds": 1, "carry": 0}[key]):
+        if keys.get(key) in (None, _NEUTRAL[key]):
+            continue
+        if keys.get("kind") == "static":
             raise ValueError(
                 f"a static scenario has one round, which its pool answers: remove '{key}', "
                 'or set kind = "trajectory"'
             )
+        raise ValueError(f"here the pool answers, and no orchestrator: remove '{key}'")
 
 
 class Scenario(Settings):
@@ -156,6 +174,7 @@ class Scenario(Settings):
     normalize: Literal["classes", "options"] = "classes"
     opinions: Opinions = "sampled"
     carry: int = Field(0, ge=0, le=32)  # leading classes of the last round to answer under
+    ask_directly: bool = Field(False, exclude_if=not_)  # each member too, as the baseline
     rotations: bool = False
     protocol: list[RoundPlan] = []  # in place of the keys in `SHORTHAND`
     answer_by: Answerer | None = None  # by default the orchestrator, if it writes instructions

@@ -44,8 +44,8 @@ def _nesting(annotation: Any, parts: Sequence[str]) -> float:
             return math.inf
         if not parts and get_origin(kind) in (list, tuple):
             depths.append(1 + _nesting(get_args(kind)[0], ()))
-        elif parts and get_origin(kind) is dict:
-            depths.append(_nesting(get_args(kind)[1], parts[1:]))
+        elif parts and get_origin(kind) in (dict, list):
+            depths.append(_nesting(get_args(kind)[-1], parts[1:]))
         elif parts and isinstance(kind, type) and issubclass(kind, Settings):
             field = kind.model_fields.get(parts[0])
             depths.append(_nesting(field.annotation, parts[1:]) if field else 0)

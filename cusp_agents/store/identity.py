@@ -16,8 +16,9 @@ from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
 from cusp_agents.records import DataInfo, Manifest, ModelInfo, Served
-from cusp_agents.scenario import Scenario, ScoreSettings
+from cusp_agents.scenario import ModelSpec, Scenario, ScoreSettings
 from cusp_agents.store.migrations import (
+    EARLIER_OPTIONS,
     Migration,
     earlier_defaults,
     stored_settings,
@@ -33,6 +34,7 @@ OVERRIDE = "go on regardless with --allow-changes"
 _PROMPT = "the prompt "
 _OPTIONS_NOT_IN_IDENTITY = ("keep_alive", "cache_mb", "batch_requests", "device", "loaded_models")
 _REPLAYED = ("aggregator", "fit", "judge", "min_valid", "normalize")
+_BESIDE_SCORES = ("data", "gate", "seed", "ask_directly")
 _SHOWN = 3
 
 
@@ -133,7 +135,7 @@ class RunIdentity:
         """Keep what shapes a team's scores: not the questions, the seed or the gate."""
 
         def shapes_scores(key: str) -> bool:
-            return key == "data.max_image_side" or key.split(".")[0] not in ("data", "gate", "seed")
+            return key == "data.max_image_side" or key.split(".")[0] not in _BESIDE_SCORES
 
         kept = {key: value for key, value in self.settings.items() if shapes_scores(key)}
         return replace(self, settings={"subagents": "", **kept}, gate="", data=DataInfo())
@@ -218,6 +220,10 @@ def _flatten(settings: Settings, prefix: str = "") -> Iterator[tuple[str, _Setti
         default = None if info.is_required() else earlier.get(name, info.get_default())
         is_new_default = name in earlier and name not in settings.model_fields_set
         yield key, _Setting(to_jsonable_python(value), to_jsonable_python(default), is_new_default)
+    if isinstance(settings, ModelSpec):
+        for name, value in settings.default_options.items():
+            given, before = settings.options.get(name), EARLIER_OPTIONS[settings.backend][name]
+            yield f"{prefix}options.{name}", _Setting(given or value, before, given is None)
 
 
 def _flatten_value(value: Any, key: str) -> Iterator[tuple[str, _Setting]]:
@@ -265,6 +271,10 @@ def _replaced_weights(before: Sequence[ModelInfo], now: Sequence[ModelInfo]) -> 
         if model.revision and known and model.revision not in known:
             revision = model.revision[:12]
             changes.append(f"there is another revision of '{model.model}' (it is now {revision})")
+        used = {m.arithmetic for m in before if m.model == model.model and m.arithmetic}
+        if model.arithmetic and used and model.arithmetic not in used:
+            was = " or ".join(sorted(used))
+            changes.append(f"'{model.model}' computes in {model.arithmetic} here, not in {was}")
     return changes
 
 

@@ -3,7 +3,8 @@
 Readers call these functions as they open a file, so no other module sees an old format. Before
 you change a stored setting, add it to one of the tables here:
 
-- its default changes: put the old default in `EARLIER_DEFAULTS`;
+- its default changes: put the old default in `EARLIER_DEFAULTS`, or an option's in
+  `EARLIER_OPTIONS`;
 - it gets a new name: put both names in `RENAMED`;
 - it is removed: put the value that the code still behaves as in `REMOVED`.
 
@@ -21,7 +22,7 @@ from cusp_agents.errors import RunError
 from cusp_agents.health import sample_shortfalls
 from cusp_agents.plans import Plan
 from cusp_agents.records import Manifest, Record, Round, Trace
-from cusp_agents.scenario import JudgeSpec, RoleSpec, Scenario, SubagentSpec
+from cusp_agents.scenario import JudgeSpec, ModelSpec, RoleSpec, Scenario, SubagentSpec
 from cusp_agents.scenario.specs import unused_keys
 from cusp_agents.support.text import listed
 from cusp_agents.support.validation import Settings, describe
@@ -35,6 +36,7 @@ EARLIER_DEFAULTS: Tables = {
     SubagentSpec: {"max_tokens": 96},
     JudgeSpec: {"profile": "small", "classes": "literal", "kind": "exact", "compare": "members"},
 }
+EARLIER_OPTIONS: dict[str, dict[str, JsonValue]] = {"embedded": {"precision": "auto"}}  # by backend
 RENAMED: Tables = {}
 REMOVED: Tables = {}
 
@@ -71,12 +73,21 @@ class Migration:
                 current[name] = value
             elif name not in removed or removed[name] != value:
                 self.unknown[name] = value
+        is_chat_model = issubclass(kind, ModelSpec) and current.get("kind", "llm") == "llm"
+        if is_chat_model and (options := EARLIER_OPTIONS.get(current.get("backend", ""))):
+            current["options"] = options | current.get("options", {})
         return without_unused(current) if issubclass(kind, Scenario) else current
 
 
 def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Drop the top-level settings that had no effect on a stored scenario."""
-    unused = unused_keys(settings)
+    keys = dict(settings)
+    if isinstance(places := keys.get("protocol"), str):  # settings by dotted key, as a gate's are
+        keys["protocol"] = [
+            {name: keys[key] for name in ("asks", "weight") if (key := f"protocol.{n}.{name}") in keys}
+            for n in places.split(", ")
+        ]
+    unused = unused_keys(keys)
     return {key: value for key, value in settings.items() if key not in unused}
 
 

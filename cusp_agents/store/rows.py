@@ -209,6 +209,7 @@ class QuestionRow:
         released: What the user was given, after a gate's `action`.
         faults: What is missing from the planned team.
         signals: Those that have a value, by "mean" or "max" over the rounds and then by name.
+        beside: The round in which the members were asked directly, outside the trajectory.
         extras: What each of the reader's own functions gave for the trace.
     """
 
@@ -226,6 +227,7 @@ class QuestionRow:
     faults: tuple[str, ...]
     signals: dict[Over, dict[str, float]]
     rounds: list[RoundRow]
+    beside: RoundRow | None
     usage: dict[str, Usage]
     seconds: float
     extras: dict[str, Any]
@@ -249,11 +251,8 @@ class QuestionRow:
 
     @property
     def direct(self) -> RoundRow | None:
-        """The first round that asked the members the question itself, or else its options."""
-        for round_ in self.rounds:
-            if round_.outright:
-                return round_
-        return next((round_ for round_ in self.rounds if round_.multiple_choice), None)
+        """The members' answers to the question itself: beside the rounds, or else in the first."""
+        return self.beside or next((round_ for round_ in self.rounds if round_.outright), None)
 
     def probe_right(self, index: int) -> bool | None:
         """Grade a round's probe. A failure makes it wrong, and stopping early leaves it out."""
@@ -290,6 +289,7 @@ def rows_of(
             faults=tuple(health.faults),
             signals=_signals_of(trace, rounds),
             rounds=rounds,
+            beside=trace.direct and RoundRow.of(trace, trace.direct, static=True),
             usage=whole.usage if bears_cost else {},
             seconds=whole.seconds if bears_cost else 0.0,
             extras={name: function(trace) for name, function in extras.items()},

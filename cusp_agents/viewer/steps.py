@@ -8,6 +8,10 @@ from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import SIGNALS
 from cusp_agents.support.text import listed
 
+_EXAMINES = {
+    "handed_back": "A cross-examination of what was handed back",
+    "answer": "The leading answer against the runner-up",
+}
 _ASKS = {
     "instruction": "An instruction",
     "question": "The question itself",
@@ -28,7 +32,7 @@ class Skipped(Record):
 def purpose(plan: RoundPlan) -> str:
     """Say what a round asks of the subagents, and what they know."""
     known = f", knowing {listed([_SEES[each] for each in plan.sees])}" if plan.sees else ""
-    return _ASKS[plan.asks] + known
+    return _EXAMINES.get(plan.examines, _ASKS[plan.asks]) + known
 
 
 def _condition(needed: Condition) -> str:
@@ -59,6 +63,8 @@ def _reason(plan: RoundPlan, trace: Trace, last: bool) -> str:
         return "The question failed before it."
     if plan.only_if:
         return _condition(plan.only_if)
+    if plan.examines == "handed_back" and not last:
+        return "Nothing new was handed back."
     accepted = last and trace.decision and trace.decision.action == "answer"
     return "The gate had accepted the answer." if accepted else "The graph did not run it."
 
@@ -66,6 +72,7 @@ def _reason(plan: RoundPlan, trace: Trace, last: bool) -> str:
 def skipped_steps(trace: Trace) -> list[Skipped]:
     """List the plan's rounds that the question did without. A graph without a plan has none."""
     steps = [round_.step for round_ in trace.rounds if round_.step is not None]
+    examined = {each.step for round_ in trace.rounds for each in round_.examinations}
     return [
         Skipped(
             before=sum(other < step for other in steps),
@@ -73,7 +80,7 @@ def skipped_steps(trace: Trace) -> list[Skipped]:
             reason=_reason(plan, trace, step > max(steps)),
         )
         for step, plan in enumerate(trace.plan.rounds if trace.plan and steps else ())
-        if step not in steps
+        if step not in steps and step not in examined
     ]
 
 

@@ -124,6 +124,10 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
         pattern = explanation.pattern
         title.append(f" · {wording.PATTERNS[pattern]}", PATTERN_STYLES.get(pattern, "red"))
         fields.append(("Why", _text(explanation.text)))
+    for examination in round.examinations:
+        for claim, doubt in examination.claim_doubts.items():
+            fate = "survives" if claim in examination.handed_back else "is dropped"
+            fields.append(("Examined", _text(f"“{one_line(claim)}” {fate}: doubt {doubt:.2f}")))
     if round.scores and round.health.degraded:
         title.append(" · degraded", "red")
     if round.probe:

@@ -161,9 +161,9 @@ def test_any_protocol_can_examine_what_was_handed_back():
     ]
     members = member(writes="I can see a cat here."), member(writes="I can see a dog here.")
     trace = ask("What is it?", scenario=team(*members, protocol=protocol))
-    first, second = trace.rounds
-    assert (len(first.handed_back), second.handed_back) == (2, ["I can see a cat here"])
-    assert [part.team_answer.doubt for part in second.fields.values()] == [0, 1]
+    (first,) = trace.rounds
+    assert first.handed_back == ["I can see a cat here"]
+    assert [*first.examination.claim_doubts.values()] == [0, 1]
     assert trace.answer == first.team_answer
 
 

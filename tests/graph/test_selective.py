@@ -33,7 +33,7 @@ def member(direct, informed=None, exact=True):
 def team_of(members, overrides=None, **models):
     models |= {f"subagents.{name}": backend for name, backend in members.items()}
     tables = {"subagents": {name: {"model": name} for name in members}}
-    return Team("selective", overrides=tables | (overrides or {}), models=models)
+    return Team("second-look", overrides=tables | (overrides or {}), models=models)
 
 
 def asked(team, picture, **more):

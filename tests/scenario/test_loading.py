@@ -8,7 +8,7 @@ from cusp_agents.scenario import shipped_scenarios
 
 @pytest.mark.parametrize("name", shipped_scenarios())
 def test_every_shipped_scenario_makes_a_team(name):
-    assert len(Team(name).scenario.subagents) == (2 if name == "selective" else 3)
+    assert len(Team(name).scenario.subagents) == (2 if name in ("selective", "second-look") else 3)
 
 
 def test_paper_has_the_papers_models_and_settings():

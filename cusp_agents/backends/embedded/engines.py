@@ -208,6 +208,7 @@ def inspect(files: Checkpoint, options: ChatOptions) -> ModelInfo:
         backend="embedded",
         model=files.name,
         revision=files.revision,
+        arithmetic=place(options).arithmetic,
         vision=_sees(config),
         warnings=warnings,
     )

@@ -39,6 +39,11 @@ class Placement:
             return torch.float16
         return torch.bfloat16
 
+    @property
+    def arithmetic(self) -> str:
+        """The name of the type that it computes in, which runs and gates record."""
+        return "int8" if self.precision == "int8" else str(self.dtype).removeprefix("torch.")
+
 
 def place(options: LoadOptions) -> Placement:
     """Resolve `options` on this machine. int8 is for CPUs: with it, "auto" means half on a GPU."""

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from cusp_agents.errors import MissingExtra
+from cusp_agents.scenario.model_specs import EMBEDDED_PRECISION
 from cusp_agents.support.validation import Settings
 
 Precision = Literal["auto", "full", "half", "int8", "native"]
@@ -30,6 +31,7 @@ class LoadOptions(Settings):
 class ChatOptions(LoadOptions):
     """The options of the embedded backend."""
 
+    precision: Precision = EMBEDDED_PRECISION
     split_images: bool = False
     cache_mb: int = Field(512, ge=0)  # for the keys and values of earlier prompts
     batch_requests: int = Field(16, ge=1, le=1024)  # decoded together
