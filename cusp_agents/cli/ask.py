@@ -31,7 +31,8 @@ def command(
     ] = None,
     hint: Annotated[str, typer.Option(metavar="TEXT", help="Context for the question.")] = "",
     scenario: Annotated[
-        str | None, typer.Option(metavar="S", help="A shipped name or a file; by default selective.")
+        str | None,
+        typer.Option(metavar="S", help="A shipped name or a file; by default selective."),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Keep it as a run.")] = None,
     settings: Overrides = None,

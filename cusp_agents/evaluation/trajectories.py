@@ -61,7 +61,9 @@ def signal_table(
 
 
 def _round_aurocs(table: RunTable, drawn: Resamples, *, failures: bool = False) -> Measures:
-    names = [name for name, signal in SIGNALS.items() if not signal.of_trace and _is_shown(signal, table)]
+    names = [
+        name for name, signal in SIGNALS.items() if not signal.of_trace and _is_shown(signal, table)
+    ]
     found = {}
     for index in table.probed_rounds:
         right = table.probes(index, failures=failures)

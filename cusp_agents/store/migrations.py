@@ -84,7 +84,11 @@ def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
     keys = dict(settings)
     if isinstance(places := keys.get("protocol"), str):  # settings by dotted key, as a gate's are
         keys["protocol"] = [
-            {name: keys[key] for name in ("asks", "weight") if (key := f"protocol.{n}.{name}") in keys}
+            {
+                name: keys[key]
+                for name in ("asks", "weight")
+                if (key := f"protocol.{n}.{name}") in keys
+            }
             for n in places.split(", ")
         ]
     unused = unused_keys(keys)

@@ -1,7 +1,7 @@
 """Draws the demo's pictures, and the questions that its gate is calibrated on.
 
-    python scenarios/demo/draw.py               # the pictures, next to this file
-    python scenarios/demo/draw.py FOLDER 90     # 90 random questions of the same kinds
+python scenarios/demo/draw.py               # the pictures, next to this file
+python scenarios/demo/draw.py FOLDER 90     # 90 random questions of the same kinds
 """
 
 import json
@@ -99,7 +99,9 @@ def random_question(chance: random.Random) -> Drawn:
     kind = chance.choice(["light", "rain", "moon"])
     if kind == "light":
         on = chance.choice([*LIGHTS])
-        return Drawn(traffic_light(on, chance.randint(40, 470)), "Which light is on?", [*LIGHTS], on)
+        return Drawn(
+            traffic_light(on, chance.randint(40, 470)), "Which light is on?", [*LIGHTS], on
+        )
     if kind == "moon":
         phase = chance.choice(PHASES)
         picture = moon(phase, chance.randint(60, 380), chance.randint(150, 240))

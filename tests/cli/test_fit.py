@@ -25,4 +25,7 @@ def test_selective_is_run_fitted_and_asked_on_servers_alone(cusp, server, tmp_pa
     ]
     status, _, errors = cusp(*ask, "--fit", run / "fit.json", "--sets", run / "sets.json")
     assert (status, "other settings" in errors) == (2, True)
-    assert "orchestrator answers" in cusp("ask", "Which?", "--scenario", "demo", "--fit", run / "fit.json")[2]
+    assert (
+        "orchestrator answers"
+        in cusp("ask", "Which?", "--scenario", "demo", "--fit", run / "fit.json")[2]
+    )
