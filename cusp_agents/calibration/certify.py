@@ -190,7 +190,7 @@ def tie_to_run(gate: Gate, table: RunTable, used: Indices, sample: Indices, scor
     identity = RunIdentity.of_run(manifest).for_team_scores()
     kept = np.sort(scores[sample[:_KEPT_SCORES]].round(SCORE_DIGITS)).tolist()
     agreement = {name: a[sample[:_KEPT_AGREEMENTS]] for name, a in member_agreement(table).items()}
-    known = [model for model in manifest.models if model.revision]
+    known = [model for model in manifest.models if model.revision or model.arithmetic]
     ties = {
         "scenario": identity.settings if manifest.asked_team else {},
         "code": manifest.code,

@@ -155,6 +155,10 @@ def eval_command(
         typer.Option("--table", metavar="NAME", help="Print this table. Repeatable."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every table.")] = False,
+    paper: Annotated[
+        bool,
+        typer.Option("--paper", help="Print the paper's tables, with its figures beside ours."),
+    ] = False,
 ) -> None:
     """Say how good a team is, against its best member.
 
@@ -164,14 +168,17 @@ def eval_command(
     from cusp_agents.evaluation import evaluate, save, tabulate
 
     first, *others = runs
-    if others and ablation:
-        raise InputError("--ablation goes with one run: name only that one")
+    if others and (ablation or paper):
+        flag = "--ablation" if ablation else "--paper"
+        raise InputError(f"{flag} goes with one run: name only that one")
     with stages() as progress:
-        measure = partial(tabulate, runs) if others else partial(evaluate, first, ablation=ablation)
+        one_run = partial(evaluate, first, ablation=ablation, paper=paper)
+        measure = partial(tabulate, runs) if others else one_run
         findings = measure(
             resamples=resamples, seed=seed, by=by or (), risk=risk, progress=progress
         )
-    only = None if everything or others else _chosen_tables(findings, tables or [], by or [])
+    named = [*(tables or []), *(t.name for t in findings.tables if t.name.startswith("paper_"))]
+    only = None if everything or others else _chosen_tables(findings, named, by or [])
     print_findings(findings, Format.json if as_json else form, only)
     if others and not out:
         note("note: --out FOLDER also writes this table, and a plot of accuracy against cost")

@@ -9,6 +9,7 @@ from cusp_agents.evaluation import summary, tallies, trajectories
 from cusp_agents.evaluation.breakdown import breakdown_table, cause_tables, values_of
 from cusp_agents.evaluation.comparing import ablation_table
 from cusp_agents.evaluation.pairing import read_table
+from cusp_agents.evaluation.paper import paper_tables
 from cusp_agents.evaluation.plots import curve_plots, reliability_plots, run_cost_plot
 from cusp_agents.evaluation.report import Report
 from cusp_agents.evaluation.standing import describe_standing, next_command
@@ -16,16 +17,28 @@ from cusp_agents.evaluation.static import StaticAnalysis
 from cusp_agents.evaluation.verdicts import check_risk, sample_notes
 from cusp_agents.metrics.bootstrap import RESAMPLES, check_resampling
 from cusp_agents.store import Run, RunTable, as_run
+from cusp_agents.store.rows import QuestionRow
 from cusp_agents.store.table import Progress, no_progress
+
+
+def _was_aided(row: QuestionRow) -> bool:
+    """Tell whether the members were told other rounds' results when they first answered."""
+    if row.beside or row.direct is None or row.plan is None or row.direct.index == 0:
+        return False
+    return row.direct.step is not None and bool({*row.plan.at(row.direct.step).sees} - {"caption"})
 
 
 def _why_no_baseline(table: RunTable) -> str | None:
     """Say why the team cannot be compared with its best member, if it cannot."""
     static = table.run.manifest.kind == "static"
+    has_orchestrator = table.plan is not None and table.plan.answer_by == "orchestrator"
+    remedy = " (run with --set ask_directly=true)" if has_orchestrator else ""
     if not table.labelled.any():
         return "no question has a gold answer"
     if table.direct.empty:
-        return "no member answered" if static else "no round asks the members the question itself"
+        return "no member answered" if static else f"no member was asked directly{remedy}"
+    if any(map(_was_aided, table.rows)):
+        return f"the members answered only after they had seen the team's evidence{remedy}"
     if static and len(table.members) == 1:
         return "the team is one model"
     if not table.groups.any():
@@ -80,6 +93,7 @@ def evaluate(
     seed: int = 0,
     by: str | Sequence[str] = (),
     risk: float = 0.1,
+    paper: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
     """Report on a run, from its record alone. Intervals resample its independent questions.
@@ -88,6 +102,7 @@ def evaluate(
         ablation: A run of the same questions with the other `hand_back`, for the evidence ablation.
         by: Fields of the questions, each of which gets a table of the main figures by its values.
         risk: The share of wrong answers at which coverage is given.
+        paper: Add the paper's tables, named `paper_…`, with its figures beside the run's.
         progress: Called with a stage's name, the steps done and all its steps.
     """
     check_resampling(resamples, seed)
@@ -144,6 +159,9 @@ def evaluate(
         *tallies.usage_tables(table),
         *tallies.gate_tables(table),
     ]
+    if paper:
+        separate = run.manifest.setting("hand_back") == "separate"
+        tables += paper_tables([*tables], static=static, separate=separate)
     return Report(
         title=run.manifest.name or run.path.name,
         kind=run.manifest.kind,

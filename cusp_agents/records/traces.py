@@ -95,6 +95,7 @@ class Trace(Record):
     plan: Plan | None = None  # a run supplies it for the traces that were stored without one
     caption: str | None = None
     rounds: list[Round] = []
+    direct: Round | None = Field(None, exclude_if=not_)  # the members alone, with `ask_directly`
     answer: Answer | None = None
     decision: Decision | None = None
     error: str | None = None  # why the question could not be finished
