@@ -66,6 +66,6 @@ class Basis(Record):
             if (gold := golds.get(_id_hash(label.id))) is None:
                 continue
             replaced = label.answer is not None and _gold_hash(label) != gold
-            if replaced or label.withdrawn or False in label.settled.values():
+            if replaced or label.withdrawn or label.undoes or False in label.settled.values():
                 return f"the label of question {label.id} was corrected: calibrate again"
         return None

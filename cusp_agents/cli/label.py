@@ -5,16 +5,15 @@ import io
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cusp_agents.cli.calibrate import Delta, FromRound, OverRounds, SignalName, note_earlier_gate
+from cusp_agents.cli.calibrate import Delta, FromRound, OverRounds, SignalName
 from cusp_agents.cli.options import AsJson, RunPath
 from cusp_agents.cli.output import note, print_json
-from cusp_agents.errors import InputError, ScenarioError
+from cusp_agents.errors import InputError
 from cusp_agents.support.outputs import replacing
 from cusp_agents.support.text import counted, one_line, printable, spreadsheet_cell
 
@@ -97,8 +96,6 @@ def command(
             f"note: {len(done.unknown):,} ids are no finished question of the run and were left "
             f"out, first {done.unknown[0]!r}; if it gains them, repeat this command"
         )
-    if done.corrected or done.settled:
-        _stop_gate(run / "gate.json")
     if as_json:
         print_json(done.model_dump(mode="json"))
         return
@@ -112,15 +109,6 @@ def command(
         print(printable(one_line(f"{each.id}: {each.was} -> {each.now or '(unlabelled)'}")))
     if len(done.corrected) > _LISTED:
         print(f"and {len(done.corrected) - _LISTED:,} more, which --json lists")
-
-
-def _stop_gate(path: Path) -> None:
-    from cusp_agents.calibration.gate import Gate
-
-    with suppress(ScenarioError):  # the run has no gate
-        if (gate := Gate.load(path)).basis is None:
-            gate.revoke("labels of its run were corrected: calibrate again")
-        note_earlier_gate(path)
 
 
 def _pick(

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
+from cusp_agents.calibration.gate import Gate
 from cusp_agents.datasets.answers import PUT_IN_ORDER, SELECT_ALL, AnswerKey, AnswerSurvey
 from cusp_agents.datasets.base import Draft, Row, Source
 from cusp_agents.datasets.cells import SPELT_MISSING, as_text, is_blank
@@ -15,14 +17,15 @@ from cusp_agents.datasets.loading import DATASETS, Data, format_of
 from cusp_agents.datasets.options import split_options
 from cusp_agents.datasets.tables import NoHeader
 from cusp_agents.datasets.text import json_document
-from cusp_agents.errors import DataError, InputError
+from cusp_agents.errors import DataError, InputError, ScenarioError
+from cusp_agents.parts.grading import field_key
 from cusp_agents.parts.review import confirmation, is_structured, read_corrections
 from cusp_agents.records import Question, Record, Trace
 from cusp_agents.replies import LETTERS
 from cusp_agents.scenario.specs import AnswerFormat, DataSpec
 from cusp_agents.store import Label, Run, add_labels, as_run
 from cusp_agents.store.independence import could_be_same
-from cusp_agents.store.labels import LabelSource
+from cusp_agents.store.labels import LabelSource, standing_labels
 from cusp_agents.support.text import one_line, spreadsheet_cell, unescaped_cell
 
 _VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "x", "ok", "right", "correct"), True)
@@ -73,8 +76,8 @@ class _Row:
     @property
     def subject(self) -> tuple[str, ...]:
         """What it is about. Two rows about one thing must agree."""
-        column = "field" if self.reviews else "reply" if self.grades else ""
-        return self.id, column, str(self.given.get(column))
+        columns = ["field"] if self.reviews else ["reply", "field"] if self.grades else []
+        return self.id, *columns, *(str(self.given.get(column)) for column in columns)
 
     @property
     def has_answer(self) -> bool:
@@ -89,6 +92,7 @@ def label(
     source: LabelSource = "file",
     answer_format: AnswerFormat = "auto",
     withdraw_blank: bool = False,
+    origin: str = "",
 ) -> Labelled:
     """Add or correct a run's golds, grades and fields. One bad row, and nothing is changed.
 
@@ -96,9 +100,11 @@ def label(
         labels: A file, a list of dicts or a data frame, whose rows have an `id`.
         source: "selected" if these questions are no random sample of the run's.
         withdraw_blank: A blank answer makes its question unlabelled, in place of leaving it be.
+        origin: The name by which `undo_labels` knows these labels. By default it is the file's.
     """
     run = as_run(run)
-    origin = str(labels) if isinstance(labels, str | Path) else f"a {type(labels).__name__}"
+    if not origin:
+        origin = str(labels) if isinstance(labels, str | Path) else f"a {type(labels).__name__}"
     file = _open(labels)
     # An id such as -5 comes back from one of our own CSV files with its escape.
     ids = {spreadsheet_cell(each.id): each.id for each in run.summaries()}
@@ -122,7 +128,7 @@ def label(
         after[added.id] = added.on(after.get(added.id, questions[added.id]))
     pairs = [(questions[id], new) for id, new in after.items() if new != questions[id]]
     again = "repeat this with --answer-format"
-    return Labelled(
+    done = Labelled(
         added=sum(old.answer is None and new.answer is not None for old, new in pairs),
         corrected=[
             Correction(id=old.id, was=_golds(old), now=_golds(new))
@@ -140,6 +146,30 @@ def label(
         unknown=list(dict.fromkeys(row.id for row in rows if row.id not in questions)),
         notes=[*file.notes, *(note.replace("set answer_format to", again) for note in key.notes)],
     )
+    if done.corrected or done.settled:
+        done.notes.extend(_stop_gate(run))
+    return done
+
+
+def undo_labels(run: Run | str | Path, item: str, origin: str) -> list[str]:
+    """Take back the labels that `origin` gave a question. Return notes for the user."""
+    run = as_run(run)
+    if not any(each.origin == origin for each in standing_labels(run.labels.get(item, []))):
+        return []
+    add_labels(run, [Label(id=item, undoes=origin)])
+    return _stop_gate(run)
+
+
+def _stop_gate(run: Run) -> list[str]:
+    """Mark the file of the run's gate, which may be copied, if a correction has made it void."""
+    path = run.path / "gate.json"
+    with suppress(ScenarioError):  # the run has no gate
+        gate = Gate.load(path)
+        unknown_basis = "labels of its run were corrected: calibrate again"
+        if reason := gate.why_void() or (gate.basis is None and unknown_basis):
+            gate.revoke(reason)
+            return [f"{path} accepts nothing, since {reason}"]
+    return []
 
 
 def unsettled_rows(run: Run | str | Path) -> Iterator[dict[str, str]]:
@@ -329,12 +359,16 @@ def _verdict(row: _Row, column: str) -> bool | None:
 
 
 def _grade(row: _Row, run: Run) -> Label:
-    """Read a person's verdict on a reply. With a blank reply it is on the team's answer."""
+    """Read a person's verdict on a reply. A blank reply is the team's answer or field."""
     if (verdict := _verdict(row, "correct")) is None:
         return Label(id=row.id)
     trace, reply = run.trace(row.id), one_line(as_text(row.given["reply"], "the reply"))
     if trace.question.answer is None:
         raise DataError(f"question {row.id!r} has no gold: give it an 'answer' first")
+    if is_structured(trace) and not is_blank(name := row.given.get("field")):
+        return Label(
+            id=row.id, settled={field_key(str(name), confirmation(trace, str(name))): verdict}
+        )
     for answer in _answers(trace):
         if reply in ("", one_line(answer), one_line(spreadsheet_cell(answer))):
             return Label(id=row.id, settled={answer: verdict})

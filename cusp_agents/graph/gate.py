@@ -27,6 +27,7 @@ from cusp_agents.parts.review import (
 )
 from cusp_agents.protocol.client import answer_given
 from cusp_agents.records import Answer, Trace
+from cusp_agents.store import Label
 from cusp_agents.support.text import encodable
 
 
@@ -100,6 +101,23 @@ async def _ask(state: TeamState) -> Update:
         trace = apply_decision(trace, trace.decision, _ask_for_fields(trace, request))
         return trace.model_dump(mode="json", include={"decision", "answer"})
     return {"answer": ask_person(request).model_dump(mode="json")}
+
+
+def answer_from_labels(state: TeamState, labels: Sequence[Label]) -> Update | None:
+    """Answer an interrupt with what a person has stored in the run. None if that is too little."""
+    trace = trace_of(state)
+    question = trace.question.model_copy(update={"answer": None})
+    for label in labels:
+        question = label.on(question)
+    if trace.decision and is_structured(trace):
+        if finish(trace, question.corrections).pending:
+            return None
+        trace = apply_decision(trace, trace.decision, question.corrections)
+        return trace.model_dump(mode="json", include={"decision", "answer"})
+    if (gold := question.gold_text) is None:
+        return None
+    choice = question.answer if isinstance(question.answer, int) else None
+    return {"answer": Answer(text=gold, value=gold, choice=choice).model_dump(mode="json")}
 
 
 def person_node() -> Node:

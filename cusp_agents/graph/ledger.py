@@ -3,16 +3,21 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from langgraph.errors import GraphInterrupt
+
+from cusp_agents.graph.gate import answer_from_labels
 from cusp_agents.graph.pictures import images_of
 from cusp_agents.graph.reply import GraphTurn
-from cusp_agents.graph.state import Node, Update, trace_of
+from cusp_agents.graph.state import Node, TeamState, Update, trace_of
 from cusp_agents.graph.team import Team
 from cusp_agents.records import Answer, DataInfo, Event, Manifest, Trace
-from cusp_agents.store import Label, add_labels
+from cusp_agents.store import Label, Run, add_labels
 from cusp_agents.store.journal import Journal, current_journal
+from cusp_agents.store.labels import standing_labels
 from cusp_agents.store.recorder import SharedRecorder
 
 LIVE = DataInfo(source="a deployed graph", format="live", fingerprint="live")
@@ -53,7 +58,14 @@ class Ledger:
                 return self._begin_turn(state, await node.step(state))
             if not state.get("cusp_turn"):
                 return await node.step(state)
-            update = await self._count_calls(node, state)
+            try:
+                update = await self._count_calls(node, state)
+            except GraphInterrupt:
+                if name == "ask" and (
+                    stored := await asyncio.to_thread(self._stored_answer, state)
+                ):
+                    return stored
+                raise
             if name == "gate" and (update.get("decision") or {}).get("action") == "ask":
                 await self.keep({**state, **update})  # to be seen while it waits
             # A person who fills in some fields has not vouched for the others.
@@ -68,6 +80,20 @@ class Ledger:
             return update
         turn = GraphTurn.begin(self._team.scenario, state.get("id"), in_chat=False)
         return update | {"cusp_turn": turn.model_dump(mode="json")}
+
+    def _stored_answer(self, state: Mapping[str, Any]) -> Update | None:
+        """Find what a person has answered since the turn began, in the viewer or in a sheet."""
+        if self._recorder is None:
+            return None
+        turn = GraphTurn.model_validate(state["cusp_turn"])
+        began = datetime.fromtimestamp(turn.started, UTC).isoformat(timespec="seconds")
+        labels = [
+            label
+            for label in standing_labels(Run(self._recorder.path).labels.get(turn.id, []))
+            if label.origin  # which the reply to an earlier interrupt lacks
+            and label.created >= began
+        ]
+        return answer_from_labels(cast(TeamState, state), labels)
 
     async def _count_calls(self, node: Node, state: Mapping[str, Any]) -> Update:
         events: list[Event] = []

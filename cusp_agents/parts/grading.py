@@ -85,7 +85,7 @@ def field_golds(answer: Answer, question: Question) -> dict[str, Any]:
 
 
 def field_key(name: str, given: Any) -> str:
-    """Return the key under which `Question.judged` holds the grade of a field's value."""
+    """Return the key under which `Question.judged` and `settled` hold a field's grade."""
     return f"{name}: {in_words(given)}"
 
 
@@ -94,7 +94,9 @@ def grade_field(name: str, given: Any, gold: Any, question: Question) -> Grade:
     verdict = Match.SAME if is_null(given) and is_null(gold) else compare_fields(given, gold)
     if verdict is not Match.CANNOT_TELL:
         return verdict is Match.SAME, "value"
-    if (key := field_key(name, given)) in question.judged:
+    if (key := field_key(name, given)) in question.settled:
+        return question.settled[key], "person"
+    if key in question.judged:
         return question.judged[key], "judge"
     return UNSETTLED
 

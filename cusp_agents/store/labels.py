@@ -1,7 +1,7 @@
 """Labels: changes to a run's golds, grades and fields. The traces on disk never change."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import not_
 from pathlib import Path
 from typing import Literal
@@ -34,6 +34,7 @@ class Label(Record):
         source: "file" stands for all questions or a random sample of them. The others are no
             random sample: "selected" by someone's choice, "interrupt" because a gate asked.
         origin: The file, or whoever gave the label.
+        undoes: Takes back the question's labels of this origin, and changes nothing else.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -49,6 +50,7 @@ class Label(Record):
     fields: dict[str, JsonValue] = {}
     source: LabelSource = "file"
     origin: str = ""
+    undoes: str = Field("", exclude_if=not_)
     created: str = ""
 
     def fits(self, question: Question) -> bool:
@@ -80,10 +82,16 @@ class Label(Record):
         return question.model_copy(update=changes)
 
 
-def apply_labels(trace: Trace, labels: Iterable[Label], report: Callable[[str], None]) -> Trace:
+def standing_labels(labels: Sequence[Label]) -> list[Label]:
+    """List those of one question's labels that were not taken back."""
+    undone = {label.undoes for label in labels if label.undoes}
+    return [label for label in labels if not label.undoes and label.origin not in undone]
+
+
+def apply_labels(trace: Trace, labels: Sequence[Label], report: Callable[[str], None]) -> Trace:
     """Return `trace` after these labels, graded again if they change what it is graded by."""
     before = question = trace.question
-    for label in labels:
+    for label in standing_labels(labels):
         if label.fits(question):
             question = label.on(question)
         else:

@@ -400,7 +400,7 @@ def _changing(run: Run, labels: Iterable[Label]) -> Iterator[Label]:
                     f"the label {label.answer!r} of question {label.id} names none of its "
                     f"{len(question.choices)} options: give an index from 0, or the text"
                 )
-            if label.id not in touched and label.on(question) == question:
+            if label.id not in touched and not label.undoes and label.on(question) == question:
                 continue
         touched.add(label.id)
         yield label

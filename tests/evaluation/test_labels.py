@@ -8,6 +8,7 @@ from cusp_agents import calibrate, evaluate, open_run, run
 from cusp_agents.datasets import load_dataset
 from cusp_agents.errors import InputError, RunError, StorageError
 from cusp_agents.evaluation import label
+from cusp_agents.evaluation.labelling import undo_labels
 from cusp_agents.records import Answer, Question, Trace
 from cusp_agents.store import Label, add_labels
 from cusp_agents.viewer.source import ShownRun
@@ -162,3 +163,14 @@ def test_damaged_labels_are_reported(store, damage):
     (folder / "labels.jsonl").write_text(damage((folder / "labels.jsonl").read_text()))
     with pytest.raises(RunError, match=r"line 1 of labels\.jsonl is damaged"):
         open_run(folder).require_intact()
+
+
+def test_labels_that_are_undone_leave_the_question_as_it_was(store):
+    path = store(static_traces(3), kind="static")
+    before = open_run(path).trace("q000")
+    label(path, [{"id": "q000", "answer": "B", "ward": "east"}], origin="a slip")
+    assert open_run(path).trace("q000").question.answer == 1
+    for _ in range(2):
+        undo_labels(path, "q000", "a slip")
+    assert open_run(path).trace("q000") == before
+    assert len(open_run(path).labels["q000"]) == 2

@@ -3,10 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from cusp_agents import Team, ask, build_graph, calibrate, run
+from cusp_agents import Team, ask, build_graph, calibrate, open_run, run
 from cusp_agents.errors import ScenarioError
+from cusp_agents.evaluation import label
 from cusp_agents.testing import ScriptedBackend
 from tests.servers.programs import REPOSITORY
 from tests.teams import COLOURS, scripted_team, write_questions
@@ -75,6 +77,20 @@ def test_a_person_answers_from_another_process_with_no_model_call(gate_file, pic
     )
     problem, choice, calls = json.loads(printed)
     assert ("cannot be read" in problem, choice, calls) == (True, 2, 0)
+
+
+def test_a_waiting_thread_takes_the_answer_that_is_stored_in_its_run(gate_file, picture, tmp_path):
+    team, live = scripted_team(gate={"file": gate_file(-1), "otherwise": "ask"}), tmp_path / "live"
+    graph = build_graph(team, checkpointer=InMemorySaver(), record=live)
+    thread = {"configurable": {"thread_id": "1"}}
+    graph.invoke(
+        {"id": "q", "question": "Which?", "choices": COLOURS, "images": [str(picture)]}, thread
+    )
+    assert "__interrupt__" in graph.invoke(None, thread)
+    label(live, [{"id": "q", "answer": "blue"}], source="interrupt")
+    state = graph.invoke(None, thread)
+    assert (state["answer"]["choice"], "__interrupt__" in state) == (2, False)
+    assert open_run(live).trace("q").answer.value == "blue"
 
 
 def test_an_adaptive_gate_stops_where_its_calibration_says(gate_file, calibrated, tmp_path):
