@@ -36,6 +36,7 @@ bench: .venv/bench.done bench-models
 bench-models: .venv/bench.done $(PEER)/build/bin/llama-server $(PEER)/SmolVLM-256M-Instruct $(PEER)/SmolVLM-500M-Instruct
 	$(BIN)/python -m benchmarks.peers $(DATA)/scienceqa $(PEER)/build/bin/llama-server $(PEER)
 	$(BIN)/python -m benchmarks.protocols $(DATA)/scienceqa
+	$(BIN)/python -m benchmarks.threads $(DATA)/scienceqa
 	$(BIN)/python -m benchmarks.kernels $(DATA)/scienceqa
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench

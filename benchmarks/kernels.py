@@ -2,8 +2,8 @@
 
     python -m benchmarks.kernels SCIENCEQA_DIR [--limit N]
 
-The variants take turns in one process with one thread, and are timed by CPU time. "plain" is the
-default without its own linear layers, and "half" is "native" without torch's private operators.
+The variants take turns in one process with one thread, and are timed by CPU time. "plain" is
+"auto" without its own linear layers, and "half" is "native" without torch's private operators.
 Those two bfloat16 variants need a CPU with such instructions.
 """
 

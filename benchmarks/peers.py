@@ -1,10 +1,11 @@
 """The embedded backend against llama-server and careful `transformers`, under the same scenarios.
 
-    python -m benchmarks.peers SCIENCEQA_DIR LLAMA_SERVER GGUF_DIR [--questions 5] [--starts 3]
+    python -m benchmarks.peers SCIENCEQA_DIR [LLAMA_SERVER GGUF_DIR] [--questions 5] [--starts 3]
 
 GGUF_DIR has a folder for each model, by its name, with model.gguf and mmproj.gguf in float16.
 Each side has a process of its own, and they take turns on each question. Every side has a thread
-for each core, so the machine must be quiet.
+for each core, so the machine must be quiet. On a busy one, use --brief with OMP_NUM_THREADS=1:
+it takes the CPU time of trajectories alone, against the fastest peer alone.
 """
 
 import argparse
@@ -36,12 +37,11 @@ from cusp_agents.support.plugins import load_object
 
 WORK = {"trajectory": "demo", "static question": "scienceqa"}
 ALONE = {"subagents.256m": False, "subagents.500m-padded": False}
-OURS = {"embedded": "auto", "embedded, native": "native"}
+OURS = {"embedded": "native", "embedded, auto": "auto"}
 CAREFUL = {"transformers, float32": "float32", "transformers, bfloat16": "bfloat16"}
 SERVER = "llama-server"
 SIDES = ["embedded", "transformers, float32", SERVER]
-BFLOAT_SIDES = ["embedded, native", "transformers, bfloat16"]  # for a CPU with such instructions
-WARM_UPS = 2
+BFLOAT_SIDES = ["embedded, auto", "transformers, bfloat16"]  # for a CPU with such instructions
 COMMAND = "import benchmarks.peers; from cusp_agents.cli import main; raise SystemExit(main())"
 Settings = dict[str, Any]
 
@@ -119,13 +119,14 @@ def _team(scenario: str, settings: tuple[tuple[str, Any], ...]) -> Team:
     return Team(scenario, overrides=dict(settings))
 
 
-def _answer(scenario: str, settings: Settings, item: Item) -> float:
+def _answer(scenario: str, settings: Settings, item: Item, brief: bool) -> float:
     team, question = _team(scenario, tuple(settings.items())), item.question
-    started = time.perf_counter()
+    clock = time.process_time if brief else time.perf_counter
+    started = clock()
     trace = ask(
         question.text, [*item.images], choices=question.choices, hint=question.hint, scenario=team
     )
-    seconds = time.perf_counter() - started
+    seconds = clock() - started
     if not any(each.scores for each in trace.rounds):
         raise SystemExit(f"{settings} gave no usable draw, so its time means nothing")
     return seconds
@@ -137,21 +138,23 @@ def _peak_megabytes(process: int) -> float:
 
 
 def warm(
-    names: list[str], items: list[Item], servers: Servers
+    names: list[str], items: list[Item], servers: Servers, brief: bool
 ) -> dict[str, dict[str, list[float]]]:
     """The seconds of each kind of work on each side, with the models loaded. Prints the memory."""
-    seconds: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work in WORK}
+    works = [*WORK.items()][: 1 if brief else None]
+    seconds: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work, _ in works}
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
-        served = stack.enter_context(servers.serving({*_tables("demo").values()}))
+        models = {*_tables("demo").values()} if SERVER in names else set()
+        served = stack.enter_context(servers.serving(models))
         sides = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in names}
         for number, item in enumerate(items):
-            work, scenario = [*WORK.items()][number % len(WORK)]  # so no picture is seen twice
+            work, scenario = works[number % len(works)]  # so no picture is seen twice
             for side, process in sides.items():
                 settings = _settings(side, _tables(scenario), served)
-                taken = process.submit(_answer, scenario, settings, item).result()
+                taken = process.submit(_answer, scenario, settings, item, brief).result()
                 print(f"{item.question.id}, {work}, {side}: {taken:.1f} s", flush=True)
-                if number >= WARM_UPS:
+                if number >= len(works):  # the first of each kind warms up
                     seconds[work][side].append(taken)
         for side, process in sides.items():
             processes = [process.submit(os.getpid).result()]
@@ -173,18 +176,26 @@ def main() -> None:
     from cusp_agents.backends.embedded import linear  # here, or every side would load torch
 
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "program", "models"):
-        parser.add_argument(name, type=Path)
+    parser.add_argument("data", type=Path)
+    for name in ("program", "models"):
+        parser.add_argument(name, type=Path, nargs="?")
     parser.add_argument("--questions", type=int, default=5)
     parser.add_argument("--starts", type=int, default=3)
+    parser.add_argument("--brief", action="store_true")
     given = parser.parse_args()
     servers = Servers(given.program, given.models)
-    items = [*load_dataset(DataSpec(path=str(given.data)), WARM_UPS + len(WORK) * given.questions)]
-    sides = SIDES + BFLOAT_SIDES * linear.has_bfloat_instructions()
-    for work, seconds in warm(sides, items, servers).items():
+    count = (1 + given.questions) * (1 if given.brief else len(WORK))
+    items = [*load_dataset(DataSpec(path=str(given.data)), count)]
+    sides = [side for side in SIDES if side != SERVER or given.models]
+    sides += BFLOAT_SIDES * linear.has_bfloat_instructions()
+    if given.brief:
+        sides = ["embedded", [side for side in sides if side in CAREFUL][-1]]
+    for work, seconds in warm(sides, items, servers, given.brief).items():
         report(work, seconds)
-    starts = [{s: first_answer(s, item, servers) for s in sides} for item in items[: given.starts]]
-    report("first answer", {side: [start[side] for start in starts] for side in sides})
+    if not given.brief:
+        firsts = items[: given.starts]
+        starts = [{side: first_answer(side, item, servers) for side in sides} for item in firsts]
+        report("first answer", {side: [start[side] for start in starts] for side in sides})
 
 
 if __name__ == "__main__":

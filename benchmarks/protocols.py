@@ -9,7 +9,6 @@ import time
 
 from benchmarks.measuring import spread
 from cusp_agents import Team, ask
-from cusp_agents.backends.embedded import linear
 from cusp_agents.datasets import load_dataset
 from cusp_agents.runner.preflight import Shape, try_models
 
@@ -17,10 +16,8 @@ from cusp_agents.runner.preflight import Shape, try_models
 def compare(path: str, limit: int) -> None:
     """Print each question's CPU seconds, then the ratios. The models are loaded beforehand."""
     teams = {"demo": Team("demo")}
-    # `demo` shares the engines of "auto", so other options keep its cached pictures from these.
-    for precision in ("auto", "native") if linear.has_bfloat_instructions() else ("auto",):
-        options = {"subagents.*.options": {"precision": precision, "batch_requests": 15}}
-        teams[f"selective, precision {precision}"] = Team("selective", overrides=options)
+    # With other options it has engines of its own, and so none of the pictures that `demo` cached.
+    teams["selective"] = Team("selective", overrides={"subagents.*.options.batch_requests": 15})
     for team in teams.values():
         asyncio.run(team.check())
         asyncio.run(try_models(team, Shape()))
