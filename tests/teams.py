@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from PIL import Image
 
@@ -22,6 +23,9 @@ def seeded_reply(prompt, seed):
         return "A plain square."
     if "Problem:" in prompt:
         return f"What colour is part {chance.randrange(10**6)}?"
+    if '"groups"' in prompt:
+        red = re.findall(r'^(\d+)\. ".* red\.?"$', prompt, re.MULTILINE)
+        return json.dumps({"groups": [[int(number) for number in red]]})
     if '"entails"' in prompt:
         return json.dumps({"entails": prompt.count(" red") == 2})
     claim = chance.choices(CLAIMS, [5, 3, 2, 1])[0]
