@@ -115,6 +115,7 @@ class Ladder:
         losses: [question, rung], or [question, 1] if all rungs give the same answer. NaN is a
             question without a label.
         shares: Of δ, for each rung. They add up to 1 at most.
+        stakes: For each rung, if not those that suit losses of 0 or 1. They must use no label.
 
     >>> accepted = np.ones((100, 1), bool)
     >>> losses = np.where(np.arange(100) < 20, 0.0, np.nan)[:, None]
@@ -128,6 +129,7 @@ class Ladder:
     shares: Floats
     risk: float
     delta: float
+    stakes: Floats | None = None
 
     @property
     def passed(self) -> Flags:
@@ -195,7 +197,8 @@ class Ladder:
         return places[np.argsort(np.maximum(first_rung[places], rung), kind="stable")][:count]
 
     def _log_gains(self, losses: Floats) -> Floats:
-        stakes = _stake(self.accepted.cumsum(0), self.risk, self.delta)
+        if (stakes := self.stakes) is None:
+            stakes = _stake(self.accepted.cumsum(0), self.risk, self.delta)
         return np.asarray(np.log1p(stakes * (self.risk - losses)) * self.accepted)
 
     @cached_property

@@ -1,18 +1,23 @@
 """`calibrate`: certifying a gate on a run's labels, whether they are a random sample or picked."""
 
 import math
+from collections.abc import Mapping
+from operator import not_
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from cusp_agents.calibration import betting
 from cusp_agents.calibration.basis import Basis
 from cusp_agents.calibration.betting import Indices
 from cusp_agents.calibration.changes import member_agreement
+from cusp_agents.calibration.documents import Documents, PartErrors, mean_by_document
 from cusp_agents.calibration.gate import COMBINED, SCORE_DIGITS, Gate, Logistic
 from cusp_agents.calibration.questions import Stream, one_of_each_group, randomly_labelled
 from cusp_agents.calibration.scores import GateScores, check_rates
+from cusp_agents.calibration.shares import Share
 from cusp_agents.errors import InputError, StorageError
 from cusp_agents.metrics.ranking import Floats
 from cusp_agents.records import Record
@@ -27,24 +32,6 @@ _KEPT_SCORES = 2000  # for `drift` to compare with
 _KEPT_AGREEMENTS = 500  # of each member
 
 
-class Share(Record):
-    """`count` of `total`, with the exact 95% interval of that share."""
-
-    count: int
-    total: int
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, count: int, total: int) -> "Share":
-        """Add the interval to a count."""
-        from scipy.special import betaincinv
-
-        low = betaincinv(count, total - count + 1, 0.025) if count else 0.0
-        high = betaincinv(count + 1, total - count, 0.975) if count < total else 1.0
-        return cls(count=count, total=total, low=low, high=high)
-
-
 class Calibration(Record):
     """What `calibrate` found. Without a `gate`, nothing could be certified.
 
@@ -57,6 +44,8 @@ class Calibration(Record):
         coverage: The run's questions that the gate accepts, labelled or not.
         errors: The wrong ones among the accepted and labelled. They chose the threshold, so this
             is a hindsight figure, and only the risk is a promise.
+        parts: The errors by kind of field or claim, and by document. With them, `coverage` and
+            `errors` count parts.
         mean_rounds: The rounds that an adaptive gate takes on a question.
         more_needed: About how many more labels would certify; None if no number would.
         selected: The labelled questions that are left out, as they are no random sample.
@@ -78,6 +67,7 @@ class Calibration(Record):
     gate: Gate | None = None
     coverage: Share | None = None
     errors: Share | None = None
+    parts: PartErrors | None = Field(None, exclude_if=not_)
     mean_rounds: float | None = None
     more_needed: int | None = None
     notes: list[str] = []
@@ -96,6 +86,8 @@ def calibrate(
     signal: str | None = None,
     over: Over = "mean",
     from_round: int | None = None,
+    field_risks: Mapping[str, float] = {},
+    document_risk: float | None = None,
 ) -> Calibration:
     """Certify a gate whose accepted answers are wrong at a rate of at most `risk`.
 
@@ -108,6 +100,10 @@ def calibrate(
             doubt for trajectories, or U where the run lacks that.
         over: Whether a round's signal is taken as its mean or its maximum over the rounds.
         from_round: Decide after this round and each later one, and stop at the first acceptance.
+        field_risks: For structured answers, the kinds of field that have a risk of their own,
+            such as {"total": 0.01}. A risk of 0 holds a kind back.
+        document_risk: For the documents or replies that are accepted whole; by default `risk`.
+            With 1, they need no certificate beyond those of their parts.
     """
     check_rates(risk, delta)
     scored = GateScores.read(run, signal, over, from_round)
@@ -125,20 +121,33 @@ def calibrate(
     if signal == COMBINED:
         scores, testing = error_map(scored.signals), used[len(mapping) :]
 
-    this = Try(setting=scored.setting, risk=risk, labels=None if aimed else len(used))
+    documents = None
+    if scored.fields:
+        documents = Documents.of(table, scores[:, 0], testing, risk, field_risks, document_risk)
+    elif field_risks or document_risk is not None:
+        raise InputError(f"{table.run.path} has no labelled fields or claims: give one risk alone")
+    own_kinds = sorted(documents.own_risks) if documents else []
+    setting = " --field-risk ".join([scored.setting, *own_kinds])
+
+    this = Try(setting=setting, risk=risk, labels=None if aimed else len(used))
     number, notes = tries.number(this), []
     own_delta = delta * betting.share_of_try(number)
     # A sample too small to pass with no error at all has had no chance to be lucky.
     is_spent = not aimed and betting.could_certify(len(testing), risk, own_delta)
+    if documents:
+        is_spent = documents.could_certify(own_delta)
     if is_spent:
         notes = _remember(tries, this)
-    if aimed:
+    next_delta = delta * betting.share_of_try(number + 1) if is_spent else own_delta
+    if documents:
+        bounds = documents.certify(own_delta, next_delta)
+        test = _Test(bounds.threshold, bounds.more_needed)
+    elif aimed:
         test = _climb(scored, scores, stream, risk, own_delta)
     elif scored.rounds:
         random = Stream(stream.order[np.isin(stream.order, testing)], stream.reference)
         test = _climb(scored, scores, random, risk, own_delta)
     else:
-        next_delta = delta * betting.share_of_try(number + 1) if is_spent else own_delta
         sample = scores[testing, 0], scored.losses[testing, 0]
         test = _sweep(*sample, risk, own_delta, next_delta)
 
@@ -154,6 +163,7 @@ def calibrate(
         selected=_count_items(table[table.labelled & ~counted]),
         seen=scored.seen,
         superseded=scored.superseded,
+        parts=documents.errors(bounds) if documents else None,
         more_needed=test.more_needed,
         notes=notes,
     )
@@ -170,11 +180,15 @@ def calibrate(
         from_round=from_round or 0,
         lineups=scored.profile,
         fields=scored.fields,
+        parts=documents.rules(bounds) if documents else None,
         kinds=scored.kinds,
         served=scored.served,
     )
     everyone = scored.independent()
-    gate = tie_to_run(gate, table, used, everyone, scores[:, 0])
+    gate = tie_to_run(gate, table, used, everyone, mean_by_document(table, scores[:, 0]))
+    if gate.parts and found.parts:
+        expected = {"coverage": gate.parts.coverage, "errors": found.parts.accepted}
+        return found.model_copy(update={"gate": gate, **expected})
     return found.model_copy(update={"gate": gate, **_expected(scored, scores, gate, used)})
 
 

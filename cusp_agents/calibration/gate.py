@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, PrivateAttr
 
 from cusp_agents.calibration.basis import Basis
+from cusp_agents.calibration.part_rules import PartRules
 from cusp_agents.calibration.team_profile import Lineup, TeamRecord, profile_violations
 from cusp_agents.consensus.api import PoolResult
 from cusp_agents.errors import ScenarioError
@@ -52,7 +53,7 @@ _DIGESTED = (
     *("format_version", "signal", "over", "threshold", "error_map", "risk", "delta"),
     *("adaptive", "from_round", "scenario"),
 )
-_DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields", "served", "kinds")
+_DIGESTED_IF_SET = ("lineups", "code", "models", "scores", "fields", "served", "kinds", "parts")
 
 
 def gate_identity(scenario: Scenario, prompts: dict[str, str]) -> FlatSettings:
@@ -128,6 +129,8 @@ class Gate(Record, VersionedFile):
         kinds: The kinds of question that it holds for; empty if that was not stored.
         scores: Some of the calibration's, for `drift`. None is a question that it could not accept.
         fields: The fields of structured answers that it holds for, such as `items[].price`.
+        parts: The rules for each of those, and for whole documents. Without them, the fields
+            share `threshold`, and no document is accepted whole.
         comparison_rules: The version of the rules that classed and graded the calibration.
         agreement: Some of each member's agreement with the others there, for `drift`.
         basis: The labels that certified it. Correcting one of them makes it void.
@@ -155,6 +158,7 @@ class Gate(Record, VersionedFile):
     kinds: list[Kind] = []
     scores: list[float | None] = []
     fields: list[str] = []
+    parts: PartRules | None = None
     comparison_rules: int = RULES_VERSION
     agreement: dict[str, list[float]] = {}
     basis: Basis | None = None
@@ -250,10 +254,18 @@ class Gate(Record, VersionedFile):
             return probability, probability
         return values[[*self.error_map.weights].index(self.signal)], probability
 
+    def threshold_of(self, field: str | None) -> float | None:
+        """Return the threshold of a kind of field, or of a plain answer. None holds it back."""
+        if field is None or self.parts is None:
+            return self.threshold
+        rule = self.parts.kinds.get(field)
+        return rule and rule.threshold
+
     def decide(self, trace: Trace | PoolResult, otherwise: Otherwise = "abstain") -> Decision:
         """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why.
 
-        A structured answer is accepted only if it is valid, and each of its fields is accepted.
+        Each field or claim has a decision of its own. The whole is accepted only if it is valid,
+        all of those are accepted, and whole documents have a certificate.
         """
         if isinstance(trace, PoolResult):
             answer = trace.round.team_answer
@@ -261,39 +273,55 @@ class Gate(Record, VersionedFile):
         answer = trace.team_answer
         if answer is None or not answer.fields:
             return self._decide_part(trace, otherwise, None)
+        # A claim keeps its members' opinions, but not how many samples those rest on.
+        faults = trace.health.faults if answer.claims else []
         fields = {
-            name: self._decide_part(part, otherwise, field_kind(name))
+            name: self._decide_part(part, otherwise, field_kind(name), faults)
             for name, part in field_traces(trace).items()
         }
         held = [name for name, each in fields.items() if each.action != "answer"]
         if len(held) > _NAMED_FIELDS:
             held[_NAMED_FIELDS:] = [f"{len(held) - _NAMED_FIELDS} more"]
         reason = f"it holds back {listed(held)}" if held else answer.error
-        reason = self._why_unusable(trace) or reason
         scores = [each.score for each in fields.values() if each.score is not None]
+        threshold = self.parts.whole_threshold if self.parts else None
+        whole = "replies" if answer.claims else "documents"
+        if not reason and threshold is None:
+            reason = f"whole {whole} have no certificate"
+        elif not reason and threshold is not None and max(scores) > threshold:
+            reason = f"the score is above the threshold for whole {whole}"
+        reason = self._why_unusable(trace) or reason
         return Decision(
             action=otherwise if reason else "answer",
             signal=self.signal,
             score=max(scores) if len(scores) == len(fields) else None,
-            threshold=self.threshold,
+            threshold=threshold,
             proposed=answer if reason else None,
             reason=reason,
             fields=fields,
         )
 
-    def _decide_part(self, trace: Trace, otherwise: Otherwise, field: str | None) -> Decision:
+    def _decide_part(
+        self, trace: Trace, otherwise: Otherwise, field: str | None, faults: Sequence[str] = ()
+    ) -> Decision:
+        threshold = self.threshold_of(field)
         score, probability = self.assess(trace) or (None, None)
         if reason := self._why_unusable(trace) or self._why_outside(trace, field):
             probability = None
+        elif faults:
+            reason, probability = f"the check is degraded: {'; '.join(faults)}", None
+        elif threshold is None:
+            rule = self.parts and self.parts.kinds.get(field or "")
+            reason, probability = f"this kind is held back: {rule and rule.held}", None
         elif score is None:
             reason = "there is no score"
-        elif score > self.threshold:
+        elif score > threshold:
             reason = "the score is above the threshold"
         return Decision(
             action=otherwise if reason else "answer",
             signal=self.signal,
             score=score,
-            threshold=self.threshold,
+            threshold=threshold,
             error_probability=probability,
             proposed=trace.team_answer if reason else None,
             reason=reason,
@@ -312,7 +340,7 @@ class Gate(Record, VersionedFile):
 
     def _why_outside(self, trace: Trace, field: str | None) -> str | None:
         if field is None and self.fields:
-            faults = ["it is of fields"]
+            faults = ["it is of fields or claims"]
         elif field is not None and field not in self.fields:
             faults = ["it had no labels of this field"]
         elif field is None and self.kinds and kind_of_question(trace) not in self.kinds:

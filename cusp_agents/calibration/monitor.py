@@ -11,9 +11,10 @@ import numpy as np
 
 from cusp_agents.calibration import changes
 from cusp_agents.calibration.betting import Indices
-from cusp_agents.calibration.certify import Share
+from cusp_agents.calibration.documents import coverage_and_errors, mean_by_document, promised_losses
 from cusp_agents.calibration.gate import SCORE_DIGITS, Gate, at_each_decision
 from cusp_agents.calibration.questions import kind_of_field, randomly_labelled, read_intact
+from cusp_agents.calibration.shares import Share
 from cusp_agents.errors import InputError
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.records import Record, Trace
@@ -31,7 +32,7 @@ class Alarm(Record):
     """One thing that has changed.
 
     Attributes:
-        name: The signal, or the member.
+        name: The signal, or the member. Of a guarantee on documents, "parts", "whole" or a field.
         began: The id of the question at which the change likeliest began.
         found: The id of the question that raised the alarm.
         before: The mean score or agreement until it began, or the risk that was promised.
@@ -48,6 +49,8 @@ class Alarm(Record):
 
 class Drift(Record):
     """What `drift` found. The counts are of independent questions, and shares need a gate.
+
+    With a gate on fields or claims, the shares count those.
 
     Attributes:
         drifted: Whether there is an alarm, which is when `p_value` is at most `alpha`.
@@ -131,6 +134,10 @@ def drift(
     else:
         scores = np.nan_to_num(table.scores(signal), nan=np.inf).round(SCORE_DIGITS)
 
+    own_scores = scores
+    if gate is None or gate.parts:  # earlier gates kept the score of one field of each document
+        scores = np.nan_to_num(mean_by_document(table, scores), nan=np.inf).round(SCORE_DIGITS)
+
     start, fields = _first_position(run, since), gate.fields if gate else []
     judged = np.array([not fields or kind_of_field(row) in (None, *fields) for row in table.rows])
     later = np.array([row.position >= start for row in table.rows])
@@ -143,7 +150,10 @@ def drift(
         usual = usual or [value for value in values[earlier].tolist() if not math.isnan(value)]
         series.append(_follow("member", name, table, values, usual, watched))
     if gate:
-        series.append(_audit(gate, table, losses, judged & later))
+        promises = [(signal, gate.risk, losses)]
+        if gate.parts:
+            promises = [*promised_losses(gate.parts, gate.risk, table, own_scores)]
+        series += [_audit(table, judged & later, *each, len(promises)) for each in promises]
 
     alarms = _main_alarms([alarm for each in series if (alarm := each.alarm(alpha))])
     found = Drift(
@@ -160,13 +170,20 @@ def drift(
     if gate is None:
         return found
     audited = series[-1].values
-    errors = Share.of(int(audited.sum()), len(audited))
+    if gate.parts:
+        accepted_then = gate.parts.coverage
+        accepted_now, errors = coverage_and_errors(gate.parts.bounds, table, watched, own_scores)
+    else:
+        accepted_then = Share.of(sum(score <= gate.threshold for score in then), len(then))
+        accepted_now = Share.of(int((scores[watched] <= gate.threshold).sum()), len(watched))
+        errors = Share.of(int(audited.sum()), len(audited))
     if found.refuted:
-        wrong = f"{errors.count:,} of {errors.total:,} accepted answers in {run.path} were wrong"
+        unit = "parts" if gate.parts else "answers"
+        wrong = f"{errors.count:,} of {errors.total:,} accepted {unit} in {run.path} were wrong"
         gate.revoke(f"an audit refuted it ({wrong}): calibrate on new questions")
     of_gate = {
-        "accepted_then": Share.of(sum(score <= gate.threshold for score in then), len(then)),
-        "accepted_now": Share.of(int((scores[watched] <= gate.threshold).sum()), len(watched)),
+        "accepted_then": accepted_then,
+        "accepted_now": accepted_now,
         "errors": errors,
         "changes": gate.changes(run.manifest.code, run.manifest.models),
         "void": gate.why_void(),
@@ -238,15 +255,17 @@ def _follow(
     return _Series(kind, name, ids, values[rows], usual, evidence, share)
 
 
-def _audit(gate: Gate, table: RunTable, losses: Floats, among: Flags) -> _Series:
+def _audit(
+    table: RunTable, among: Flags, name: str, risk: float, losses: Floats, promises: int
+) -> _Series:
     """Follow the errors among accepted answers, in the order in which they got random labels."""
     labels = table.run.labels
     times = [labels[row.item][0].created if row.item in labels else "" for row in table.rows]
     rows = _in_order(table, among & randomly_labelled(table), times)
     rows = rows[~np.isnan(losses[rows])]
-    evidence = changes.against_risk(losses[rows], gate.risk)
-    ids, share = [table.ids[row] for row in rows], _SHARES["guarantee"]
-    return _Series("guarantee", gate.signal, ids, losses[rows], [gate.risk], evidence, share)
+    evidence = changes.against_risk(losses[rows], risk)
+    ids, share = [table.ids[row] for row in rows], _SHARES["guarantee"] / promises
+    return _Series("guarantee", name, ids, losses[rows], [risk], evidence, share)
 
 
 def _main_alarms(alarms: list[Alarm]) -> list[Alarm]:

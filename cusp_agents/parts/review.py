@@ -7,6 +7,7 @@ item, a name past its end adds one, and a list's or an object's outline confirms
 import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from pydantic import JsonValue
@@ -29,6 +30,8 @@ from cusp_agents.parts.schemas import ANY_OBJECT, UnfitError, ValueShape, shape_
 from cusp_agents.parts.unfinished import is_cut
 from cusp_agents.records import Answer, Decision, Record, Round, Trace
 from cusp_agents.support.validation import suggest
+
+DROPPED = "[…]"
 
 
 class Candidate(Record):
@@ -57,7 +60,10 @@ class HeldBack(Record):
 
 @dataclass(frozen=True)
 class Finished:
-    """An object with its corrections. It lacks the fields that are still `pending`."""
+    """An object with its corrections. It lacks the fields that are still `pending`.
+
+    If only "" is pending, each field is accepted, but the whole waits for a person.
+    """
 
     value: Json
     pending: list[str]
@@ -66,7 +72,8 @@ class Finished:
 
 def is_structured(trace: Trace) -> bool:
     """Tell whether the question was to be answered with an object."""
-    return bool(_schema(trace) or (trace.team_answer and trace.team_answer.fields))
+    answer = trace.team_answer
+    return bool(_schema(trace) or (answer and answer.fields and not answer.claims))
 
 
 def _schema(trace: Trace) -> str | None:
@@ -79,6 +86,12 @@ def _shape(trace: Trace) -> ValueShape:
 
 def _proposed(trace: Trace) -> Json:
     return json_object(trace.team_answer and trace.team_answer.text) or {}
+
+
+def _has_valid_object(trace: Trace) -> bool:
+    """Such an object's accepted fields are given, even while it waits to be confirmed whole."""
+    decision, answer = trace.decision, trace.team_answer
+    return bool(decision and decision.fields and answer and answer.status == "ok")
 
 
 def _held_names(trace: Trace) -> list[str]:
@@ -103,6 +116,9 @@ def held_back(trace: Trace) -> list[HeldBack]:
     answer, last = trace.team_answer or Answer(), trace.rounds[-1] if trace.rounds else Round()
     if is_structured(trace):
         names, proposed = finish(trace).pending, json_object(answer.text)
+    elif answer.claims:
+        unlabelled = (n for n in _held_names(trace) if answer.fields.get(n, answer).correct is None)
+        names, proposed = [name for name in unlabelled if name], None
     else:
         is_settled = trace.question.selected or (trace.answer and trace.answer.status == "ok")
         names, proposed = [] if is_settled else [""], None
@@ -157,7 +173,8 @@ def finish(trace: Trace, more: Mapping[str, Any] = {}) -> Finished:
         if not any(path[:length] in replaced for length in range(len(path) + 1))
     ]
     # A list whose length is in doubt goes whole, as it must not pass for a complete one.
-    value = without(value, (), {*map(path_of, pending)}, removed) or {}
+    held = {path_of(name) for name in pending if name or not _has_valid_object(trace)}
+    value = without(value, (), held, removed) or {}
     return Finished(value, pending, [name for name, _ in given.values()])
 
 
@@ -179,13 +196,35 @@ def _finished_answer(trace: Trace) -> Answer | None:
     return Answer(text=as_json(done.value), value=as_json(done.value), fields=fields)
 
 
-def apply_decision(trace: Trace, decision: Decision, corrections: Mapping[str, Any] = {}) -> Trace:
-    """Give the user what a gate accepts, with `corrections` for the fields that it holds back."""
+def _kept_reply(answer: Answer, decision: Decision, mark: bool) -> Answer | None:
+    """Give a reply whose held-back claims are dropped or marked. None if no claim is accepted."""
+    accepted = {name for name, each in decision.fields.items() if each.action == "answer"}
+    if not (kept := {name: part for name, part in answer.fields.items() if name in accepted}):
+        return None
+    held = [part.claim for name, part in answer.fields.items() if part.claim and name not in kept]
+    places = {place for claim in held for place in range(claim.start, claim.end)}
+    text = ""
+    for is_held, run in groupby(enumerate(answer.text), key=lambda each: each[0] in places):
+        words = "".join(character for _, character in run)
+        if is_held:
+            words = f"[unverified: {words}]" if mark else DROPPED
+        text += words
+    return Answer(text=text, value=text, fields=kept)
+
+
+def apply_decision(
+    trace: Trace, decision: Decision, corrections: Mapping[str, Any] = {}, *, mark: bool = False
+) -> Trace:
+    """Give the user what a gate accepts, with `corrections` for the fields that it holds back.
+
+    The claims that it holds back are dropped from their reply, or with `mark` marked in it.
+    """
     own, decision = trace.team_answer, decision.model_copy(update={"corrections": {**corrections}})
     trace = trace.model_copy(update={"decision": decision, "answer": own})
     if decision.action == "answer":
         return trace
-    return trace.model_copy(update={"answer": _finished_answer(trace)})
+    given = _kept_reply(own, decision, mark) if own and own.claims else _finished_answer(trace)
+    return trace.model_copy(update={"answer": given})
 
 
 def confirmation(trace: Trace, name: str) -> Any:
