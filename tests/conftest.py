@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cusp_agents.backends import BACKENDS, retry
+from cusp_agents.backends import BACKENDS, pacing, retry
 from cusp_agents.cli import main
 from cusp_agents.judges import JUDGES
 from cusp_agents.signals import SIGNALS
@@ -53,6 +53,7 @@ def cusp(capsys):
 def server(monkeypatch):
     """A model server on loopback. Retries wait for no time unless it asks them to."""
     monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.01)
     monkeypatch.setenv("LOOPBACK_KEY", KEY)
     started = Loopback()
     yield started

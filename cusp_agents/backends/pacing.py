@@ -32,6 +32,33 @@ _BURST = 4  # times the mean rate, at which a window's allowance is spent
 _LONGEST_POLL = 2.5
 
 
+class _Futility:
+    """Notices refusals that come at any rate, as from an overloaded provider.
+
+    Under a real limit, going slower costs nothing: as many requests get through. If far fewer do,
+    and refusals go on, pacing is dropped for a while, and for twice as long the next time.
+
+    Attributes:
+        unpaced: How many more requests are to go without pacing.
+    """
+
+    def __init__(self) -> None:
+        self.unpaced = 0
+        self._stretch = 100
+        self._accepted, self._elapsed, self._best = 0, 0.0, 0.0
+
+    def add(self, accepted: int, elapsed: float) -> None:
+        """Count what got through between two blocks."""
+        self._accepted += accepted
+        self._elapsed += elapsed
+        if self._accepted < _ENOUGH:
+            return
+        rate, self._accepted, self._elapsed = self._accepted / self._elapsed, 0, 0.0
+        self._best = max(self._best, rate)
+        if rate < self._best / 2:
+            self.unpaced, self._stretch, self._best = self._stretch, min(2 * self._stretch, 1600), 0
+
+
 class Pace:
     """The rate that one server allows, learnt from its refusals. All times are in seconds.
 
@@ -51,6 +78,7 @@ class Pace:
     def __init__(self) -> None:
         self.opens = -math.inf
         self._base = self._ceiling = self._cycle = math.inf
+        self._futility = _Futility()
         self._proven = 0.0  # a mean rate that the server has kept up between two pauses
         self._burst_rate, self._bursts_until, self._last_block = 0.0, -math.inf, 0.0
         self._resumed = self._blocked_since = self._refused_at = -math.inf
@@ -64,7 +92,7 @@ class Pace:
         """Give the requests a second that may be sent."""
         if now < self._bursts_until:
             return self._burst_rate
-        if self._base == math.inf:
+        if self._base == math.inf or self._futility.unpaced:
             return math.inf
         cycles = max(0.0, now - self._resumed) / self._cycle
         if cycles > _FORGOTTEN_AFTER:
@@ -86,6 +114,7 @@ class Pace:
             self.opens = max(self.opens, now + 2 * self._refusal_takes)
         self._sent += 1
         self._in_window += 1
+        self._futility.unpaced = max(0, self._futility.unpaced - 1)
 
     def note_refused(self, sent: float, now: float, asked_wait: float | None) -> None:
         """Pause and slow down, for a request that was sent at `sent`."""
@@ -108,6 +137,8 @@ class Pace:
         if (block := self._resumed - self._blocked_since) >= _LONG_BLOCK:
             self._last_block = block
             self._in_window, self._window_began = self._sent - 1, self._resumed
+        if self._ceiling < math.inf and now >= self._bursts_until:
+            self._futility.add(self._accepted, self._elapsed)
         kept_up = self._accepted >= _ENOUGH and self._ceiling < math.inf
         self._proven = max(0.9 * self._proven, self._accepted / self._elapsed if kept_up else 0)
         # A late request can be refused at any rate, and should not undo what is known.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import not_
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ from cusp_agents.calibration.questions import randomly_labelled, read_intact, se
 from cusp_agents.errors import InputError, ScenarioError
 from cusp_agents.metrics.ranking import Flags, Floats, ratio
 from cusp_agents.parts.grading import grade
-from cusp_agents.records import Answer, Record, StoredSettings, Trace
+from cusp_agents.records import Answer, Record, Served, StoredSettings, Trace
 from cusp_agents.store import Run
 from cusp_agents.store.identity import FlatSettings, RunIdentity
 from cusp_agents.store.members import Indices
@@ -36,6 +37,7 @@ class AnswerSets(Record, VersionedFile):
     Attributes:
         risk: The most that the right option is missed, on average over questions like these.
         settings: What shaped the probabilities that it was calibrated on.
+        served: The versions of the models that gave them. Another's answer rules nothing out.
     """
 
     kind = "file of answer sets"
@@ -47,6 +49,7 @@ class AnswerSets(Record, VersionedFile):
     groups: int
     data: str = ""
     settings: StoredSettings
+    served: list[Served] = Field([], exclude_if=not_)
 
     def check(self, settings: FlatSettings) -> None:
         """Refuse settings other than those that the guarantee holds for."""
@@ -65,7 +68,8 @@ class AnswerSets(Record, VersionedFile):
 
     def __call__(self, trace: Trace) -> list[str]:
         """Return the set of a question."""
-        shares = _option_shares(trace.team_answer, trace.health.degraded)
+        swapped = RunIdentity(served=self.served).compare(RunIdentity(served=trace.served))
+        shares = _option_shares(trace.team_answer, trace.health.degraded or bool(swapped))
         return self.among(trace.question.choices, shares)
 
 
@@ -191,6 +195,7 @@ def calibrate_sets(run: Run | str | Path, risk: float = 0.1, *, seed: int = 0) -
         groups=groups,
         data=Path(run.manifest.data.source).name,
         settings=_settings(run),
+        served=run.manifest.served,
     )
     best_member = None
     if (own := _best_member_shares(table, shares.shape)).any():

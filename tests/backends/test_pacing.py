@@ -3,6 +3,8 @@
 import asyncio
 import heapq
 import math
+import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,6 +55,14 @@ def test_a_limit_that_is_lifted_is_forgotten():
     assert (later - ended < 300, refused) == (True, 0)
 
 
+@pytest.mark.parametrize("share", [0.03, 0.2])
+def test_refusals_that_come_at_any_rate_do_not_slow_the_work_for_ever(share):
+    chance = random.Random(0)
+    overloaded = SimpleNamespace(take=lambda now, cost: float(chance.random() < share))
+    ended, refused = simulate(Pace(), overloaded, lambda _: None, 5000)
+    assert ended < 0.5 * refused + 5000 * 0.3 / 32  # little more than its pauses and its replies
+
+
 def test_a_pause_holds_for_all_and_is_capped():
     pace = Pace()
     pace.note_sent(1.0)
@@ -64,8 +74,7 @@ def test_a_pause_holds_for_all_and_is_capped():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-async def test_a_429_spends_no_retry(server, monkeypatch, kind):
-    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.001)
+async def test_a_429_spends_no_retry(server, kind):
     server.faults.extend([SLOW_DOWN] * 5)
     backend = connect(ModelSpec(model="m", retries=0, **server.model(kind)))
     assert (await backend.draw(Request("Hi")))[0].status == "ok"

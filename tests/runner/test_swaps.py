@@ -6,6 +6,7 @@ import logging
 import pytest
 
 from cusp_agents import ask, build_graph, calibrate, doctor, open_run, run
+from cusp_agents.calibration.sets import calibrate_sets
 from cusp_agents.errors import InputError, RunError
 from cusp_agents.graph import Team, trace_of
 from cusp_agents.records import Draw, ModelInfo
@@ -144,6 +145,13 @@ def test_a_resumed_run_mixes_no_versions_unless_that_is_allowed(provider, data, 
     provider.serve(2)
     mixed = run(provider.scenario(allow_changes=True), data=data, limit=6, out=out)
     assert "m-v2" in mixed.manifest.allowed_changes[0]
+
+
+def test_answer_sets_rule_nothing_out_after_a_swap(hosted, data, tmp_path):
+    sets = calibrate_sets(run(hosted.scenario(), data=data, out=tmp_path / "run"), risk=0.2).sets
+    assert sets(ask("Which?", choices=COLOURS, scenario=hosted.scenario())) == ["red"]
+    hosted.serve(2)
+    assert sets(ask("Which?", choices=COLOURS, scenario=hosted.scenario())) == COLOURS
 
 
 def test_labels_of_an_earlier_version_alone_make_no_gate(hosted, tmp_path):
