@@ -35,7 +35,7 @@ def errors(scenario: Scenario) -> dict[str, float]:
         run(scenario, out=out, observer=(clock := Clock()))
         seconds = time.perf_counter() - clock.began
         spent = bill_of(open_run(out)).as_dict()["spent"]
-    actual = {name: spent[name] - found.amounts[name].spent for name in SHOWN[:-1]}
+    actual = {name: (spent[name] or 0) - found.amounts[name].spent for name in SHOWN[:-1]}
     actual["seconds"] = seconds
     return {name: 100 * (found.amounts[name].to_come / actual[name] - 1) for name in SHOWN}
 

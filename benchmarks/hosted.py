@@ -5,6 +5,8 @@ python -m benchmarks.hosted limits|swaps [CHECKOUT]
 CHECKOUT is another copy of the package to measure, such as an earlier release.
 """
 
+# mypy: disable-error-code="no-untyped-call"
+
 import json
 import random
 import subprocess
@@ -37,7 +39,11 @@ from cusp_agents import Team, build_graph
 team = Team(sys.argv[1], overrides=json.loads(sys.argv[2]))
 graph = build_graph(team, record=sys.argv[3] or None)
 for line in sys.stdin:
-    print(json.dumps(graph.invoke(json.loads(line)).get("decision")), flush=True)
+    try:
+        decision = graph.invoke(json.loads(line)).get("decision")
+    except ValueError as refusal:
+        decision = {"action": "error", "reason": str(refusal)}
+    print(json.dumps(decision), flush=True)
 """
 
 
@@ -45,7 +51,8 @@ class Study:
     """A server with two members on it, and a folder for their files. Commands use `checkout`."""
 
     def __init__(self, folder: str, checkout: Path, backend: str = "openai") -> None:
-        self.server, self.folder, self._checkout = Loopback(), Path(folder), checkout
+        self.server: Any = Loopback()
+        self.folder, self._checkout = Path(folder), checkout
         members = {name: self.server.model(backend, model=name, form="text") for name in "ab"}
         table = {"kind": "static", "samples": 2, "opinions": "sampled", "subagents": members}
         table["data"] = {"text_only": "keep"}

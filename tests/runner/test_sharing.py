@@ -140,7 +140,7 @@ def test_a_role_that_stopped_a_run_is_asked_anew_past_the_cache(again, server, t
 
 
 def test_retry_failed_goes_past_a_judges_unread_reply(again, server, tmp_path):
-    judge = {"kind": "llm", "model": "m", **server.model("ollama")}
+    judge = {"kind": "llm", "compare": "members", "model": "m", **server.model("ollama")}
     changes = {"kind": "trajectory", "rounds": 1, "judge": judge, "patience": 0}
     server.always = lambda body: Fault(content="Hmm.") if body["model"] == "m" else None
     assert again(changes, out=tmp_path / "run")[0].trace("q0").rounds[0].failed_verdicts
@@ -151,10 +151,14 @@ def test_retry_failed_goes_past_a_judges_unread_reply(again, server, tmp_path):
 
 @pytest.mark.parametrize("kind", ["ollama", "openai"])
 @pytest.mark.parametrize(
-    "changes", [{"opinions": "both"}, {"kind": "trajectory", "rounds": 2, "judge.kind": "llm"}]
+    "changes",
+    [
+        {"opinions": "both", "judge.kind": "exact"},
+        {"kind": "trajectory", "rounds": 2, "judge.kind": "llm"},
+    ],
 )
 def test_a_run_that_is_taken_in_is_not_paid_for_again(again, server, cusp, tmp_path, kind, changes):
-    changes = {"judge.model": "m", **changes}
+    changes = {"judge.model": "m", "judge.compare": "members", **changes}
     for table in ("subagents.*", "judge"):
         changes |= {f"{table}.{key}": value for key, value in server.model(kind).items()}
     old, _ = again(changes | {"cache": None})

@@ -105,7 +105,7 @@ def test_a_sweep_over_three_judges_calls_no_subagent(priced, server, tmp_path, m
     )
     data = write_questions(tmp_path / "open", 2, choices=[], answer="red")
     changes = {"cache": str(tmp_path / "cache"), "judge": server.model("ollama", model="m")}
-    run(priced, data=data, out=tmp_path / "run", overrides=changes)
+    run(priced, data=data, out=tmp_path / "run", overrides=changes | {"judge.kind": "exact"})
     server.bodies.clear()
     grid = {"judge.kind": ["exact", "nli", "llm"]}
     runs = sweep(priced, grid, data=data, out=tmp_path / "out", overrides=changes)
