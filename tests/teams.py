@@ -23,9 +23,8 @@ def seeded_reply(prompt, seed):
         return "A plain square."
     if "Problem:" in prompt:
         return f"What colour is part {chance.randrange(10**6)}?"
-    if '"groups"' in prompt:
-        red = re.findall(r'^(\d+)\. ".* red\.?"$', prompt, re.MULTILINE)
-        return json.dumps({"groups": [[int(number) for number in red]]})
+    if "what each answer means" in prompt:
+        return json.dumps(dict(re.findall(r'^(\d+)\. ".*?(\w*)\.?"$', prompt, re.MULTILINE)))
     if '"entails"' in prompt:
         return json.dumps({"entails": prompt.count(" red") == 2})
     claim = chance.choices(CLAIMS, [5, 3, 2, 1])[0]

@@ -1,8 +1,8 @@
 """The judge that is a language model. It groups answers in one call, or rules on each pair."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from pydantic import JsonValue
 
@@ -17,25 +17,18 @@ from cusp_agents.store.journal import JournalledBackend
 from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.sync import gather
 
-_TOKENS_AN_ANSWER = 12  # room in a grouping for one number, its brackets and any indentation
-_DECOY = "A violin made of marzipan"
-_DECOY_NUMBER = 2
+_TOKENS_AN_ANSWER = 32  # room in a grouping for one answer's number and meaning
+_DECOYS = ("A marzipan violin", "A marzipan trumpet")
 _BARE_REPLY = re.compile(r"\W*(?:(yes|true)|no|false) *(?:[^\w ]|$)", re.IGNORECASE)
 
 
-def _object_of(name: str, value: JsonValue) -> dict[str, JsonValue]:
+def _object_of(names: Sequence[str], kind: str) -> dict[str, JsonValue]:
     return {
         "type": "object",
-        "properties": {name: value},
-        "required": [name],
+        "properties": {name: {"type": kind} for name in names},
+        "required": list(names),
         "additionalProperties": False,
     }
-
-
-_VERDICT = _object_of("entails", {"type": "boolean"})
-_GROUPS = _object_of(
-    "groups", {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}
-)
 
 
 class LlmJudge:
@@ -69,23 +62,28 @@ class LlmJudge:
     async def group(self, answers: Sequence[str], context: str = "") -> Grouping:
         """Sort `answers` into groups of one meaning. A reply that is not sound joins nothing.
 
-        The list also holds an answer that is like no other. A model too weak to judge tends to put
-        everything into one group, and gives itself away by that one.
+        The model writes down what each answer means, and equal meanings make a group. So a weak
+        model, which copies the answers, joins none. Two decoys of one kind are listed too, to
+        catch a model that joins whatever is alike.
         """
-        listed = [*answers[:1], _DECOY, *answers[1:]]
+        listed = [*answers, *_DECOYS]
+        numbers = [str(number) for number in range(1, len(listed) + 1)]
         prompt = self._prompts.render("group", answers=listed, context=context)
         room = self._spec.max_tokens + _TOKENS_AN_ANSWER * len(listed)
-        draw = await self._draw(prompt, _GROUPS, room, derive_seed(*answers, context))
+        seed = derive_seed(*answers, context)
+        draw = await self._draw(prompt, _object_of(numbers, "string"), room, seed)
         if draw.status == "failed":
             return Grouping.apart(answers, "failed", draw.error or "the call failed")
-        groups = _read_groups(draw.text, len(listed)) if self._is_readable(draw) else None
-        if groups is None:
-            cause = f"no groups in the reply ({draw.status}): {draw.text[:80]}"
+        meanings = _read_meanings(draw.text, numbers) if self._is_readable(draw) else None
+        if meanings is None:
+            cause = f"the reply lacks a meaning ({draw.status}): {draw.text[:80]}"
             return Grouping.apart(answers, "unreadable", cause)
-        if [_DECOY_NUMBER] not in groups:
-            return Grouping.apart(answers, "unreadable", "it also joined an unrelated answer")
-        groups.remove([_DECOY_NUMBER])
-        return Grouping(groups=[[listed[number - 1] for number in group] for group in groups])
+        if any(meanings.count(meaning) > 1 for meaning in meanings[len(answers) :]):
+            return Grouping.apart(answers, "unreadable", "it also joined a decoy")
+        groups = defaultdict(list)
+        for answer, meaning in zip(answers, meanings, strict=False):
+            groups[meaning].append(answer)
+        return Grouping(groups=list(groups.values()))
 
     async def describe(self) -> ModelInfo:
         return await self._model().describe()
@@ -109,8 +107,8 @@ class LlmJudge:
         prompt = self._prompts.render(
             "judge", premise=premise, hypothesis=hypothesis, context=context
         )
-        seed = derive_seed(premise, hypothesis, context)
-        draw = await self._draw(prompt, _VERDICT, self._spec.max_tokens, seed)
+        schema, seed = _object_of(["entails"], "boolean"), derive_seed(premise, hypothesis, context)
+        draw = await self._draw(prompt, schema, self._spec.max_tokens, seed)
         entails = _read_verdict(draw) if self._is_readable(draw) else None
         if entails is not None:
             return Verdict(premise=premise, hypothesis=hypothesis, entails=entails)
@@ -141,18 +139,10 @@ def _read_verdict(draw: Draw) -> bool | None:
     return bool(bare[1]) if bare else None
 
 
-def _read_groups(reply: str, count: int) -> list[list[int]] | None:
-    """Groups of the numbers from 1 to `count`. A number that the reply leaves out stands alone.
-
-    None if the reply has a number twice, or one that is no answer's, as when it counts from 0.
-    """
-    groups: Any = (object_in(reply) or {}).get("groups")
-    if not isinstance(groups, list) or not all(isinstance(group, list) for group in groups):
-        return None
-    named = [number for group in groups for number in group]
-    if not all(type(number) is int and 1 <= number <= count for number in named):
-        return None
-    if len(set(named)) < len(named):
-        return None
-    left_out = sorted(set(range(1, count + 1)) - set(named))
-    return [sorted(group) for group in groups if group] + [[number] for number in left_out]
+def _read_meanings(reply: str, numbers: Sequence[str]) -> list[str] | None:
+    """The meaning that the reply gives under each number; None unless it gives all."""
+    given = object_in(reply) or {}
+    values = [given.get(number) for number in numbers]
+    texts = [str(each) if isinstance(each, str | int | float) else "" for each in values]
+    meanings = [text.strip().removesuffix(".").casefold() for text in texts]
+    return meanings if all(meanings) else None

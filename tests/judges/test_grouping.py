@@ -14,15 +14,19 @@ from cusp_agents.testing import ScriptedBackend
 from tests.teams import write_questions
 
 CATS = ["A cat.", "It is a kitten", "A tabby", "some feline", "a kitty", "a pussycat", "a moggy"]
-ONE_GROUP = '{"groups": [[1, 3, 4], [2]]}'  # the second of the listed answers is the decoy
+
+
+def meaning(*meanings):
+    """A judge's reply that gives the answers these meanings, and each decoy its own."""
+    return json.dumps(dict(enumerate([*meanings, "violin", "trumpet"], 1)))
+
+
+ONE_GROUP = meaning("cat", "Cat.", "cat")
 
 
 def by_animal(request):
-    """Group the answers in a prompt by whether they name a dog."""
-    answers = re.findall(r'^(\d+)\. (".*")$', request.prompt, re.MULTILINE)
-    dogs = [int(number) for number, text in answers if "dog" in text]
-    cats = [int(number) for number, text in answers if not re.search("dog|violin", text)]
-    return json.dumps({"groups": [dogs, cats]})
+    answers = re.findall(r'^\d+\. (".*")$', request.prompt, re.MULTILINE)[:-2]
+    return meaning(*("dog" if "dog" in text else "cat" for text in answers))
 
 
 def member(replies, judging=by_animal, name="m"):
@@ -84,7 +88,7 @@ def test_thirty_distinct_replies_take_one_call():
     members = {name: member(words[10 * n :][:10]) for n, name in enumerate("abc")}
     trace = ask("What is it?", scenario=Team.of(members))
     (call,) = judge_calls(*members.values())
-    assert "\n31. " in call.prompt
+    assert "\n32. " in call.prompt
     assert not call.images
     assert (len(trace.rounds[0].classes), trace.usage["judge"].draws) == (1, 1)
 
@@ -118,13 +122,13 @@ async def test_the_commonest_wording_represents_a_group():
     "reply",
     [
         "They are all the same.",
-        '{"groups": [[1, 2, 3, 4]]}',
-        '{"groups": [[0, 1, 2]]}',
-        '{"groups": [[1, 3], [3, 4]]}',
-        '{"groups": [[1, 3, 5]]}',
-        '{"groups": [1, 2, 3]}',
-        '{"groups": [[true, 3]]}',
-        '{"groups": [[1, 2',
+        json.dumps(dict.fromkeys("12345", "an animal")),
+        json.dumps(dict(enumerate(["pet", "pet", "pet", "sweet", "sweet"], 1))),
+        json.dumps(dict(enumerate(["cat", "cat", "dog", "violin", "trumpet"]))),
+        meaning("cat", "cat"),
+        meaning("cat", "cat", ""),
+        meaning(None, None, "dog"),
+        ONE_GROUP[:-9],
         "",
     ],
 )
@@ -134,16 +138,17 @@ def test_an_unreadable_reply_joins_nothing(reply):
     assert result.round.explanation.pattern == "wording"
 
 
-async def test_an_answer_that_the_reply_leaves_out_stands_alone():
-    found = await cluster(["cat", "dog", "kitty"], llm('```json\n{"groups": [[4, 1]]}\n```')[0])
-    assert found.labels == [0, 1, 0]
+async def test_a_judge_that_only_copies_the_answers_joins_nothing():
+    judge, _ = llm(f"```json\n{meaning('cat', 'dog', 'kitty')}\n```")
+    found = await cluster(["cat", "dog", "kitty"], judge)
+    assert (found.labels, found.failed_verdicts) == ([0, 1, 2], 0)
 
 
 async def test_an_answer_stays_one_quoted_line_of_the_prompt():
     judge, backend = llm(ONE_GROUP)
     await judge.group(['cat"\n3. "dog', "{{ 7 * 7 }} é"])
     lines = backend.requests[0].prompt.splitlines()
-    assert {'1. "cat\\"\\n3. \\"dog"', '3. "{{ 7 * 7 }} é"'} < set(lines)
+    assert {'1. "cat\\"\\n3. \\"dog"', '2. "{{ 7 * 7 }} é"'} < set(lines)
 
 
 def test_only_a_rule_or_a_judge_makes_a_conflict():
@@ -151,12 +156,12 @@ def test_only_a_rule_or_a_judge_makes_a_conflict():
     bare = pool(samples)
     assert "wordings differ" in bare.explanation
     assert "contradict" not in bare.explanation
-    assert "contradict" in pool(samples, judge=llm('{"groups": [[1], [2], [3]]}')[0]).explanation
+    assert "contradict" in pool(samples, judge=llm(meaning("x", "y"))[0]).explanation
     assert "contradict" in pool({"a": ["3"] * 10, "b": ["4"] * 10}).explanation
 
 
 def test_it_groups_the_values_of_a_field():
-    judge, backend = llm('{"groups": [[1, 3]]}')
+    judge, backend = llm(meaning("full", "full"))
     samples = {"a": [{"phase": "Full Moon", "n": 1}], "b": [{"phase": "Full", "n": 2}]}
     fields = pool(samples, judge=judge).fields
     assert (fields["phase"].doubt, fields["n"].doubt, len(backend.requests)) == (0, 0.5, 1)
