@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from cusp_agents.calibration.betting import share_of_try
 from cusp_agents.calibration.gate import COMBINED
-from cusp_agents.calibration.questions import Stream, kind_of_field
+from cusp_agents.calibration.questions import Stream, one_of_each_group
 from cusp_agents.calibration.scores import GateScores, check_rates
 from cusp_agents.errors import InputError
 from cusp_agents.records import Question, Record
@@ -26,6 +28,8 @@ class LabellingQueue(Record):
         coverage: What the labels so far certify, or 0.
         next_coverage: The next step up. None if the labels so far promise none.
         more_needed: About how many labels that step takes.
+        random: Whether they are a plain random sample, as documents and replies are, since each
+            has parts that count. Only `calibrate` then says what is certified.
     """
 
     questions: list[Question]
@@ -36,6 +40,7 @@ class LabellingQueue(Record):
     coverage: float
     next_coverage: float | None
     more_needed: int | None
+    random: bool = False
 
 
 def next_to_label(
@@ -67,8 +72,11 @@ def pick_batch(scored: GateScores, count: int, risk: float | None, delta: float)
     check_rates(risk, delta)
     if count < 0:
         raise InputError("the number of questions must be 0 or more")
-    if scored.signal == COMBINED or any(map(kind_of_field, table.rows)):
-        raise InputError("a combined signal, or a gate on fields, needs a random sample of labels")
+    flags = f"--risk {risk:g} --delta {delta:g} {scored.setting}"
+    if table.has_fields:
+        return _random_batch(scored, count, risk, flags)
+    if scored.signal == COMBINED:
+        raise InputError("a combined signal needs a random sample of labels")
     stream, this = Stream.of(table, tries.batches), Try(setting=scored.setting, risk=risk)
     own_delta = delta * share_of_try(tries.number(this))
     _, ladder = scored.ladder(scored.signals[:, :, 0], stream, risk, own_delta)
@@ -85,9 +93,26 @@ def pick_batch(scored: GateScores, count: int, risk: float | None, delta: float)
         questions=questions,
         signal=scored.signal,
         risk=risk,
-        flags=f"--risk {risk:g} --delta {delta:g} {scored.setting}",
+        flags=flags,
         labels=int(table.labelled[stream.order].sum()),
         coverage=0 if best is None else ladder.coverages[best],
         next_coverage=None if target is None else ladder.coverages[target],
         more_needed=None if target is None else int(ladder.labels_needed[target]),
+    )
+
+
+def _random_batch(scored: GateScores, count: int, risk: float, flags: str) -> LabellingQueue:
+    table = scored.table
+    done = np.unique(table.groups[table.labelled])
+    rows = one_of_each_group(table, ~np.isin(table.groups, done))[:count]
+    return LabellingQueue(
+        questions=[table.run.trace(table.rows[row].item).question for row in rows],
+        signal=scored.signal,
+        risk=risk,
+        flags=flags,
+        labels=len(done),
+        coverage=0,
+        next_coverage=None,
+        more_needed=None,
+        random=True,
     )

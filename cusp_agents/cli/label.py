@@ -144,6 +144,10 @@ def _pick(
 
 def _progress(queue: "LabellingQueue", run: str) -> Iterator[str]:
     labels = counted(queue.labels, "label")
+    if queue.random:
+        yield f"The run has {labels}, and these are drawn at random, as any part may count."
+        yield f"When the sample is complete: `cusp calibrate {run} {queue.flags}`."
+        return
     if queue.coverage:
         yield (
             f"With {labels}, {queue.coverage:.0%} of the questions are certified at a risk of "

@@ -1,5 +1,6 @@
 """`label`: golds, grades and fields from a file, matched to a run's questions."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from cusp_agents.datasets.options import split_options
 from cusp_agents.datasets.tables import NoHeader
 from cusp_agents.datasets.text import json_document
 from cusp_agents.errors import DataError, InputError, ScenarioError
+from cusp_agents.parts.claim_golds import FALSE_CLAIMS, gold_of_false_claims, with_verdicts
 from cusp_agents.parts.grading import field_key
 from cusp_agents.parts.review import confirmation, is_structured, read_corrections
 from cusp_agents.records import Question, Record, Trace
@@ -30,6 +32,7 @@ from cusp_agents.support.text import one_line, spreadsheet_cell, unescaped_cell
 
 _VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "x", "ok", "right", "correct"), True)
 _VERDICTS |= dict.fromkeys(("no", "n", "false", "0", "wrong", "incorrect"), False)
+_NOT_IN_DRAFTS = ("correction", FALSE_CLAIMS)
 
 
 class Correction(Record):
@@ -76,7 +79,7 @@ class _Row:
     @property
     def subject(self) -> tuple[str, ...]:
         """What it is about. Two rows about one thing must agree."""
-        columns = ["field"] if self.reviews else ["reply", "field"] if self.grades else []
+        columns = ["reply", "field"] if self.grades else ["field"]
         return self.id, *columns, *(str(self.given.get(column)) for column in columns)
 
     @property
@@ -110,7 +113,9 @@ def label(
     ids = {spreadsheet_cell(each.id): each.id for each in run.summaries()}
     rows = [replace(row, id=ids.get(row.id, row.id)) for row in _read_rows(file)]
     questions = _questions(run, rows, origin)
-    known, wanted = _reviewed([row for row in rows if row.id in questions], run, origin)
+    known, of_claims = _on_claims([row for row in rows if row.id in questions], run, source)
+    known, wanted = _reviewed(known, run, origin)
+    wanted += [each.model_copy(update={"origin": origin}) for each in of_claims]
     key = _key(run, [_in_context(row, questions[row.id]) for row in known], answer_format)
     for row in known:
         try:
@@ -215,8 +220,8 @@ def _read_rows(file: Source) -> Iterator[_Row]:
             first = seen.setdefault(row.subject, row)
             if first is row:
                 yield row
-            elif first.draft != row.draft or first.given.get("correction") != row.given.get(
-                "correction"
+            elif first.draft != row.draft or any(
+                first.given.get(name) != row.given.get(name) for name in _NOT_IN_DRAFTS
             ):
                 raise DataError(f"{row.id!r} is also at {first.place}: keep one")
         except DataError as error:
@@ -306,6 +311,44 @@ def _gold(row: _Row, question: Question, key: AnswerKey) -> Label:
         gold_kind=gold.kind,
         fields=fields,
     )
+
+
+def _on_claims(rows: list[_Row], run: Run, source: LabelSource) -> tuple[list[_Row], list[Label]]:
+    """Read the rows that say which claims of a reply are true, and return the others."""
+    others, by_id = list[_Row](), defaultdict[str, list[_Row]](list)
+    for row in rows:
+        names_claim = str(row.given.get("field")).startswith("claims[")
+        (by_id[row.id] if names_claim or FALSE_CLAIMS in row.given else others).append(row)
+    labels = []
+    for id, own in by_id.items():
+        trace, gold = run.trace(id), None
+        if is_structured(trace) and not any(FALSE_CLAIMS in row.given for row in own):
+            others += own
+            continue
+        for row in own:
+            try:
+                gold = _claims_gold(row, trace) or gold
+            except InputError as error:
+                raise DataError(f"{row.place}: {error}") from None
+            question = trace.question.model_copy(update={"answer": gold or trace.question.answer})
+            trace = trace.model_copy(update={"question": question})
+        is_picked = any(row.reviews for row in own)
+        labels.append(Label(id=id, answer=gold, source="selected" if is_picked else source))
+    return others, labels
+
+
+def _claims_gold(row: _Row, trace: Trace) -> str | None:
+    """Give the reply's gold with one row's verdicts, or None if the row is left blank."""
+    if (answer := trace.team_answer) is None or not answer.claims:
+        raise InputError(f"question {row.id!r} has no reply that was checked: remove the row")
+    if (false := row.given.get(FALSE_CLAIMS)) == [] or not is_blank(false):
+        with suppress(ValueError, TypeError, RecursionError):  # a table's cell holds it as JSON
+            false = json.loads(cast(str, false))
+        return gold_of_false_claims(false, answer.text, answer.claims)
+    if row.reviews and not is_blank(row.given["correction"]):
+        raise InputError("a claim takes no correction: write yes or no under 'confirmed'")
+    verdict = _verdict(row, "confirmed" if row.reviews else "answer")
+    return None if verdict is None else with_verdicts(trace, {str(row.given["field"]): verdict})
 
 
 def _reviewed(rows: list[_Row], run: Run, origin: str) -> tuple[list[_Row], list[Label]]:

@@ -11,6 +11,8 @@ from cusp_agents.errors import InputError
 from cusp_agents.parts.objects import as_json, json_object
 from cusp_agents.records import Answer, Claim, Question, Trace
 
+FALSE_CLAIMS = "false_claims"  # the column of a row that lists them
+
 
 def _key(claim: Claim) -> str:
     return f"{claim.start}-{claim.end} {claim.text}"

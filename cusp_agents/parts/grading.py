@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from cusp_agents.parts.claim_golds import graded_claims
 from cusp_agents.parts.matching import compare_fields, is_prose, labelled_fields
 from cusp_agents.parts.objects import in_words, is_null, json_object
 from cusp_agents.records import Answer, GradedBy, Question, Trace
@@ -56,6 +57,8 @@ def graded(trace: Trace, question: Question) -> Trace:
     def with_grade(answer: Answer | None) -> Answer | None:
         if answer is None:
             return None
+        if by_claims := graded_claims(answer, question):
+            return by_claims
         correct, by = assess(question, choice=answer.choice, value=answer.value)
         fields = graded_fields(answer, question)
         return answer.model_copy(update={"correct": correct, "graded_by": by, "fields": fields})

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from cusp_agents.parts.claim_golds import claim_verdicts
 from cusp_agents.parts.grading import field_golds, grade_field, graded_fields
 from cusp_agents.parts.objects import field_kind, in_words
 from cusp_agents.records import Answer, Question, Record, Round, Trace
@@ -31,11 +32,16 @@ def field_traces(trace: Trace) -> dict[str, Trace]:
     question, decision, answer = trace.question, trace.decision, trace.team_answer
     if answer is None or not answer.fields:
         return {}
-    golds, found = field_golds(answer, question), {}
+    golds = claim_verdicts(answer, question) if answer.claims else field_golds(answer, question)
+    found = {}
     is_graded = any(field.graded_by for field in answer.fields.values())  # those grades stand
     for name, own in (answer.fields if is_graded else graded_fields(answer, question)).items():
         rounds = [_part(round_, name) for round_ in trace.rounds]
-        grades = _class_grades(name, rounds[-1], golds[name], question) if name in golds else {}
+        grades = {}
+        if name in golds and own.claim:
+            grades = {verdict: (verdict == "true") == golds[name] for verdict in rounds[-1].classes}
+        elif name in golds:
+            grades = _class_grades(name, rounds[-1], golds[name], question)
         if own.value is not None and own.correct is not None:
             grades[own.value] = own.correct
         asked = {
