@@ -146,7 +146,7 @@ def find_support(
                 for each, count in zip(phrases, naming, strict=True)
             ]
             if not own:
-                own = [TRUE if claim.text.casefold() in other.casefold() else NOT_SHOWN]
+                own = [TRUE if claim.text.casefold() in index.sentences else NOT_SHOWN]
             found[other].append(min(own))
     return found
 
@@ -156,6 +156,7 @@ class _Index:
 
     def __init__(self, text: str) -> None:
         self._mentions: dict[str, list[_Mention]] = defaultdict(list)
+        self.sentences = {text[s.start : s.end].casefold() for s in split_sentences(text)}
         for sentence in split_sentences(text):
             around = _parts_of(sentence.phrases)
             predicates = _parts_of(p for p in sentence.phrases if not (p.is_thing or p.is_new))

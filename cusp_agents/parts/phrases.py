@@ -20,10 +20,11 @@ def _words(text: str) -> frozenset[str]:
 _DEFINITE = _words("the his her its their my your our this these those each every both all")
 _INDEFINITE = _words("a an some several many few another other various multiple numerous any")
 _DETERMINERS = _DEFINITE | _INDEFINITE
+_QUANTIFIERS = _words("all every both each")
 _NEGATIONS = _words("no not never without none neither nor cannot")
 _RELATIONS = _words(
     "on in under above below behind beside inside outside over beneath underneath between before "
-    "after near than from into off"
+    "after near than from into off to by at against until since per < > ≤ ≥ = ≠ + ±"
 )
 _LISTING = _words("with of including like as and or ,")  # a noun without an article may follow
 _BEING = _words("is are was were")
@@ -32,9 +33,9 @@ _GLUE = (
     _LISTING
     | _BEING
     | _words(
-        "to for by at about around across along through throughout towards toward onto within "
-        "among against during next but so if while when where which who whom whose that what "
-        "because since be been being am has have had having do does did can could will would shall "
+        "for about around across along through throughout towards toward onto within "
+        "among during next but so if while when where which who whom whose that what "
+        "because be been being am has have had having do does did can could will would shall "
         "should must i you he she it we they him them me us there here someone something everyone "
         "others itself also too very just quite well such then thus however additionally moreover "
         "overall addition either least total"
@@ -155,8 +156,13 @@ def _number(word: str) -> str | None:
     return re.sub(r",(?=\d{3}\b)", "", digits) if _NUMBER.fullmatch(digits) else None
 
 
-def _plain(token: str) -> str:
-    word = token.lower().replace("’", "'")
+def _plain(token: re.Match[str], *, is_first: bool) -> str:
+    """A word in lower case. One that only looks like a function word keeps its capital."""
+    word = token[0].lower().replace("’", "'")
+    is_name = not is_first and token[0][0].isupper() and word not in ("i", "the", *_NEGATIONS)
+    is_answer = is_first and word == "no" and token.string.startswith(",", token.end())
+    if word in _CLOSED and (is_name or is_answer):  # "4 May", "vitamin A", "No, it is red"
+        return word.upper()
     return "not" if word.endswith("n't") else re.sub(r"'(?:s|re|ve|ll|d|m)$", "", word)
 
 
@@ -185,7 +191,7 @@ def _runs(words: list[str]) -> Iterator[range]:
 
 def _phrases(text: str, start: int, end: int) -> list[Phrase]:
     tokens = list(_TOKEN.finditer(text, start, end))
-    words = [_plain(token[0]) for token in tokens]
+    words = [_plain(token, is_first=place == 0) for place, token in enumerate(tokens)]
     interprets = next((n for n, word in enumerate(words) if word in _INTERPRETING), len(words))
     negated, is_negating = [], False
     for word in words:
@@ -203,7 +209,7 @@ def _phrases(text: str, start: int, end: int) -> list[Phrase]:
                 phrase.relation = word
             elif _is_content(word) and phrase.number is None and _number(word):
                 phrase.number = _number(word)
-            elif _is_content(word):
+            elif _is_content(word) or word in _QUANTIFIERS:
                 phrase.terms.append(_number(word) or _stem(word))
         is_definite = not _DEFINITE.isdisjoint(own)
         is_listed = before in _LISTING and not _is_verb(own[0], [*own, after][1])

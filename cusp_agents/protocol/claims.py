@@ -1,6 +1,7 @@
 """What members are asked about claims: to write a reply, split one, and examine each claim."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -69,7 +70,7 @@ def _read_reply(draw: Draw) -> Sample:
 async def split_with_model(client: RoleClient, reply: str, question: str) -> list[Claim] | None:
     """Have a model split `reply` into statements, each with its opposite and its place.
 
-    A sentence that the model passes over is one claim, so that nothing goes unchecked.
+    A sentence that the model passes over, or from which it drops a figure, is checked whole.
     None if none of its replies can be read.
     """
     batches: list[list[tuple[int, int]]] = []
@@ -103,11 +104,15 @@ async def _split(
     for number, span in enumerate(spans, 1):
         listed = [e for e in given["claims"] if isinstance(e, dict) and e.get("sentence") == number]
         own = [claim for entry in listed if (claim := _placed(entry, reply, *span))]
-        is_idle = number in idle and not any(map(str.isdigit, sentences[number - 1]))
-        if len(own) < len(listed) or not (own or is_idle):
+        drops_a_figure = _figures(sentences[number - 1]) - _figures(" ".join(c.text for c in own))
+        if len(own) < len(listed) or drops_a_figure or not (own or number in idle):
             own.append(whole_claim(reply, *span))
         claims += sorted(dict.fromkeys(own), key=lambda claim: claim.start)
     return claims
+
+
+def _figures(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
 
 
 def _placed(entry: dict[str, Any], reply: str, start: int, end: int) -> Claim | None:

@@ -98,6 +98,12 @@ def test_what_the_splitter_passes_over_is_still_checked(split, texts):
     assert [each.text for each in result.claims] == texts
 
 
+def test_a_figure_that_the_splitter_drops_is_still_checked():
+    reply = "Hello! A cat sits beside a dog that cost $500."
+    result = check(reply, scenario=team(member(), member()))
+    assert reply[7:] in [each.text for each in result.claims]
+
+
 def test_small_members_are_asked_one_statement_at_a_time():
     small = member()
     result = check("There is a cat and a dog.", scenario=team(small, member(), profile="small"))

@@ -53,6 +53,13 @@ def test_a_reply_supports_itself_and_an_absent_thing_stands_out():
     ("reply", "other"),
     [
         ("Sales rose by 12%.", "Sales fell by 12%."),
+        ("Sales rose by 12.", "Sales rose to 12."),
+        ("It is due on 4 May.", "It is due on 4 March."),
+        ("It is hepatitis A.", "It is hepatitis B."),
+        ("x > 3", "x < 3"),
+        ("All cats sleep.", "Some cats sleep."),
+        ("No, it is red.", "Yes, it is red."),
+        ("No", "I know that it is"),
         ("It costs $500.", "It costs $50."),
         ("It was -4 degrees.", "It was 4 degrees."),
         ("There are three cats.", "There are two cats."),
