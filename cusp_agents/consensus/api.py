@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from cusp_agents.consensus.aggregation import Rule, UniformPool, create_aggregator
+from cusp_agents.consensus.aggregation import FittedPool, Rule, UniformPool, create_aggregator
 from cusp_agents.consensus.objects import object_round
 from cusp_agents.consensus.opinions import (
     Samples,
@@ -152,13 +152,13 @@ async def apool(
     if fitted and not samples.keys() & set(fitted.members):
         fitted.check(dict.fromkeys(samples, ""))
     if schema is not None or (not choices and holds_objects(samples)):
-        if choices or type(rule) is not UniformPool:
-            raise InputError("objects are pooled by field: leave out choices, fit and aggregator")
+        if choices or type(rule) not in (UniformPool, FittedPool):
+            raise InputError("objects are pooled by field: leave out choices and aggregator")
         text = ANY_OBJECT if schema is None else schema_text(schema)
         objects = [read_objects(agent, given) for agent, given in samples.items()]
         async with _judging(judge) as memory:
             round_ = await object_round(
-                objects, text, judge=memory, context=question, policy=policy, planned=members
+                objects, text, fitted, judge=memory, context=question, policy=policy, planned=members
             )
         return _as_model(round_, schema)
     samples = {agent: unwrap(given) for agent, given in samples.items()}

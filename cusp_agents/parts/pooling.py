@@ -6,10 +6,12 @@ length, and pooled field by field in their turn.
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any, Protocol
+
+import numpy as np
 
 from cusp_agents import limits
 from cusp_agents.parts.matching import compare_fields, is_prose, marks_of, pair_items
@@ -46,13 +48,19 @@ class Judged(Protocol):
 
 
 class Consensus(Protocol):
-    """The two steps that a part shares with any other round."""
+    """The steps that a part shares with any other round."""
 
     async def sort(self, texts: list[str], name: str) -> Judged:
         """Sort the values of the part `name` that rules keep apart."""
 
     def score(self, round_: Round) -> Round:
         """Pool a round whose samples are in their classes."""
+
+    def conclude(self, round_: Round, name: str) -> Round:
+        """Add the team's answer to the pooled round of the field `name`."""
+
+    def has_a_say(self, member: str) -> bool:
+        """Tell whether a member's replies may shape the answer."""
 
 
 def _replies(opinions: Sequence[Opinion]) -> Iterator[Sample]:
@@ -112,17 +120,23 @@ def _typical(lists: list[list[Any]]) -> list[Any]:
     return lists[support.index(max(support))]
 
 
-def _answer(round_: Round) -> Answer:
-    """Pick the likeliest value. Whether its item or object is there is another field."""
+def field_answer(round_: Round, fitted: list[float] | None = None) -> Answer:
+    """Pick the likeliest value. Whether its item or object is there is another field.
+
+    Args:
+        fitted: The probabilities of the classes, in place of the uniform pool's.
+    """
+    pool = round_.pool if fitted is None else fitted
     given = [index for index, text in enumerate(round_.classes) if text not in (ABSENT, CUT_OFF)]
     if CUT_OFF in round_.classes and not given:
         return Answer(status="cut_off", error="every reply was cut off within it")
-    if not round_.pool or not (given := [index for index in given if round_.pool[index]]):
+    if not pool or not (given := [index for index in given if pool[index]]):
         return round_.model_copy(update={"winner": None}).uniform_answer
-    best = round_.winner if round_.winner in given else max(given, key=round_.pool.__getitem__)
+    top = round_.winner if fitted is None else int(np.argmax(np.round(fitted, 12)))
+    best = top if top in given else max(given, key=pool.__getitem__)
     first = next(s for s in _replies(round_.opinions) if s.class_index == best)
-    choice = None if best == round_.winner else best
-    shares = round_.uniform_answer.probabilities
+    choice = None if best == top else best
+    shares = fitted or round_.uniform_answer.probabilities
     return Answer(text=first.text, value=first.claim, choice=choice, probabilities=shares)
 
 
@@ -160,6 +174,11 @@ class _Pooling:
     def drawn(self) -> int:
         return sum(len(opinion.samples) for opinion in self.opinions)
 
+    def deciding(self, values: Iterable[Vote]) -> list[Vote]:
+        """Keep, of one value for each reply, those of the samples that have a say."""
+        says = (self.consensus.has_a_say(o.agent) for o in self.opinions for _ in o.samples)
+        return list(compress(values, says))
+
     def score(self, replies: Sequence[Sample], classes: list[str], **more: Any) -> Round:
         opinions = _with_replies(self.opinions, replies)
         return self.consensus.score(Round(classes=classes, opinions=opinions, **more))
@@ -183,7 +202,7 @@ class _Pooling:
             failed_verdicts=found.failed_verdicts,
             judge_error=found.judge_error,
         )
-        return round_.model_copy(update={"answer": _answer(round_)})
+        return self.consensus.conclude(round_, name)
 
     async def value(self, name: str, shape: ValueShape, given: list[Vote]) -> Any:
         """Pool the value at one place, and add its rounds to `fields`."""
@@ -193,14 +212,12 @@ class _Pooling:
             return await self.members(name, shape, votes)
         self.fields[name] = round_ = await self._round(name, votes)
         if round_.answer is None or round_.answer.status != "ok":
-            cut = [
-                vote[:-1] for vote in votes[: self.drawn] if isinstance(vote, list) and is_cut(vote)
-            ]
+            cut = [v[:-1] for v in self.deciding(votes) if isinstance(v, list) and is_cut(v)]
             # The items that are whole are kept, and the error of the length marks the list.
             return await self._items(name, shape, votes, max(cut, key=len)) if cut else _UNANSWERED
         won = [
             vote
-            for vote, sample in zip(votes[: self.drawn], _replies(round_.opinions), strict=False)
+            for vote, sample in self.deciding(zip(votes, _replies(round_.opinions), strict=True))
             if sample.status == "ok" and sample.text == round_.answer.text
         ]
         if isinstance(won[0], dict):
@@ -218,7 +235,7 @@ class _Pooling:
 
     async def members(self, name: str, shape: ValueShape, votes: list[Vote]) -> Json:
         """Pool the object at one place. It lacks the fields that have no answer."""
-        met = Counter(key for vote in votes[: self.drawn] if isinstance(vote, dict) for key in vote)
+        met = Counter(key for v in self.deciding(votes) if isinstance(v, dict) for key in v)
         found: Json = {}
         for key in dict.fromkeys([*shape.declared, *dict(met.most_common(limits.FIELDS))]):
             if key == CUT or (inner := shape.member(key)) is None:

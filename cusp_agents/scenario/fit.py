@@ -1,6 +1,7 @@
 """A fit: whom to ask, and how much each member weighs. `docs/fit.md` describes the file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,10 +10,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from cusp_agents import limits
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import Plan
+from cusp_agents.records import Question
+from cusp_agents.support.seeds import derive_seed
 from cusp_agents.support.validation import NotInIdentity, Settings
 from cusp_agents.support.versioned import VersionedFile
 
 Weight = Annotated[float, Field(gt=0, le=1e3)]
+Term = Annotated[float, Field(ge=-100, le=100)]
+
+ANY_FIELD = "*"
 
 
 class Provenance(Settings):
@@ -32,10 +38,33 @@ class Provenance(Settings):
     seen: str = Field("", repr=False)
 
 
+class FieldTerms(Settings):
+    """What a kind of field adds to the log odds of an empty value, and of one that nobody gave."""
+
+    empty: Term = 0.0
+    unseen: Term = 0.0
+
+
 class Stage(Settings):
-    """The weight of each member that has been asked so far."""
+    """The weight of each member that has been asked so far.
+
+    Attributes:
+        fields: The terms of each kind of field, such as `items[].price`. "*" is any other.
+    """
 
     weights: dict[str, Weight] = Field(min_length=1, max_length=limits.SUBAGENTS)
+    fields: dict[str, FieldTerms] = Field({}, exclude_if=not_)
+
+    def terms(self, kind: str) -> FieldTerms:
+        """Return the terms of a kind of field."""
+        return self.fields.get(kind) or self.fields.get(ANY_FIELD) or FieldTerms()
+
+
+class SecondOpinion(Settings):
+    """Who is also asked a random `share` of the questions that one member answers alone."""
+
+    member: str
+    share: float = Field(gt=0, le=1)
 
 
 class Fit(Settings, VersionedFile):
@@ -44,6 +73,7 @@ class Fit(Settings, VersionedFile):
     Attributes:
         stop_at: A cascade asks no further once doubt is at most this.
         updates: The weight of each later round beside the direct one, by its place in the plan.
+        second_opinion: It has no say in the answer. `drift` compares the lone member with it.
     """
 
     kind = "fit"
@@ -53,6 +83,7 @@ class Fit(Settings, VersionedFile):
     stages: list[Stage] = Field(min_length=1, max_length=limits.SUBAGENTS)
     stop_at: float = Field(0.0, ge=0, le=1)
     updates: dict[int, Annotated[float, Field(gt=0, le=1)]] = {}
+    second_opinion: SecondOpinion | None = Field(None, exclude_if=not_)
     fitted_on: Annotated[Provenance, NotInIdentity] = Provenance()
 
     @model_validator(mode="after")
@@ -65,7 +96,15 @@ class Fit(Settings, VersionedFile):
     @property
     def members(self) -> list[str]:
         """All who may be asked."""
-        return list(self.stages[-1].weights)
+        watching = [self.second_opinion.member] if self.second_opinion else []
+        return list(dict.fromkeys([*self.stages[-1].weights, *watching]))
+
+    def watchers(self, asked: Sequence[str], question: Question) -> list[str]:
+        """Name who gives a second opinion on the answer of `asked`. A hash draws the questions."""
+        if (second := self.second_opinion) is None or len(asked) != 1:
+            return []
+        draw = derive_seed("second opinion", question.id, question.text, question.images) / 2**31
+        return [second.member] if draw < second.share else []
 
     def check(self, models: Mapping[str, str]) -> None:
         """Refuse a team that lacks a member, or has another model under its name."""

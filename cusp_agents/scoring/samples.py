@@ -1,10 +1,11 @@
 """A JSON Lines file of samples, streamed in memory that does not grow with it."""
 
 import hashlib
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import cast
@@ -70,6 +71,7 @@ class _Parts:
     draft: Draft
     samples: Mapping[str, JsonValue]
     reply: JsonValue = None
+    costs: JsonValue = None
 
 
 class SamplesFile:
@@ -168,7 +170,7 @@ class SamplesFile:
                     f"with '{new[-1]}' the file has over {limits.SUBAGENTS} models: "
                     "give each model one name throughout"
                 )
-            entry = _read_row(parts, position, key, self.settings)
+            entry = _with_costs(_read_row(parts, position, key, self.settings), parts.costs)
             ids.claim(parts.id, line.line)
         except InputError as error:
             return Malformed(line.line, f"{self.name}, line {line.line}: {error}")
@@ -203,8 +205,21 @@ def _split_row(value: JsonValue, settings: ScoreSettings) -> _Parts:
         raise LimitError(f"{len(samples):,} models are over the limit of {limits.SUBAGENTS}")
     if not all(name.strip() and len(name) <= limits.ID_CHARS for name in samples):
         raise DataError(f"a model's name is empty or over {limits.ID_CHARS} characters: rename it")
-    reply = next((value[name] for name in value if plain_name(name) == "reply"), None)
-    return _Parts(id, review_draft(parts, settings.answer_format), samples, reply)
+    named = {plain_name(name): each for name, each in reversed(value.items())}
+    reviewed = review_draft(parts, settings.answer_format)
+    return _Parts(id, reviewed, samples, named.get("reply"), named.get("cost"))
+
+
+def _with_costs(entry: Entry, costs: JsonValue) -> Entry:
+    """Give each opinion its price. A `cost` that is not by model is one more column of the row."""
+    if not isinstance(costs, dict):
+        return entry
+    for agent, cost in costs.items():
+        is_number = isinstance(cost, int | float) and not isinstance(cost, bool)
+        if cost is not None and not (is_number and 0 <= cast(float, cost) < math.inf):
+            raise DataError(f"the cost of '{agent}' is no price: give dollars, as in 0.002")
+    priced = [each.model_copy(update={"cost": costs.get(each.agent)}) for each in entry.opinions]
+    return replace(entry, opinions=priced)
 
 
 def _read_row(parts: _Parts, position: int, key: AnswerKey, settings: ScoreSettings) -> Entry:
@@ -214,8 +229,8 @@ def _read_row(parts: _Parts, position: int, key: AnswerKey, settings: ScoreSetti
     given, schema = parts.draft, settings.output_schema
     if not given.choices and (isinstance(given.answer, dict) or holds_objects(parts.samples)):
         schema = schema or ANY_OBJECT
-    if schema and (given.choices or settings.fit):
-        raise DataError("objects are pooled by field: leave out the choices and the fit")
+    if schema and given.choices:
+        raise DataError("objects are pooled by field: leave out the choices")
     key = AnswerKey("object") if schema else key
     names = [fingerprint(str(image)) for image in given.images]
     question = key.question(parts.id, given, image_names=names)

@@ -213,7 +213,7 @@ class _Scorer:
         journal = self._run.journal(question.id) if self._run and self._asks_judge(entry) else None
         form: Callable[..., Awaitable[Round]] = partial(count_round, choices=question.choices)
         if entry.schema:
-            form = partial(round_of, schema=entry.schema)
+            form = partial(round_of, schema=entry.schema, fit=self._source.settings.fit)
         elif entry.claims:
             form = partial(round_from_replies, question.reply, entry.claims)
         with journal.opened() if journal else nullcontext():
