@@ -84,25 +84,25 @@ class TeamSearch:
         return self._pools[key]
 
     def _within(self, team: Team, budget: float) -> Choice | None:
-        """Ask the whole team if the budget allows it, and else as far as it does.
-
-        A cascade's mean price must be within the budget by two standard errors.
-        """
-        price = float(self.prices[list(team)].sum())
-        if price <= budget * (1 + 1e-9):
-            return Choice(team, 0.0, self._pool(team).merits, price)
+        """Ask the whole team if the budget allows it, and else as far as it does."""
+        if self._price_bound(prices := self._data.item_prices[:, team].sum(1)) <= budget:
+            return Choice(team, 0.0, self._pool(team).merits, float(prices.mean()))
         if len(team) == 1 or self.prices[team[0]] > budget:
             return None
         pools = [self._pool(team[:size]) for size in range(1, len(team) + 1)]
         lowest = np.minimum.accumulate([pool.doubts for pool in pools[:-1]])
         last = (lowest > _STOPS[:, None, None]).sum(1)  # [stop, document]
         spent = np.take_along_axis(np.array([pool.prices for pool in pools]), last, 0)
-        margin = 2 * spent.std(1) / math.sqrt(self._groups.max() + 1)
-        if not len(fitting := np.flatnonzero(spent.mean(1) + margin <= budget)):
+        if not len(fitting := np.flatnonzero(self._price_bound(spent) <= budget)):
             return None
         stop = fitting[0]
         merits = np.take_along_axis(np.array([pool.merits for pool in pools]), last[[stop]], 0)[0]
         return Choice(team, float(_STOPS[stop]), merits, float(spent[stop].mean()))
+
+    def _price_bound(self, spent: Floats) -> Floats:
+        """Add two standard errors to the mean over the last axis, so that new questions keep it."""
+        bound = spent.mean(-1) + 2 * spent.std(-1) / math.sqrt(self._groups.max() + 1)
+        return np.asarray(bound * (1 - 1e-9))
 
     def _gains(self, better: Choice, than: Choice) -> bool:
         """Tell whether a gain in merit is more than noise, with a group as one draw."""
@@ -123,7 +123,7 @@ class TeamSearch:
 
     def best(self, budget: float = math.inf) -> Choice:
         """Find the best team whose mean price is within `budget`, or else the cheapest member."""
-        budget, openings = max(budget, self.prices.min()), {}
+        budget, openings = max(budget, self._price_bound(self._data.item_prices.T).min()), {}
         for share in _OPENINGS:
             alone = (self._within((member,), share * budget) for member in self.candidates)
             if first := next(filter(None, alone), None):

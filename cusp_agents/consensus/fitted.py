@@ -138,7 +138,8 @@ class Support:
         if stage.fields:
             terms = [stage.terms(kind) if kind else FieldTerms() for kind in self.kinds]
             empty, unseen = np.array([(each.empty, each.unseen) for each in terms])[self.kind].T
-            logits += self.empty * empty[:, None]
+            weights = np.array([self.vector(each.weights) for each in terms])[self.kind]
+            logits += (weights[:, None] @ self.direct)[:, 0] + self.empty * empty[:, None]
             logits[:, -1] += unseen
         odds = np.exp(logits - logits.max(1, keepdims=True))
         shares = odds / odds.sum(1, keepdims=True) * ~self.unusable

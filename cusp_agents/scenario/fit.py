@@ -39,10 +39,17 @@ class Provenance(Settings):
 
 
 class FieldTerms(Settings):
-    """What a kind of field adds to the log odds of an empty value, and of one that nobody gave."""
+    """How a kind of field departs from the plain pool.
+
+    Attributes:
+        empty: Added to the log odds of a null or absent value.
+        unseen: Added to those of a value that no member gave.
+        weights: Added to each member's weight.
+    """
 
     empty: Term = 0.0
     unseen: Term = 0.0
+    weights: dict[str, Term] = Field({}, exclude_if=not_)
 
 
 class Stage(Settings):
