@@ -98,8 +98,8 @@ def read_opinions(run: Run) -> RunTable:
     plan = run.plan
     if plan.direct is None or plan.answer_by != "pool":
         raise InputError(
-            f"in {run.path} the members do not answer the question themselves, and a fit weighs "
-            "their own answers: fit on a run of a scenario such as selective"
+            f"in {run.path} an orchestrator answers or a reply is checked, and a fit weighs the "
+            "members' own answers: fit on a run of a scenario such as selective"
         )
     if fit_of(run) and (run.manifest.asked_team or plan.output_schema):
         raise InputError(f"{run.path} holds only whom its fit chose: fit on a run made without one")

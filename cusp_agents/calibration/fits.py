@@ -110,7 +110,9 @@ def graded(right: Floats, shares: Floats) -> GradedAnswers:
     return GradedAnswers(right, answered, np.zeros(len(right), np.bool_), doubts)
 
 
-def cross_validate(data: Examples, limits: Limits, folds: np.ndarray) -> tuple[GradedAnswers, Flags]:
+def cross_validate(
+    data: Examples, limits: Limits, folds: np.ndarray
+) -> tuple[GradedAnswers, Flags]:
     """Answer each fold with a fit of the others. Return the answers, and who was asked."""
     shares, asked = np.zeros(data.right.shape), np.zeros(data.prices.shape, np.bool_)
     for fold in np.unique(folds):

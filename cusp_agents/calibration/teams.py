@@ -138,5 +138,7 @@ class TeamSearch:
         for size in sizes:
             stage = self._pool(choice.team[:size]).stage
             names = [self._data.support.members[member] for member in choice.team[:size]]
-            stages.append(stage.model_copy(update={"weights": {n: stage.weights[n] for n in names}}))
+            stages.append(
+                stage.model_copy(update={"weights": {n: stage.weights[n] for n in names}})
+            )
         return Fit(stages=stages, stop_at=choice.stop_at)

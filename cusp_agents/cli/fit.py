@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,14 @@ from cusp_agents.support.text import one_line, printable
 
 if TYPE_CHECKING:
     from cusp_agents.calibration.fits import Fitted, Quality
+    from cusp_agents.scenario.fit import Fit
+
+_COLUMNS = {
+    "accuracy": ("Accuracy, %", ".1%", 20),
+    "auroc": ("AUROC of doubt", ".3f", 25),
+    "auarc": ("AUARC", ".3f", 25),
+    "coverage": ("At 5% errors, %", ".0%", 17),
+}
 
 
 def command(
@@ -23,6 +32,10 @@ def command(
     calls: Annotated[
         float | None,
         typer.Option(metavar="MEAN", min=1, help="A cascade that asks so many members a question."),
+    ] = None,
+    cost: Annotated[
+        float | None,
+        typer.Option(metavar="DOLLARS", min=0, help="The best team within this price a question."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The fit's file, by default RUN/fit.json.")
@@ -36,7 +49,7 @@ def command(
 
     path = out or run / "fit.json"
     Fit.check_output(path)
-    found = fit(run, size=size, calls=calls, seed=seed)
+    found = fit(run, size=size, calls=calls, cost=cost, seed=seed)
     found.save(path)
     if as_json:
         lean = found.model_dump(mode="json", exclude={"fit": {"fitted_on": {"seen"}}})
@@ -46,13 +59,18 @@ def command(
     note(f"wrote {path}; score, ask and run use it with --fit {shlex.quote(str(path))}")
 
 
-def _members(found: "Fitted") -> Iterator[str]:
-    fit = found.fit
+def describe_team(fit: "Fit") -> Iterator[str]:
+    """List a fit's members with their weights, in the order in which they are asked."""
     if len(fit.stages) > 1:
         yield f"A cascade: it asks the next member while doubt is above {fit.stop_at:g}."
     yield "Weight  Member"
     for name, weight in fit.stages[-1].weights.items():
         yield f"{weight:6.3f}  {one_line(name)}"
+
+
+def _members(found: "Fitted") -> Iterator[str]:
+    fit = found.fit
+    yield from describe_team(fit)
     for step, weight in fit.updates.items():
         yield f"Round {step} updates the answer, with {weight:.2f} of the direct round's weight."
     for step in found.rounds_off:
@@ -61,27 +79,33 @@ def _members(found: "Fitted") -> Iterator[str]:
         yield "With this fit, no later round is run."
 
 
-def _row(label: str, figures: "Quality", calls: str, sign: str = "") -> str:
+def _row(label: str, figures: "Quality", spent: str = "", sign: str = "") -> str:
     cells = []
-    for cell, form in ((figures.accuracy, ".1%"), (figures.auroc, ".3f"), (figures.auarc, ".3f")):
+    for name, (_, form, width) in _COLUMNS.items():
         value, low, high = (
             "-" if each is None else format(each, sign + form).rstrip("%")
-            for each in (cell.value, cell.low, cell.high)
+            for each in astuple(getattr(figures, name))
         )
-        cells.append(f"{value} [{low}, {high}]")
-    return f"{label:16}{cells[0]:21}{cells[1]:25}{cells[2]:25}{calls}".rstrip()
+        cells.append(f"{value} [{low}, {high}]".ljust(width))
+    return f"{label:16}{''.join(cells)}{spent}".rstrip()
 
 
 def _table(found: "Fitted") -> Iterator[str]:
     origin = found.fit.fitted_on
+    fields = f"the {found.fields:,} fields of " if found.fields else ""
     yield (
-        f"Expected on unseen questions, by cross-validation over {origin.questions:,} questions "
-        f"in {origin.groups:,} independent groups, with 95% intervals:"
+        f"Expected on unseen questions, by cross-validation over {fields}{origin.questions:,} "
+        f"questions in {origin.groups:,} independent groups, with 95% intervals:"
     )
-    yield f"{'':16}{'Accuracy, %':21}{'AUROC of doubt':25}{'AUARC':25}Calls"
+    titles = "".join(title.ljust(width) for title, _, width in _COLUMNS.values())
+    yield f"{'':16}{titles}Calls{'  $ a thousand' if found.dearest_member else ''}"
     for way, expected in found.expected.items():
-        yield _row(way, expected, f"{expected.calls:.3g}")
-    yield _row("the fit's gain", found.expected["fit"].gain, "", "+")
+        price = "" if expected.cost is None else f"{1000 * expected.cost:,.2f}"
+        yield _row(way, expected, f"{expected.calls:<7.3g}{price}")
+    yield _row("the fit's gain", found.expected["fit"].gain, sign="+")
+    yield "The share accepted at 5% errors is a hindsight figure: a certified gate accepts less."
+    if found.dearest_member:
+        yield f"The dearest member is {one_line(found.dearest_member)}."
 
 
 def _verdict(found: "Fitted") -> str:

@@ -158,7 +158,13 @@ async def apool(
         objects = [read_objects(agent, given) for agent, given in samples.items()]
         async with _judging(judge) as memory:
             round_ = await object_round(
-                objects, text, fitted, judge=memory, context=question, policy=policy, planned=members
+                objects,
+                text,
+                fitted,
+                judge=memory,
+                context=question,
+                policy=policy,
+                planned=members,
             )
         return _as_model(round_, schema)
     samples = {agent: unwrap(given) for agent, given in samples.items()}

@@ -44,6 +44,8 @@ class Opinion(Record):
     counted: bool = True  # False with too few valid samples: the subagent is not among the K
     error: str | None = None
     seconds: float | None = None  # sampling time; None where it was not recorded
+    # in dollars, where a row of `cusp score` states it
+    cost: float | None = Field(None, exclude_if=lambda cost: cost is None)
 
     @property
     def mass(self) -> list[float]:
@@ -238,6 +240,13 @@ class Round(Record):
         return Answer(status="failed" if failed else "unreadable", error=error)
 
     @property
+    def needed_opinions(self) -> list[Opinion]:
+        """The opinions that its answer rests on: all, but for those that a fit did not ask for."""
+        if self.answer is None or not self.answer.asked:
+            return self.opinions
+        return [o for o in self.opinions if o.agent in (*self.answer.asked, *self.planned)]
+
+    @property
     def is_single_draw(self) -> bool:
         """Whether the pool is one sample, which agrees with itself and so measures no doubt.
 
@@ -259,10 +268,11 @@ class Round(Record):
     @property
     def health(self) -> Health:
         """How much of the plan stands behind the scores. It is written out, but never read back."""
-        counted = {o.agent: o.contribution for o in self.opinions if o.counted}
-        drawn = dict.fromkeys(self.planned, 0) | {o.agent: len(o.samples) for o in self.opinions}
+        needed = self.needed_opinions
+        counted = {o.agent: o.contribution for o in needed if o.counted}
+        drawn = dict.fromkeys(self.planned, 0) | {o.agent: len(o.samples) for o in needed}
         team = Health.of_team(counted, {a: n for a, n in drawn.items() if a not in counted})
-        unweighed = (o.agent for o in self.opinions if o.counted and o.error)
+        unweighed = (o.agent for o in needed if o.counted and o.error)
         faults = [f"no probabilities from {a}" for a in unweighed if not counted[a].exact]
         if self.unjudged:
             faults.append(f"the judge failed, and left {self.unjudged} of the samples unplaced")

@@ -205,6 +205,7 @@ class _Replay:
             opinions,
             plan.schema_of(plan.at(old.step or 0)),
             choices=choices if old.multiple_choice else (),
+            fit=self._settings.fit,
             judge=judge.in_round(old.index) if judge else None,
             context=old.instruction,
             policy=Policy.of(self._settings),

@@ -19,7 +19,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.parts.scores import part_scores
 from cusp_agents.plans import AGAINST_REPLIES, ONE_ROUND
-from cusp_agents.records import Answer, DataInfo, GradedBy, Manifest, Round, Trace
+from cusp_agents.records import Answer, DataInfo, GradedBy, Manifest, Round, Trace, Usage
 from cusp_agents.scenario import ScoreSettings
 from cusp_agents.scenario.loading import with_overrides
 from cusp_agents.scoring.samples import Entry, Malformed, SamplesFile
@@ -255,7 +255,10 @@ class _Scorer:
         )
         with journal.opened() if journal else nullcontext():
             trace = await grade_with_judge(trace, entry.question, self._grader)
-        return trace.model_copy(update={"usage": journal.usage({})}) if journal else trace
+        usage = journal.usage({}) if journal else {}
+        if costs := [each.cost for each in round_.needed_opinions if each.cost is not None]:
+            usage["subagent"] = Usage(cost=sum(costs))
+        return trace.model_copy(update={"usage": usage}) if usage else trace
 
 
 class _ScoredRun:

@@ -28,6 +28,25 @@ def rows(count, seed, copies=1, skills=(1.6, 1.4)):
             }
 
 
+PRICES = {"cheap": 0.001, "fair": 0.002, "blind": 0.0001, "dear": 0.05}
+ERRORS = {"cheap": 0.15, "fair": 0.12, "blind": 1.0, "dear": 0.1}
+
+
+def invoices(count, seed):
+    """Everyone misreads the date alike on a third of them, and `cheap` cannot read the total."""
+    random = np.random.default_rng(seed)
+    for number in range(count):
+        gold = {name: int(random.integers(100, 999)) for name in ("number", "date", "total")}
+        seen = gold | {"date": gold["date"] + int(random.random() < 1 / 3)}
+        samples = {}
+        for place, (member, rate) in enumerate(ERRORS.items(), 1):
+            rates = {"total": 0.6} if member == "cheap" else {}
+            slips = {name: random.random() < rates.get(name, rate) for name in seen}
+            samples[member] = [{name: seen[name] + 1000 * place * slips[name] for name in seen}]
+        id = f"{seed}-{number}"
+        yield {"id": id, "group": id, "answer": gold, "samples": samples, "cost": PRICES}
+
+
 def write(path, lines):
     path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
     return path
