@@ -20,7 +20,7 @@ Team = tuple[int, ...]  # places among the members, in the order of asking
 MOST_MEMBERS = 8
 
 _RIVALS = 8  # a member is not tried if so many are both as cheap and better alone
-_LEAST_GAIN = 0.5  # in standard errors, for one more member
+_LEAST_GAIN = 0.2  # in standard errors, for one more member
 _OPENINGS = (1, 0.4)  # a search starts from the best member within each share of the budget
 _STOPS = np.array([0.0, *(float(f"{doubt:.3g}") for doubt in np.geomspace(1e-3, 1, 70))])
 
