@@ -6,38 +6,72 @@ import os
 import sys
 from importlib.metadata import version
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from cusp_agents.cli.output import fail
 from cusp_agents.errors import CuspError, InputError
 from cusp_agents.support.plugins import load_object
 
+# By the heading of `--help`: each command's function, and an example that starts with its name.
 COMMANDS = {
-    "ask": "ask:command",
-    "check": "check:command",
-    "run": "run:run_command",
-    "show": "show:command",
-    "view": "view:view_command",
-    "eval": "evaluate:eval_command",
-    "compare": "evaluate:compare_command",
-    "counterfactuals": "evaluate:counterfactuals_command",
-    "label": "label:command",
-    "score": "score:command",
-    "export": "view:export_command",
-    "replay": "run:replay_command",
-    "fit": "fit:command",
-    "calibrate": "calibrate:command",
-    "drift": "drift:command",
-    "cache": "upkeep:cache_command",
-    "doctor": "upkeep:doctor_command",
+    "Start": [
+        ("ask:command", "ask 'Which phase is the Moon in?' --image moon.png"),
+        ("check:command", "check 'A dog lies on a red sofa.' --image room.jpg"),
+        ("init:command", "init --model ollama:gemma3:4b --data questions.csv"),
+        ("upkeep:doctor_command", "doctor team.toml"),
+    ],
+    "Make a run": [
+        ("run:run_command", "run team.toml --data questions.csv --limit 100"),
+        ("score:command", "score samples.jsonl --out runs/scored"),
+        ("run:replay_command", "replay runs/team --samples 5 --out runs/five"),
+        ("upkeep:cache_command", "cache draws --older-than 30d"),
+    ],
+    "Look at a run": [
+        ("evaluate:eval_command", "eval runs/team --table causes"),
+        ("view:view_command", "view runs/team"),
+        ("show:command", "show runs/team q17"),
+        ("evaluate:compare_command", "compare runs/team runs/five"),
+        ("evaluate:counterfactuals_command", "counterfactuals runs/team --limit 20"),
+        ("view:export_command", "export runs/team --html report.html"),
+    ],
+    "Get a guarantee": [
+        ("label:command", "label runs/team --next 100"),
+        ("fit:command", "fit runs/team --size 3"),
+        ("calibrate:command", "calibrate runs/team --risk 0.05"),
+        ("drift:command", "drift gate.json runs/live --check"),
+    ],
 }
+
+
+class _Command(TyperCommand):
+    """A command whose help shows no type beside a flag, which takes no value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    """The same for the options of `cusp` itself."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
+def _without_flag_types(params: list[Any]) -> list[Any]:
+    for param in params:
+        if isinstance(param, TyperOption) and param.is_flag:
+            param.metavar = ""
+    return params
 
 
 def build_app() -> typer.Typer:
     """Build the application from the functions that `COMMANDS` names."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
 
     @app.callback(invoke_without_command=True)
     def options(
@@ -56,8 +90,11 @@ def build_app() -> typer.Typer:
         for source in signals or ():
             load_object(f"{source}:__name__")
 
-    for name, function in COMMANDS.items():
-        app.command(name)(resolve_name(f"{__name__}.{function}"))
+    for heading, commands in COMMANDS.items():
+        for function, example in commands:
+            name, epilog = example.split()[0], f"Example: cusp {example}"
+            register = app.command(name, cls=_Command, rich_help_panel=heading, epilog=epilog)
+            register(resolve_name(f"{__name__}.{function}"))
     return app
 
 

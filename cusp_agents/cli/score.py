@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cusp_agents.scoring import SamplesFile, Scored, Totals
 
 _MARKS = {True: "right", False: "wrong", None: ""}
+_UNSETTLED = "?"  # rules cannot tell whether the answer meets its gold
 _ANSWER_CHARS = 60
 
 
@@ -129,7 +130,8 @@ def _field_lines(result: "Scored") -> Iterator[str]:
             answer += f"  (against {', '.join(own['dissenters'])})"
         if own["degraded"]:
             answer += "  (degraded)"
-        yield printable(f"{'':12} {figures}  {_MARKS[own['correct']]:5}    {answer}")
+        mark = _UNSETTLED if own["unsettled"] else _MARKS[own["correct"]]
+        yield printable(f"{'':12} {figures}  {mark:5}    {answer}")
 
 
 def _line(result: "Scored") -> str:
@@ -143,7 +145,8 @@ def _line(result: "Scored") -> str:
         answer += f"  (or {' | '.join(one_line(each)[:_ANSWER_CHARS] for each in others)})"
     if result.degraded and result.answer is not None:
         answer += f"  (degraded: {one_line('; '.join(result.faults))})"
-    return printable(f"{one_line(result.id):12} {figures}  {_MARKS[result.correct]:5}  {answer}")
+    mark = _UNSETTLED if result.graded_by == "unsettled" else _MARKS[result.correct]
+    return printable(f"{one_line(result.id):12} {figures}  {mark:5}  {answer}")
 
 
 def _summary(source: "SamplesFile", totals: "Totals") -> Iterator[str]:
@@ -152,6 +155,8 @@ def _summary(source: "SamplesFile", totals: "Totals") -> Iterator[str]:
         return
     right = f", {totals.correct:,} of {totals.labelled:,} labelled right" if totals.labelled else ""
     yield f"{totals.questions - totals.unscored:,} of {totals.questions:,} questions scored{right}"
+    if totals.unsettled:
+        yield f"Unsettled grades ({_UNSETTLED}), which do not count as right: {totals.unsettled:,}"
     if totals.degraded:
         yield f"{totals.degraded:,} of those scores are degraded, and no sign of confidence"
     mostly_unread = False

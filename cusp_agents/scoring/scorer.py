@@ -98,6 +98,7 @@ class Totals:
     unscored: int = 0
     labelled: int = 0
     correct: int = 0
+    unsettled: int = 0
     samples: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     degraded: int = 0  # of those with a score
 
@@ -108,6 +109,7 @@ class Totals:
         self.degraded += result.degraded and result.uncertainty is not None
         self.labelled += result.correct is not None
         self.correct += bool(result.correct)
+        self.unsettled += result.graded_by == "unsettled"
         for agent, statuses in result.samples.items():
             for status, number in statuses.items():
                 self.samples[agent][status] += number

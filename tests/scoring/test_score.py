@@ -78,3 +78,13 @@ def test_uniform_pooling_of_the_same_draws_without_the_unreadable_ones(scoop, cu
     table = evaluate(tmp_path / "run")["systems"]
     found = table["uncertainty", "accuracy"].value, table["uncertainty", "auroc"].value
     assert found == pytest.approx((0.7292, 0.8253), abs=5e-5)
+
+
+def test_an_unsettled_grade_is_not_printed_as_wrong(cusp, tmp_path):
+    row = {"id": "q", "answer": "sea lion", "samples": {"a": ["a seal"], "b": ["a seal"]}}
+    (tmp_path / "s.jsonl").write_text(json.dumps(row))
+    _, printed, notes = cusp("score", tmp_path / "s.jsonl")
+    assert (
+        "wrong" in printed,
+        "Unsettled grades (?), which do not count as right: 1" in notes,
+    ) == (False, True)
