@@ -51,6 +51,10 @@ class BudgetSpent(CuspError):
     """A run has reached its limit on cost or time. All that it finished is stored."""
 
 
+class Queued(Exception):
+    """A request is in a batch that has not ended. The runner comes back to its question."""
+
+
 class BackendError(CuspError):
     """A model call failed."""
 

@@ -20,6 +20,10 @@ Answerer = Literal["orchestrator", "pool"]
 SHORTHAND = ("kind", "rounds", "last_round", "opinions", "rotations", "waves", "hand_back", "probe")
 
 
+# Gates hold for the rule that their run stopped by, so another rule needs a setting of its own.
+ADAPTIVE_WAVES = [3, 5, 7]
+
+
 class Condition(Settings):
     """Holds while `signal` is above a threshold, or has no value."""
 
@@ -38,6 +42,7 @@ class RoundPlan(Settings):
     rotations: bool = False
     samples: Samples | None = None  # in place of the scenario's
     waves: list[Samples] = []
+    adaptive: bool = Field(False, exclude_if=not_)
     hand_back: HandBack = "representative"
     probe: bool = False
     only_if: Condition | None = None
@@ -61,7 +66,7 @@ class RoundPlan(Settings):
             raise ValueError(
                 'exact opinions need options to weigh: use kind = "static", or classes = "options"'
             )
-        if self.asks == "claims" and (self.waves or self.classes == "options"):
+        if self.asks == "claims" and (self.waves or self.adaptive or self.classes == "options"):
             raise ValueError("a round on claims has no waves and no options: remove them")
         if self.is_examination and self.asks != "claims":
             raise ValueError('only a round with asks = "claims" examines anything')
@@ -88,6 +93,16 @@ class RoundPlan(Settings):
         """Whether it cross-examines the outcome of the round before, and is recorded there."""
         return self.examines != "reply"
 
+    @property
+    def stops(self) -> list[int]:
+        """The numbers of samples at which this round may stop, if it is settled."""
+        return self.waves or (ADAPTIVE_WAVES if self.adaptive else [])
+
+    @property
+    def draws_main(self) -> bool:
+        """Whether members give a main response. An adaptive round skips one that is not read."""
+        return not self.adaptive or self.hand_back == "separate"
+
     def has(self, member: str) -> bool:
         """Say whether this subagent takes part."""
         return member in self.members or not self.members
@@ -95,6 +110,11 @@ class RoundPlan(Settings):
     def options(self, choices: list[str]) -> list[str]:
         """Pick those of a question's `choices` that the subagents are shown: all, or none."""
         return choices if self.classes == "options" else []
+
+
+def _made_adaptive(round_: RoundPlan) -> RoundPlan:
+    is_free = round_.asks == "question" and not (round_.samples or round_.waves)
+    return round_.model_copy(update={"adaptive": True}) if is_free else round_
 
 
 class Plan(Settings):
@@ -136,6 +156,8 @@ class Plan(Settings):
             *earlier, last = [RoundPlan(**shared)] * keys.get("rounds", 1)
             choice = keys.get("last_round") == "choice"
             rounds = [*earlier, RoundPlan(classes="options", **shared) if choice else last]
+        if keys.get("adaptive"):
+            rounds = [_made_adaptive(each) for each in rounds]
         if keys.get("long"):
             if not rounds[-1].checks_reply:
                 rounds = [RoundPlan(asks="claims", support=keys.get("support", "examination"))]
@@ -158,6 +180,11 @@ class Plan(Settings):
             direct = RoundPlan(asks="question") if self.direct is None else rounds[self.direct]
             rounds = [direct.model_copy(update={"weight": 0.0, "only_if": None, "sees": []})]
         return type(self)(rounds=rounds, answer_by="pool", output_schema=schema)
+
+    def with_fixed_counts(self) -> Self:
+        """Make every adaptive round draw all its samples."""
+        rounds = [each.model_copy(update={"adaptive": False}) for each in self.rounds]
+        return self.model_copy(update={"rounds": rounds})
 
     def schema_of(self, round_: RoundPlan) -> str | None:
         """Give the schema of a round's replies, if they are objects."""

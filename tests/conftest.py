@@ -5,13 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cusp_agents.backends import BACKENDS, pacing, retry
+from cusp_agents.backends import BACKENDS, batches, pacing, retry
 from cusp_agents.cli import main
 from cusp_agents.judges import JUDGES
 from cusp_agents.signals import SIGNALS
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 from tests.evaluation.runs import write_run
 from tests.loopback import KEY, Loopback
+from tests.providers import Providers
 from tests.teams import same_colour, seeded, write_questions
 
 settings.register_profile(
@@ -56,6 +57,16 @@ def server(monkeypatch):
     monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.01)
     monkeypatch.setenv("LOOPBACK_KEY", KEY)
     started = Loopback()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def providers(monkeypatch):
+    """OpenAI and Anthropic on loopback, with their prices. A batch is asked about without pause."""
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(batches, "FIRST_POLL", 0.001)
+    started = Providers()
     yield started
     started.stop()
 

@@ -19,7 +19,7 @@ BACKENDS: Registry[Callable[[ModelSpec], Backend]] = Registry(
         "ollama": "cusp_agents.backends.ollama:OllamaBackend",
         "openai": "cusp_agents.backends.openai:OpenAIBackend",
         "azure": "cusp_agents.backends.openai:OpenAIBackend",
-        "anthropic": "cusp_agents.backends.openai:OpenAIBackend",
+        "anthropic": "cusp_agents.backends.anthropic:AnthropicBackend",
         "gemini": "cusp_agents.backends.openai:OpenAIBackend",
         "openrouter": "cusp_agents.backends.openai:OpenAIBackend",
         "langchain": "cusp_agents.backends.langchain:from_spec",

@@ -14,7 +14,7 @@ from cusp_agents.backends.messages import (
     TOP_LOGPROBS,
 )
 from cusp_agents.backends.wire import Refused
-from cusp_agents.errors import BackendUnavailable
+from cusp_agents.errors import BackendUnavailable, Queued
 from cusp_agents.records import Draw
 from cusp_agents.replies.families import Family, family_of
 
@@ -39,6 +39,7 @@ _ABOUT_SCHEMA = re.compile(
 )
 _EXPENDABLE = ("seed", "logprobs", "reasoning_effort", "response_format", "temperature")
 _SAMPLER = ("temperature", "seed", "top_p", "top_k", "min_p", "repetition_penalty")
+_CACHING = ("prompt_cache_options", "prompt_cache_key")
 _OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _BOUNDS = {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -85,6 +86,7 @@ class Adaptation:
         self.token_field: str | None = family.token_field
         self.effort: str | None = family.least_reasoning
         self.room = family.reasoning_room
+        self.marks_cache = bool(family.cache_breakpoints)
         self.may_reason = self.hides_tags = False
         self._name = f"'{model}'"
         self._given_up = set(self.omitted)  # without a refusal
@@ -167,7 +169,7 @@ class Adaptation:
         for field in _OTHER_FIELD.keys() & longer.keys():
             longer[field] += FOUND_ROOM
         whole: list[Draw] = []
-        with suppress(Refused):  # the context may be too small for it
+        with suppress(Refused, Queued):  # the context may be too small for it
             whole = await send(longer | {"n": 1} if "n" in longer else longer)
         self._reasons_in_text = self._reasons_in_text or any(draw.reasoned for draw in whole)
         return _charged([self._as_reasoning(draw) for draw in cut], whole)
@@ -185,6 +187,8 @@ class Adaptation:
             sent, schema = settings(), self.schema(request)
             try:
                 draws = await send(sent)
+            except Queued:
+                return [Draw(status="failed", fault="queued", error="it waits in a batch")]
             except Refused as error:
                 if _LIMIT_SPENT.search(str(error)):
                     return [Draw(status="empty", **ALL_REASONING)]
@@ -206,6 +210,9 @@ class Adaptation:
             self.omitted.update([name for name in _EXPENDABLE if name in sent][:1])
             return
         refused = {name for name in _SAMPLER if name in sent and _refuses(message, name)}
+        if "prompt_cache" in message:
+            named = [name for name in _CACHING if name in sent and name in message]
+            refused.update(named or sent.keys() & _CACHING)
         if "logprobs" in sent and re.search(r"log_?probs", message, re.I):
             if sent.get("top_logprobs") == TOP_LOGPROBS and not _refuses(message, "logprobs"):
                 self._top_logprobs = _FEW_LOGPROBS
@@ -255,6 +262,6 @@ def _final(error: Refused, sent: Mapping[str, Any]) -> Exception:
 
 def _charged(draws: list[Draw], spent: list[Draw]) -> list[Draw]:
     """`draws`, the first with the tokens of the attempts that were paid for beside them."""
-    names = ("input_tokens", "cached_tokens", "output_tokens")
+    names = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
     totals = {name: sum(getattr(one, name) for one in [draws[0], *spent]) for name in names}
     return [draws[0].model_copy(update=totals), *draws[1:]]

@@ -20,6 +20,7 @@ from cusp_agents.errors import (
     Unreachable,
 )
 from cusp_agents.replies.families import Refusable
+from cusp_agents.support.seeds import fingerprint
 from cusp_agents.support.validation import Settings
 
 Server = Literal[
@@ -58,6 +59,7 @@ SERVICES = {
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 BY_OWNER: dict[str, Server] = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama-server"}
 MOST_CHOICES = 128
+_CACHED_CHARS = 1024  # a shorter text cannot have the 1,024 tokens from which prompts are cached
 
 # Left unsaid, these come from the model's own files or the server's flags, and narrow the samples.
 _NEUTRAL: dict[Server, dict[str, JsonValue]] = {
@@ -83,7 +85,13 @@ class OpenAIOptions(Settings):
     omit: list[Refusable] = []  # what the model refuses
     providers: list[str] = []  # on OpenRouter, the only ones to use
     prefill: bool = False  # begin replies for the model, on vLLM
+    service_tier: Literal["flex", "priority"] | None = None
     extra_body: dict[str, JsonValue] = {}
+
+
+def _cache_key(request: Request) -> str:
+    """Name the requests that begin alike, so that they are sent to one machine."""
+    return fingerprint([image.sha256 for image in request.images] or request.prompt)
 
 
 def settings_for(
@@ -115,6 +123,13 @@ def settings_for(
         body["response_format"] = {"type": "json_schema", "json_schema": named}
     if options.prefill and server == "vllm" and request.reply_start and not request.schema:
         body |= {"continue_final_message": True, "add_generation_prompt": False}
+    if options.service_tier:
+        body["service_tier"] = options.service_tier
+    if model.marks_cache and server not in BY_OWNER.values():
+        body["prompt_cache_options"] = {"mode": "explicit"}  # or a prompt sent once is written too
+    is_long = request.images or len(request.prompt) > _CACHED_CHARS
+    if (server == "openai" or "prompt_cache_options" in body) and is_long:
+        body["prompt_cache_key"] = _cache_key(request)
     if server == "openrouter":
         body |= {"transforms": [], "provider": {"require_parameters": True}}
         if options.providers:

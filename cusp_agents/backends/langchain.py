@@ -28,6 +28,7 @@ from cusp_agents.backends.messages import (
     shows_reasoning,
     unfinished,
 )
+from cusp_agents.backends.uploads import STRICTEST
 from cusp_agents.backends.wire import Refused, asked_wait, read_key, safe_message, status_error
 from cusp_agents.errors import (
     BackendError,
@@ -200,7 +201,7 @@ class LangChainBackend:
         model, config = with_settings(self._runnable, unset | settings | whole), internal_config()
         try:
             # Its async client would be tied to the first event loop that used it.
-            reply = await detached(lambda: model.invoke(chat_messages(request), config))
+            reply = await detached(lambda: model.invoke(chat_messages(request, STRICTEST), config))
         except Exception as error:
             raise self._mapped(error) from None
         return [self._draw(reply, request, settings | self._caveats)]
@@ -208,7 +209,9 @@ class LangChainBackend:
     def _draw(self, reply: AIMessage, request: Request, sent: dict[str, JsonValue]) -> Draw:
         usage: Any = reply.usage_metadata or {}
         fields: dict[str, Any] = {n: usage.get(n, 0) for n in ("input_tokens", "output_tokens")}
-        fields["cached_tokens"] = usage.get("input_token_details", {}).get("cache_read") or 0
+        details = usage.get("input_token_details", {})
+        fields["cached_tokens"] = details.get("cache_read") or 0
+        fields["cache_write_tokens"] = details.get("cache_creation") or 0
         fields["sent"], about, text = sent, reply.response_metadata, str(reply.text)
         versions = (about.get(key) for key in _VERSIONS)
         fields["served"] = next((v for v in versions if isinstance(v, str) and v), None)

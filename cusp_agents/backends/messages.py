@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from cusp_agents.backends.base import Request
+from cusp_agents.backends.uploads import Limits, uploads_of
 from cusp_agents.records import Draw
 from cusp_agents.replies.families import Wrapper, shipped_families
 from cusp_agents.replies.markup import answer_spans, plain
@@ -90,12 +91,33 @@ _LEAST_MASS = 0.1  # with less on all labels together, the model is not answerin
 _CERTAIN = 0.99  # with less on a lone alternative, the rest of the mass is unknown
 
 
-def chat_messages(request: Request) -> list[dict[str, Any]]:
-    """The request as OpenAI-style messages, the images first."""
-    pictures = [{"type": "image_url", "image_url": {"url": i.data_url}} for i in request.images]
-    content = [*pictures, {"type": "text", "text": request.prompt}] if pictures else request.prompt
+def parts_to_cache(request: Request) -> list[int]:
+    """Give the places, among the pictures and then the text, that end a part worth caching.
+
+    Writing to a provider's cache costs a quarter more, so only what is sent again is marked: a
+    member's pictures, and the prompt that it is sampled on.
+    """
+    if request.slot and request.slot.role not in ("subagent", "direct"):
+        return []
+    text = len(request.images)
+    places = [text - 1] if request.images else []
+    return places if request.labels else [*places, text]
+
+
+def chat_messages(
+    request: Request, limits: Limits | None = None, *, marks_cache: bool = False
+) -> list[dict[str, Any]]:
+    """The request as OpenAI-style messages, the images first and within a provider's `limits`."""
+    uploads = uploads_of(request.images, limits)
+    parts: list[dict[str, Any]] = [
+        *({"type": "image_url", "image_url": {"url": upload.url}} for upload in uploads),
+        {"type": "text", "text": request.prompt},
+    ]
+    marked = parts_to_cache(request) if marks_cache else []
+    for place in marked:
+        parts[place]["prompt_cache_breakpoint"] = {"mode": "explicit"}
     system = [{"role": "system", "content": request.system}] if request.system else []
-    return [*system, {"role": "user", "content": content}]
+    return [*system, {"role": "user", "content": parts if uploads or marked else request.prompt}]
 
 
 def content_text(content: Any) -> str:
@@ -227,6 +249,7 @@ UNFINISHED = {
     *("abort", "aborted", "cancelled", "error", "insufficient_system_resource"),
     *("content_filter", "refusal", "safety", "recitation", "prohibited_content"),
     *("guardrail_intervened", "content_filtered", "blocklist", "spii", "image_safety"),
+    "schema_enforcement_failed",
 }
 AT_THE_LIMIT = {
     "length",
@@ -279,9 +302,12 @@ def completion_draws(
     hidden = written > shown or (usage.get("completion_tokens_details") or {}).get(
         "reasoning_tokens"
     )
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    cached = min(max(cached, 0), read)
+    details = usage.get("prompt_tokens_details") or {}
+    cached = min(max(details.get("cached_tokens") or 0, 0), read)
     counts = {"input_tokens": read, "cached_tokens": cached, "output_tokens": written}
+    counts["cache_write_tokens"] = min(
+        max(details.get("cache_write_tokens") or 0, 0), read - cached
+    )
     draws = []
     for index, choice in enumerate(choices):
         fields: dict[str, Any] = {

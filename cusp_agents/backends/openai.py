@@ -1,15 +1,17 @@
 """Models behind an OpenAI-compatible API: vLLM, llama-server, and the hosted services."""
 
+import asyncio
 import json
 import os
 import re
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from cusp_agents.backends.adaptation import Adaptation
 from cusp_agents.backends.base import SMALLEST, Request
+from cusp_agents.backends.batches import BatchApi, Body, OpenAIBatches, batch_reply
 from cusp_agents.backends.dialects import (
     BY_OWNER,
     SERVICES,
@@ -21,6 +23,7 @@ from cusp_agents.backends.dialects import (
     settings_for,
 )
 from cusp_agents.backends.messages import chat_messages, completion_draws, usage_in
+from cusp_agents.backends.uploads import LIMITS, STRICTEST
 from cusp_agents.backends.wire import Refused, Wire, read_key, status_error
 from cusp_agents.errors import (
     BackendError,
@@ -49,6 +52,7 @@ _NAMED_CODES = {
     "rate_limit_exceeded": 429,
 }
 _FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
+_UNRECORDED = ("response_format", "prompt_cache_key", "prompt_cache_options")
 _SHUTDOWN_NOTICE = 180  # days
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
@@ -91,6 +95,7 @@ class OpenAIBackend:
     """As many draws a request as `Batching` allows. `spec.backend` names the service."""
 
     concurrency = 8
+    options_type: ClassVar[type[OpenAIOptions]] = OpenAIOptions
 
     def __init__(self, spec: ModelSpec) -> None:
         service = next((s for s in SERVICES.values() if s.server == spec.backend), None)
@@ -100,7 +105,7 @@ class OpenAIBackend:
             raise ScenarioError(f"the {self._kind} backend needs a model: give its name")
         self._spec = spec
         self._options = options = validate(
-            OpenAIOptions, spec.options, f"options of '{spec.model}'"
+            self.options_type, spec.options, f"options of '{spec.model}'"
         )
         self.url = _base_url(spec, service.url)
         self._host = service_at(self.url)
@@ -123,13 +128,17 @@ class OpenAIBackend:
     @property
     def caches_prompts(self) -> bool:
         """Whether the server is known to, or is yet to be asked what it is."""
-        return self._server in BY_OWNER.values() or (self._server is None and self._must_list)
+        known = self._server in (*BY_OWNER.values(), "openai", "azure") or self._model.marks_cache
+        return known or (self._server is None and self._must_list)
 
-    def _headers(self) -> dict[str, str]:
+    def _key(self) -> str:
         # A service's key goes to that service alone, unless the scenario names the variable.
         service = self._host or (None if self._spec.url else self._kind)
         variable = self._spec.api_key_env or (service and SERVICES[service].key_variable)
-        key = read_key(variable) if variable else "none"
+        return read_key(variable) if variable else "none"
+
+    def _headers(self) -> dict[str, str]:
+        key = self._key()
         if self._server == "azure" and not key.startswith("eyJ"):  # which is a token of Entra ID
             return {"api-key": key}
         account = _ACCOUNT if self._host == "openai" else {}
@@ -223,30 +232,63 @@ class OpenAIBackend:
         return await self._model.draw(request, settings, partial(self._send, request))
 
     async def _send(self, request: Request, settings: dict[str, Any]) -> list[Draw]:
-        body = {"model": self._spec.model, "messages": chat_messages(request), **settings}
+        body = {"model": self._spec.model, "messages": await self._messages(request, settings)}
+        body |= settings
         if prefilled := bool(settings.get("continue_final_message")):
             body["messages"].append({"role": "assistant", "content": request.reply_start})
-        reply = await self._wire.call("/chat/completions", body)
+        batched = self._from_batch(request, body)
+        reply = batched or await self._wire.call("/chat/completions", body)
         reply = reply if isinstance(reply, dict) else next(iter(_entries(reply)), {})
         choices = _entries(reply.get("choices"))[: settings.get("n", 1)]
         # The guard asks again for a choice in which the provider failed; the others are kept.
         whole = [c for c in choices if not c.get("error") and c.get("finish_reason") != "error"]
         if reply.get("error") or not whole:
             raise self._inner_error([reply, *choices])
-        sent = {name: value for name, value in settings.items() if name != "response_format"}
-        sent |= storable(self._options.extra_body, ("options", "extra_body"))
-        if request.schema and "response_format" not in settings:
-            sent["response_format"] = None
+        tier = "batch" if batched else _text_or_none(reply.get("service_tier"))
         return completion_draws(
             request,
             whole,
             usage_in(reply, whole),
             self._model.wrappers,
             prefilled=prefilled,
-            sent=sent,
+            sent=self._sent(request, settings),
+            tier=None if tier in ("default", "auto") else tier,
             served=_text_or_none(reply.get("model")),
             system_fingerprint=_text_or_none(reply.get("system_fingerprint")),
         )
+
+    async def _messages(self, request: Request, settings: dict[str, Any]) -> list[Body]:
+        is_own = self._server in BY_OWNER.values()
+        limits = None if is_own else LIMITS.get(self._server or "", STRICTEST)
+        write = partial(
+            chat_messages, request, limits, marks_cache="prompt_cache_options" in settings
+        )
+        return await asyncio.to_thread(write) if limits and request.images else write()
+
+    def _sent(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings that a draw records."""
+        sent = {name: value for name, value in settings.items() if name not in _UNRECORDED}
+        sent |= storable(self._options.extra_body, ("options", "extra_body"))
+        if request.schema and "response_format" not in settings:
+            sent["response_format"] = None
+        return sent
+
+    def _from_batch(self, request: Request, body: Body) -> Any:
+        """The reply that a batch has brought, if any. Raises `Queued` if one is to bring it."""
+        if (reply := batch_reply(request, body)) and reply.status != 200:
+            raise self._refusal(reply.status, json.dumps(reply.body))
+        return reply and reply.body
+
+    async def batch_api(self) -> BatchApi | None:
+        """Find the server's batch API, if it has OpenAI's."""
+        if self._kind != "openai" or self._server not in (None, "openai", "other"):
+            return None
+        try:
+            listed = await self._wire.call("/batches")
+        except (Refused, ModelMissing):
+            return None
+        has_batches = isinstance(listed, dict) and "has_more" in listed
+        return OpenAIBatches(self._wire) if has_batches else None
 
     def _inner_error(self, parts: list[dict[str, Any]]) -> BackendError:
         """The error for a 200 with no usable choice in it."""

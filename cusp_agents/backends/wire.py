@@ -173,19 +173,23 @@ class Wire:
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         """The reply to a POST of `body`, or to a GET without one; None if it is no JSON."""
-        root, _, query = self._url.partition("?")  # Azure's has its api-version
-        address = httpx.URL(root + path).copy_merge_params(query) if query else root + path
-        with connection_errors(self._url, self._unreachable), self._clients.lend() as client:
-            response = await client.request(
-                "POST" if body else "GET", address, json=body, headers=self._headers()
-            )
-        if not response.is_success:
-            said = response.headers.get("location", response.text)
-            raise self._refusal(response.status_code, said, asked_wait(response.headers))
+        response = await (self.send(path, json=body) if body else self.send(path))
         try:
             return response.json()
         except ValueError:
             return None
+
+    async def send(self, path: str, method: str = "", **content: Any) -> httpx.Response:
+        """The response to a POST of `content`, as httpx takes it, or to a GET without any."""
+        root, _, query = self._url.partition("?")  # Azure's has its api-version
+        address = httpx.URL(root + path).copy_merge_params(query) if query else root + path
+        method = method or ("POST" if content else "GET")
+        with connection_errors(self._url, self._unreachable), self._clients.lend() as client:
+            response = await client.request(method, address, headers=self._headers(), **content)
+        if not response.is_success:
+            said = response.headers.get("location", response.text)
+            raise self._refusal(response.status_code, said, asked_wait(response.headers))
+        return response
 
     async def aclose(self) -> None:
         """Close the running loop's connections."""

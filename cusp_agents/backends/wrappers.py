@@ -105,7 +105,8 @@ class BatchedBackend(Wrapper):
         if len(request.draws) <= self.batch_size:
             return await self._fill(request)
         first: list[Draw] = []
-        if self.caches_prompts:  # requests that are sent together would each read the prompt
+        # Requests that are sent together would each read the prompt. A later wave finds it cached.
+        if self.caches_prompts and request.draws[0].number <= 1:
             first = await self._fill(replace(request, draws=request.draws[:1]))
         size, rest = self.batch_size, request.draws[len(first) :]
         parts = [replace(request, draws=rest[i : i + size]) for i in range(0, len(rest), size)]

@@ -148,7 +148,8 @@ def model_fingerprint(
 ) -> str:
     """Hash the model, its weights, its options, its family's quirks and any user's `code`."""
     settings = RunIdentity.of(spec.connection().model_copy(update={"family": None})).settings
-    quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True, exclude={"ignores"})
+    unshaping = {"ignores", "cache_breakpoints"}
+    quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True, exclude=unshaping)
     named = [info.backend, info.model, _weights(spec, info)]
     usual = _USUAL_ARITHMETIC.get(str(settings.get("options.precision")), "float32")
     if info.arithmetic not in ("", usual):

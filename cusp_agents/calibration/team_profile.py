@@ -37,7 +37,7 @@ class Attendance(NamedTuple):
         step = round_.step or 0
         counted = {o.agent: o.contribution for o in round_.opinions if o.counted}
         planned = {*round_.planned, *(opinion.agent for opinion in round_.opinions)}
-        waves = bool(trace.plan and trace.plan.at(step).waves)
+        waves = bool(trace.plan and trace.plan.at(step).stops)
         absent = frozenset(planned - counted.keys())
         place = round_.index, step, round_.multiple_choice, waves
         return cls(*place, counted, absent, round_.unjudged, round_.aggregator)

@@ -18,6 +18,7 @@ from cusp_agents.cli.options import (
     with_flags,
 )
 from cusp_agents.cli.output import console, note, plain, print_json
+from cusp_agents.cli.totals import print_cost
 from cusp_agents.errors import CuspError
 
 
@@ -85,6 +86,8 @@ def command(
         print_json(trace.model_dump(mode="json") | scores | kept)
     elif kept:
         console().print(plain(f"Answer set  {' | '.join(kept['options'])}"))
+    if not as_json:
+        print_cost(trace, chosen)
     if not (choice or chosen.plan.is_long or chosen.output_schema or chosen.graph):
         note("The team was asked for a number or a few words. For a full reply, add --long.")
     if trace.error:

@@ -70,6 +70,9 @@ def run_command(
     max_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="Begin no question after this long: 90m.")
     ] = None,
+    batch: Annotated[
+        bool, typer.Option("--batch", help="Use the providers' batch APIs: half price, and slow.")
+    ] = False,
     allow_changes: AllowChanges = False,
     schema: SchemaFile = None,
     long: Long = False,
@@ -83,6 +86,8 @@ def run_command(
         raise InputError("name a scenario, such as demo, or give each model with --model")
     if trial and not estimate:
         raise InputError("--trial is the size of an estimate's trial: add --estimate")
+    if batch and estimate:
+        raise InputError("estimate without --batch: with it, the members cost half as much")
     seconds = seconds_in(max_time, "--max-time")
     settings = with_flags(settings, schema, allow_changes, long)
     source, overrides = chosen_source(scenario, model, settings, fit)
@@ -101,7 +106,7 @@ def run_command(
     else:
         arms = [(Team(chosen), dataset, folder_of(chosen.name, out))]
     budget = Budget(max_cost, seconds)
-    jobs = [RunJob(*arm, budget, retry_failed, ray, workers) for arm in arms]
+    jobs = [RunJob(*arm, budget, retry_failed, ray, workers, batch=batch) for arm in arms]
     if estimate:
         _estimate(jobs, trial, as_json)
     elif grid:

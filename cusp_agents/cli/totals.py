@@ -9,11 +9,12 @@ from rich.table import Table
 
 from cusp_agents.cli.output import console, note, plain, print_json
 from cusp_agents.errors import CuspError, DataError
-from cusp_agents.support.text import counted
+from cusp_agents.support.text import counted, listed
 
 if TYPE_CHECKING:
-    from cusp_agents.records import Usage
+    from cusp_agents.records import Trace, Usage
     from cusp_agents.runner.estimates import RunEstimate
+    from cusp_agents.scenario import Scenario
     from cusp_agents.store import Run
     from cusp_agents.store.bills import Bill
 
@@ -21,11 +22,28 @@ if TYPE_CHECKING:
 def _amount(name: str, value: float) -> str:
     if name == "seconds":
         return str(timedelta(seconds=round(value)))
-    return f"{value:,.4f}" if name == "cost" else f"{value:,.0f}"
+    if name == "cost":
+        return f"{value:.6f} USD" if 0 < value < 0.001 else f"{value:,.4f} USD"
+    return f"{value:,.0f}"
 
 
-def _in_words(amounts: "Usage", money: str) -> str:
+def _money(usage: "Usage", scenario: "Scenario | None", word: str = "cost") -> list[str]:
+    """Say what `usage` cost. Where that is unknown, say so; of local models alone, say nothing."""
+    from cusp_agents.scenario.prices import unpriced_models
 
+    unpriced = unpriced_models(scenario.model_specs()) if scenario else []
+    why = "no tokens were reported"
+    if unpriced:
+        why = f"no price for {listed(unpriced)}: set input_price and output_price"
+    if usage.whole_cost is not None:
+        return [f"{word} {_amount('cost', usage.whole_cost)}"]
+    if usage.cost:
+        return [f"{word} at least {_amount('cost', usage.cost)} ({why})"]
+    is_charged = unpriced or (scenario and scenario.prices)
+    return [f"{word} unknown ({why})"] if is_charged and usage.draws else []
+
+
+def _in_words(amounts: "Usage", scenario: "Scenario | None", word: str = "cost") -> str:
     parts = [counted(amounts.draws, "draw")]
     if amounts.verdicts:
         parts.append(counted(amounts.verdicts, "verdict"))
@@ -34,15 +52,22 @@ def _in_words(amounts: "Usage", money: str) -> str:
         parts.append(
             f"{amounts.input_tokens:,} tokens in{cached} and {amounts.output_tokens:,} out"
         )
-    if amounts.cost is not None:
-        parts.append(f"{money} {_amount('cost', amounts.cost)}")
-    return ", ".join(parts)
+    return ", ".join(parts + _money(amounts, scenario, word))
 
 
-def print_bill(bill: "Bill") -> None:
+def print_bill(bill: "Bill", scenario: "Scenario | None") -> None:
     """Print what was paid for, and what the cache saved."""
-    console().print(plain(f"spent:  {_in_words(bill.spent, 'cost')}"), soft_wrap=True)
-    console().print(plain(f"reused: {_in_words(bill.reused, 'worth')}"), soft_wrap=True)
+    console().print(plain(f"spent:  {_in_words(bill.spent, scenario)}"), soft_wrap=True)
+    console().print(plain(f"reused: {_in_words(bill.reused, scenario, 'worth')}"), soft_wrap=True)
+
+
+def print_cost(trace: "Trace", scenario: "Scenario") -> None:
+    """Print what one question took, unless its models are all local."""
+    from cusp_agents.records import Usage
+
+    usage = sum(trace.usage.values(), Usage())
+    if _money(usage, scenario):
+        console().print(plain(_in_words(usage, scenario)), soft_wrap=True)
 
 
 def print_estimate(estimate: "RunEstimate", as_json: bool) -> None:
@@ -110,6 +135,7 @@ def _totals(run: "Run") -> dict[str, Any]:
 
 def print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
     """Print what a run holds and what it cost, and return the counts."""
+    from cusp_agents.records import Usage
     from cusp_agents.store.bills import bill_of
 
     totals = _totals(run)
@@ -127,15 +153,13 @@ def print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
             parts.append(f"{totals['failed']:,} failed")
         if totals["degraded"] > totals["failed"]:
             parts.append(f"{totals['degraded']:,} degraded")
-        costs = [spent["cost"] for spent in totals["usage"].values() if "cost" in spent]
-        tokens = sum(totals["usage"].values(), Counter[str]())
-        if (cached := tokens["cached_tokens"]) and not bill:
-            parts.append(f"{cached:,} of {tokens['input_tokens']:,} input tokens cached")
-        if costs and not bill:
-            parts.append(f"cost {sum(costs):,.4f}")
+        usage = sum(map(Usage.model_validate, totals["usage"].values()), Usage())
+        if usage.cached_tokens and not bill:
+            parts.append(f"{usage.cached_tokens:,} of {usage.input_tokens:,} input tokens cached")
+        parts += [] if bill else _money(usage, run.scenario)
         console().print(plain(", ".join(parts)), soft_wrap=True)
         if bill:
-            print_bill(bill)
+            print_bill(bill, run.scenario)
     return totals
 
 

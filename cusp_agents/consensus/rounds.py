@@ -22,6 +22,7 @@ from cusp_agents.scenario import Scenario, ScoreSettings
 # The fields of `Scores` that `Pooled` has under the same names.
 _SIGNALS = [name for name in Scores.model_fields if name not in ("conflict_floor", "conflict_p")]
 CONFIDENCE = 0.85  # from which a round is settled
+_FEWEST_SAMPLES = 5  # in all, on which an adaptive round may stop
 
 
 @dataclass(frozen=True)
@@ -222,7 +223,7 @@ def align_classes(rounds: Sequence[Round]) -> tuple[list[str], list[Floats]]:
 def wave_sizes(scenario: Scenario, plan: RoundPlan) -> list[int]:
     """List how many samples each subagent has given after each wave. The last is `samples`."""
     samples = plan.samples or scenario.samples
-    return [*(size for size in plan.waves if scenario.min_valid <= size < samples), samples]
+    return [*(size for size in plan.stops if scenario.min_valid <= size < samples), samples]
 
 
 def is_settled(round_: Round) -> bool:
@@ -234,6 +235,31 @@ def is_settled(round_: Round) -> bool:
     if round_.scores is None:
         return False
     valid = sum(sum(opinion.counts) for opinion in round_.opinions if opinion.counted)
-    first, second, *_ = (round(share * valid) for share in sorted([*round_.pool, 0], reverse=True))
+    return _leader_holds(round_.pool, valid)
+
+
+def _leader_holds(pool: Sequence[float], valid: int) -> bool:
+    first, second, *_ = (round(share * valid) for share in sorted([*pool, 0], reverse=True))
     trials = first + second + 1
     return bool(sum(comb(trials, wins) for wins in range(first + 1)) / 2**trials >= CONFIDENCE)
+
+
+def has_drawn_enough(round_: Round, plan: RoundPlan) -> bool:
+    """Say whether a round may stop after the wave that it has just had.
+
+    An adaptive round goes on while it is degraded, or while any of an object's fields is unsettled.
+    """
+    if not plan.adaptive:
+        return is_settled(round_)
+    if all(opinion.distribution is not None for opinion in round_.opinions):
+        return True
+    parts = [part for part in round_.fields.values() if part.scores] or [round_]
+    return not round_.health.degraded and all(map(_is_settled_on_enough, parts))
+
+
+def _is_settled_on_enough(round_: Round) -> bool:
+    """An exact opinion weighs as much in the pool as a sampled one, so it counts as many."""
+    counted = [opinion for opinion in round_.opinions if opinion.counted]
+    sampled = [sum(opinion.counts) for opinion in counted if opinion.distribution is None]
+    valid = sum(sampled) + max(sampled, default=0) * (len(counted) - len(sampled))
+    return valid >= _FEWEST_SAMPLES and _leader_holds(round_.pool, valid)

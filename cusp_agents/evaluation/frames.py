@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 from cusp_agents.errors import InputError, MissingExtra
 from cusp_agents.evaluation.breakdown import WITH_CAUSE
 from cusp_agents.parts.grading import assess
-from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace
+from cusp_agents.records import Answer, Opinion, Question, Round, Sample, Scores, Trace, Usage
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run
 from cusp_agents.store.rows import QuestionRow, RoundRow, is_answer, is_unsettled, read_rows
@@ -52,7 +52,6 @@ def _grade_cells(row: QuestionRow) -> Cells:
 
 def _question_cells(row: QuestionRow) -> Cells:
     question, cause, roles = row.question, row.extras["cause"], row.usage.values()
-    costs = [role.cost for role in roles if role.cost is not None]
     return {
         "question": question.text,
         "choices": question.choices,
@@ -71,7 +70,7 @@ def _question_cells(row: QuestionRow) -> Cells:
         "gate_answer": _value(row.released) if row.action else None,
         "error": row.error,
         **{name: sum(getattr(role, name) for role in roles) for name in _AMOUNTS},
-        "cost": sum(costs) if costs else None,
+        "cost": sum(roles, Usage()).whole_cost,
         "seconds": row.seconds,
     }
 

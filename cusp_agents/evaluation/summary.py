@@ -64,7 +64,7 @@ def members_table(opinions: Opinions, drawn: Resamples) -> Table:
     for index, (name, member) in enumerate(zip(opinions.members, members, strict=True)):
         asked = opinions.asked[:, index]
         measures = {"accuracy": drawn.mean(member.right), **_areas(member, drawn, failures=False)}
-        if has_mains:
+        if not np.isnan(opinions.main_right[:, index]).all():
             main_right = np.nan_to_num(opinions.main_right[:, index])
             measures["main"] = drawn.mean(only(main_right, asked & opinions.labelled))
         if has_failures:

@@ -47,6 +47,8 @@ def usage_tables(table: RunTable) -> Iterator[Table]:
     columns += named_columns("seconds", form="number")
     if any("cost" in amounts for amounts in spent.values()):
         columns += named_columns("cost", form="number")
+    if any("unpriced_tokens" in amounts for amounts in spent.values()):
+        columns += named_columns("unpriced_tokens")
     if rows := [TableRow.of(role, role, {}, **amounts) for role, amounts in spent.items()]:
         yield Table(name="usage", title="Usage by role", columns=columns, rows=rows)
 

@@ -255,7 +255,7 @@ def build_graph(
     wiring = _Wiring(team, plan, nodes or {})
     graph = wiring.graph(Ledger(team, record))
     stages = len(wiring.members)  # an aggregator may ask them one at a time
-    steps = 9 + sum(4 + 2 * stages * (1 + len(each.waves)) for each in plan.rounds)
+    steps = 9 + sum(4 + 2 * stages * (1 + len(each.stops)) for each in plan.rounds)
     compiled = graph.compile(checkpointer=checkpointer, name=team.scenario.name)
     return TeamGraph.of(compiled).with_config(recursion_limit=steps)
 

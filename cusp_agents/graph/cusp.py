@@ -15,8 +15,8 @@ from cusp_agents.consensus import Policy
 from cusp_agents.consensus.aggregation import Aggregator, Rule, create_aggregator
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.opinions import read_objects, read_opinion
-from cusp_agents.consensus.rounds import is_settled, wave_sizes
-from cusp_agents.errors import InputError
+from cusp_agents.consensus.rounds import has_drawn_enough, wave_sizes
+from cusp_agents.errors import InputError, Queued
 from cusp_agents.graph.claims import pool_claims
 from cusp_agents.graph.state import (
     UNPLANNED,
@@ -37,6 +37,7 @@ from cusp_agents.records import Opinion, Round, Trace
 from cusp_agents.scenario import JudgeSpec, Scenario
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import Signal, find_signal
+from cusp_agents.store.journal import current_journal
 
 _DEGRADED_ROUNDS = 5  # in a row, after which `route_on` ends a loop
 
@@ -210,6 +211,8 @@ class _Cusp:
         state = fields_of(given)
         if "evidence" not in state:
             raise InputError("the state has no 'evidence': derive its schema from CuspState")
+        if (journal := current_journal()) and journal.waits_for_batch:
+            raise Queued
         plan, evidence = plan_of(state), dict(state["evidence"] or {})
         step = 0 if plan is UNPLANNED else state["step"]
         aggregator = create_aggregator(self.rule, self.fit, plan)
@@ -224,7 +227,7 @@ class _Cusp:
         wave = state.get("wave") or 0
         scenario = self.scenario and apply_call_settings(self.scenario)
         waves = len(wave_sizes(scenario, plan.at(step))) if scenario else 1
-        if wave + 1 < waves and not is_settled(round_):
+        if wave + 1 < waves and not has_drawn_enough(round_, plan.at(step)):
             return {"wave": wave + 1, "evidence": evidence}
         earlier = rounds_of(state)
         if plan.at(step).asks != "claims":

@@ -191,6 +191,7 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
     """Make the node that checks the question and starts `plan`, by default the scenario's."""
     checked = team.check_plan(plan or team.plan)
     protocol = checked.model_dump(mode="json")
+    fixed = checked.with_fixed_counts().model_dump(mode="json")
     structured = "output_schema" in protocol
 
     async def step(state: TeamState) -> Update:
@@ -219,7 +220,10 @@ def intake_node(team: Team, plan: Plan | None = None) -> Node:
         question = check_question(text, choices, hint, images, state.get("id"), reply)
         await images_of(team, question)
         turn = GraphTurn.begin(team.scenario, state.get("id"), in_chat=True) if in_chat else None
-        asked = {"asked": question.model_dump(mode="json"), "plan": protocol}
+        asked = {
+            "asked": question.model_dump(mode="json"),
+            "plan": fixed if settings.samples else protocol,
+        }
         start = {"instruction": "", "instructions": {}, "step": 0, "wave": 0, "asking": []}
         cleared = dict.fromkeys((*_CLEARED, *_OUTCOME)) | {
             "degraded_rounds": 0,

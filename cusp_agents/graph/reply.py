@@ -43,12 +43,10 @@ class GraphTurn(Record):
     @property
     def usage(self) -> dict[str, Usage]:
         """What each role has spent in all."""
-        totals: dict[str, dict[str, float]] = {}
+        totals: dict[str, Usage] = {}
         for role, usage in (pair for node in self.spent for pair in node.items()):
-            total = totals.setdefault(role, {})
-            for key, value in usage.model_dump(exclude_none=True).items():
-                total[key] = total.get(key, 0) + value
-        return {role: Usage.model_validate(totals[role]) for role in sorted(totals)}
+            totals[role] = totals.get(role, Usage()) + usage
+        return dict(sorted(totals.items()))
 
 
 WITHHELD = "I am not sure enough to answer."

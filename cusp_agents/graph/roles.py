@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from cusp_agents import telemetry
 from cusp_agents.consensus.rounds import wave_sizes
-from cusp_agents.errors import AccessDenied, RequestRejected, ServerDown
+from cusp_agents.errors import AccessDenied, Queued, RequestRejected, ServerDown
 from cusp_agents.graph.claims import draw_support
 from cusp_agents.graph.pictures import images_of, read_pictures
 from cusp_agents.graph.state import (
@@ -95,6 +95,7 @@ def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tupl
     main = [] if wave else [(0, scenario.main_temperature)]
     if scenario.subagents[name].deterministic:
         return main
+    main = main if plan.draws_main else []
     start, end = [0, *wave_sizes(scenario, plan)][wave : wave + 2]
     return main + [(number, scenario.temperature) for number in range(start + 1, end + 1)]
 
@@ -102,8 +103,9 @@ def _due(scenario: Scenario, plan: RoundPlan, name: str, wave: int) -> list[tupl
 def _failed(opinion: Opinion, due: list[tuple[int, float]], cause: str) -> Opinion:
     """`opinion` with a failure in place of each sample that was due."""
     failure = Sample(status="failed", error=cause)
+    main = failure if any(number == 0 for number, _ in due) else opinion.main
     samples = opinion.samples + [failure] * max(1, sum(number > 0 for number, _ in due))
-    return opinion.model_copy(update={"main": opinion.main or failure, "samples": samples})
+    return opinion.model_copy(update={"main": main, "samples": samples})
 
 
 def _task(state: TeamState, spec: SubagentSpec, instruction: str, prompts: Prompts) -> Task:
@@ -152,6 +154,8 @@ def subagent_node(team: Team, name: str, role: Role = "subagent") -> Node:
                     opinion = opinion.model_copy(update={"samples": samples})
                 else:
                     opinion = await draw_opinion(client, spec, task, due, opinion)
+            except Queued:  # the other members are still to queue theirs
+                return {}
             except _OUTAGES as outage:
                 opinion = _failed(opinion, due, _survive(outage))
         return {"evidence": {name: opinion.model_dump(mode="json")}}

@@ -204,7 +204,10 @@ class CallSettings(Settings):
         if self.samples is not None and self.samples < scenario.min_valid:
             raise InputError(f"samples is below min_valid ({scenario.min_valid}): raise it")
         given = {"samples": self.samples, "temperature": self.temperature, "seed": self.seed}
-        return {k: v for k, v in given.items() if v is not None and v != getattr(scenario, k)}
+        changed = {k: v for k, v in given.items() if v is not None and v != getattr(scenario, k)}
+        if scenario.adaptive and self.samples:  # a number that is given is drawn in full
+            changed["samples"] = self.samples
+        return changed
 
 
 _UNSET = CallSettings()

@@ -22,7 +22,7 @@ from cusp_agents.judges import Judge, close_judge, create_judge, with_prefilter,
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.parts.review import apply_decision
 from cusp_agents.plans import Plan
-from cusp_agents.protocol.client import RoleClient
+from cusp_agents.protocol.client import ProbabilityMemory, RoleClient
 from cusp_agents.protocol.roles import RolePrompts
 from cusp_agents.records import ModelInfo, Prices, Slot, Trace
 from cusp_agents.scenario import ModelSpec, Scenario, SubagentSpec, load_scenario
@@ -129,6 +129,7 @@ class Team:
         self.rule = create_aggregator(scenario.aggregator)
         self.prompts = RolePrompts(scenario)
         self._specs = scenario.model_specs()
+        self._memories: dict[str, ProbabilityMemory] = {}
         self._shared: dict[str, Backend] = {}
         self._given = self._with_judging_member(self._given_parts)
         self.backends = self._connect_all()
@@ -248,6 +249,7 @@ class Team:
             apply_call_settings(self.scenario).seed,
             self.scenario.run_on == "read",
             self.scenario.judge.classes,
+            self._memories.setdefault(slot.role_key, ProbabilityMemory()),
         )
 
     def _is_blind(self, table: str) -> bool:

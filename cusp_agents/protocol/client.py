@@ -1,8 +1,10 @@
 """Putting a prompt to a role's model, and reading an answer from what it says."""
 
+import math
 import re
+import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
@@ -46,6 +48,7 @@ def rotations(choices: Sequence[str]) -> list[list[int]]:
 
 
 ATTEMPTS = 3  # draws for a reply without which a question cannot go on
+_REMEMBERED = 1800.0  # seconds for which a model is taken to have no probabilities
 
 
 def _schema(fields: Sequence[str], choices: Sequence[str]) -> dict[str, JsonValue] | None:
@@ -55,6 +58,28 @@ def _schema(fields: Sequence[str], choices: Sequence[str]) -> dict[str, JsonValu
         kinds["answer"] = {"type": "string", "enum": [*LETTERS[: len(choices)]]}
     strict: dict[str, JsonValue] = {"required": [*fields], "additionalProperties": False}
     return {"type": "object", "properties": kinds, **strict} if fields else None
+
+
+class ProbabilityMemory:
+    """Whether a model is worth asking for probabilities, going by its replies so far.
+
+    One that has never given any is not asked for a while. Then it is, as servers change.
+    """
+
+    def __init__(self) -> None:
+        self._has_given = False
+        self._lacked_at = -math.inf
+
+    @property
+    def is_worth_asking(self) -> bool:
+        """Whether it has given some, or has not lately been found without."""
+        return self._has_given or time.monotonic() - self._lacked_at > _REMEMBERED
+
+    def note(self, draw: Draw) -> None:
+        """Take in the reply to a request for probabilities."""
+        self._has_given = self._has_given or bool(draw.probabilities)
+        if draw.fault == "no_probabilities":
+            self._lacked_at = time.monotonic()
 
 
 @dataclass(frozen=True)
@@ -75,6 +100,7 @@ class RoleClient:
     seed: int = 0
     run_on: bool = True
     classes: ClassRule = "values"
+    memory: ProbabilityMemory = field(default_factory=ProbabilityMemory)
 
     def request(
         self, prompt: Prompt, draws: Iterable[tuple[int, float]], choices: Sequence[str] = ()
@@ -99,7 +125,7 @@ class RoleClient:
     async def _retry(self, request: Callable[[int], Request]) -> Draw:
         for number in range(ATTEMPTS):
             (draw,) = await self.backend.draw(request(number))
-            if draw.status not in ("failed", "degenerate") or draw.fault == "no_probabilities":
+            if draw.status not in ("failed", "degenerate") or draw.fault:
                 break
         return draw
 
@@ -128,6 +154,7 @@ class RoleClient:
 
         # A model without probabilities is asked once, and a server has the picture for the others.
         draws = [await weighed(orders[0])]
+        self.memory.note(draws[0])
         draws += await gather(*map(weighed, orders[1:])) if draws[0].probabilities else []
         shares = [0.0] * len(choices)
         for order, draw in zip(orders, draws, strict=True):

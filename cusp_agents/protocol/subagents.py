@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from cusp_agents.consensus.aggregation import likeliest
+from cusp_agents.errors import Queued
 from cusp_agents.plans import Opinions, RoundPlan
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.objects import ObjectDraws
@@ -113,10 +114,12 @@ async def draw_samples(
         schema = EVIDENCE_SCHEMA if form == "json" else None
         draws = await client.backend.draw(replace(client.request(prompt, due), schema=schema))
         read = [read_evidence(draw, form, run_on=client.run_on) for draw in draws]
+    has_main = due[0][0] == 0
+    new = read[1:] if has_main and not spec.deterministic else read
     return opinion.model_copy(
         update={
-            "main": opinion.main or read[0],
-            "samples": opinion.samples + (read if due[0][0] or spec.deterministic else read[1:]),
+            "main": read[0] if has_main else opinion.main,
+            "samples": opinion.samples + new,
             "seconds": (opinion.seconds or 0.0) + sum(draw.seconds for draw in draws),
         }
     )
@@ -140,6 +143,8 @@ async def draw_probabilities(
         unseeing = replace(client, images=())
         blind, more = await unseeing.option_probabilities(prompt_for, task.choices, rotate=rotate)
         answer, draws = _contrasted(answer, blind, contrast, task.choices), draws + more
+    if any(draw.fault == "queued" for draw in draws):
+        raise Queued
     if opinion.samples:
         return opinion.model_copy(
             update={"probabilities": answer.probabilities, "error": answer.error}
@@ -166,9 +171,11 @@ async def draw_opinion(
 
     Under "auto" a model that gives none is sampled.
     """
-    method, first = task.method(spec), opinion.main is None
+    method, first = task.method(spec), opinion.main is None and not opinion.samples
     if method == "auto":
-        exact = await draw_probabilities(client, task, opinion, spec.contrast) if first else opinion
+        exact = opinion
+        if first and client.memory.is_worth_asking:
+            exact = await draw_probabilities(client, task, opinion, spec.contrast)
         if exact.distribution:
             return exact
         method = "sampled"

@@ -1,6 +1,6 @@
 """What was asked of models and judges, and what came back: the lines of `calls/`."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from operator import not_
 from typing import Literal, NamedTuple, Self
 
@@ -20,22 +20,27 @@ class Draw(Record):
     Attributes:
         served: The version that really answered, as the server names it, or its digest.
         system_fingerprint: The server's setup. It varies among a provider's machines.
+        tier: The tier of service, such as "flex" or "batch", if it is not the standard one.
         notes: What could not be done as it was asked, for the user to read.
     """
 
     status: DrawStatus = "ok"
     text: str = ""
     error: str | None = None  # for people; code reads `status` and `fault`
-    fault: Literal["all_reasoning", "no_probabilities"] | None = Field(None, exclude_if=not_)
+    fault: Literal["all_reasoning", "no_probabilities", "queued"] | None = Field(
+        None, exclude_if=not_
+    )
     probabilities: dict[str, float] | None = None  # of each label, if the request had labels
     input_tokens: int = 0
     cached_tokens: int = Field(0, exclude_if=not_)  # of those, read from the server's cache
+    cache_write_tokens: int = Field(0, exclude_if=not_)  # and written to it
     output_tokens: int = 0
     seconds: float = 0.0  # the draws of one batch share its time and its input tokens
     sent: dict[str, JsonValue] = {}  # the sampler settings that really reached the model
     reasoned: bool = Field(False, exclude_if=not_)
     served: str | None = Field(None, exclude_if=not_)
     system_fingerprint: str | None = Field(None, exclude_if=not_)
+    tier: str | None = Field(None, exclude_if=not_)
     notes: list[str] = Field([], exclude_if=not_)
 
 
@@ -52,17 +57,7 @@ class Served(NamedTuple):
         return {cls(role_key, model, draw.served) for draw in draws if draw.served}
 
 
-class Price(NamedTuple):
-    """The money for a million tokens."""
-
-    input: float
-    output: float
-
-    def cost(self, input_tokens: int, output_tokens: int) -> float:
-        """Give the money for so many tokens."""
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
-
-
+Price = Callable[[Draw], float]  # gives what a draw cost, in dollars
 Prices = Mapping[str, Price]  # by the role's table, as one model may have two providers
 
 
@@ -71,7 +66,8 @@ class Usage(Record):
 
     Attributes:
         cached_tokens: Those of the input tokens that a server read from its cache.
-        cost: None while no model with a price has done any of the work.
+        cost: In dollars. None while no model with a price has done any of the work.
+        unpriced_tokens: Those that `cost` leaves out, as their model has no price.
         calls: Requests that were answered. Only a bill counts them: a trace is the same whether
             or not its draws came from a cache.
     """
@@ -83,6 +79,7 @@ class Usage(Record):
     output_tokens: int = 0
     seconds: float = 0.0
     cost: float | None = None
+    unpriced_tokens: int = Field(0, exclude_if=not_)
     calls: int = Field(0, exclude_if=not_)
 
     @classmethod
@@ -90,20 +87,30 @@ class Usage(Record):
         """Add up the draws of one model."""
         read = sum(draw.input_tokens for draw in draws)
         written = sum(draw.output_tokens for draw in draws)
+        if not read + written and any(draw.status == "ok" for draw in draws):
+            price = None  # the model does not say how many tokens it used
         return cls(
             draws=len(draws),
             input_tokens=read,
             cached_tokens=sum(draw.cached_tokens for draw in draws),
             output_tokens=written,
             seconds=sum(draw.seconds for draw in draws),
-            cost=None if price is None else price.cost(read, written),
+            cost=None if price is None else sum(map(price, draws)),
         )
 
     def __add__(self, other: "Usage") -> "Usage":
         totals = {name: (value or 0) + (getattr(other, name) or 0) for name, value in self}
         if self.cost is None and other.cost is None:
             del totals["cost"]
+        else:
+            unpriced = (each for each in (self, other) if each.cost is None)
+            totals["unpriced_tokens"] += sum(u.input_tokens + u.output_tokens for u in unpriced)
         return Usage(**totals)
+
+    @property
+    def whole_cost(self) -> float | None:
+        """The cost, if all the work has a price."""
+        return None if self.unpriced_tokens else self.cost
 
 
 class Slot(Record):

@@ -29,6 +29,7 @@ class Family(Settings):
         least_reasoning: The lowest reasoning effort that the models accept.
         reasoning_room: Tokens added to every limit, as reasoning counts against it.
         prefill: Whether the models continue a forced opening.
+        cache_breakpoints: Whether they take OpenAI's marks at the end of what is to be cached.
     """
 
     match: tuple[str, ...] = ()
@@ -39,6 +40,7 @@ class Family(Settings):
     least_reasoning: Literal["none", "minimal", "low", "medium", "high"] | None = None
     reasoning_room: int | None = Field(None, ge=0, le=131_072)
     prefill: bool | None = None
+    cache_breakpoints: bool | None = Field(None, exclude_if=lambda known: known is None)
 
 
 @cache

@@ -53,13 +53,14 @@ async def arun(
     graph: Builder | None = None,
     max_cost: float | None = None,
     max_seconds: float | None = None,
+    batch: bool = False,
 ) -> Run:
     """Do what `run` does, in async code."""
     check_counts(limit, workers)
     team, budget = as_team(scenario, overrides, graph), Budget(max_cost, max_seconds)
     dataset = dataset_of(data, team.scenario.data, limit)
     folder = folder_of(team.scenario.name, out)
-    job = RunJob(team, dataset, folder, budget, retry_failed, ray, workers)
+    job = RunJob(team, dataset, folder, budget, retry_failed, ray, workers, batch=batch)
     return await job.finish(observer or Observer())
 
 
@@ -77,6 +78,7 @@ def run(
     graph: Builder | None = None,
     max_cost: float | None = None,
     max_seconds: float | None = None,
+    batch: bool = False,
 ) -> Run:
     """Run a data set, and return the stored run. The same call again resumes it.
 
@@ -94,6 +96,7 @@ def run(
         graph: A function from the team to a compiled graph, in place of the built one.
         max_cost: Raise `BudgetSpent` before the run, with what it has spent already, costs more.
         max_seconds: Raise it in place of beginning a question later than this.
+        batch: Ask a static team through the batch APIs, which charge half and may take days.
     """
     return run_sync(
         arun(
@@ -109,6 +112,7 @@ def run(
             graph=graph,
             max_cost=max_cost,
             max_seconds=max_seconds,
+            batch=batch,
         )
     )
 

@@ -154,7 +154,7 @@ def _forecast(spent: float, each: Sequence[float], remaining: int) -> Forecast:
 
 def _notes(job: RunJob, timed: _Timed, spent: Bill) -> Iterator[str]:
     if job.unpriced:
-        yield f"No input_price or output_price is set for {', '.join(job.unpriced)}"
+        yield f"The cost of {', '.join(job.unpriced)} is unknown: set input_price and output_price"
     if spent.spent.draws and not (spent.spent.input_tokens or spent.spent.output_tokens):
         yield "No model said how many tokens it used"
     if 0 < len(timed.tried) <= timed.capacity:
@@ -179,7 +179,7 @@ async def estimate_job(job: RunJob, trial: int | None, observer: Observer) -> Ru
     bill = Bill.of(stored.all_events(), team.prices)
     each = [Bill.of(tried.events, team.prices).as_dict()["spent"] for tried in timed.tried]
     amounts = {
-        name: _forecast(spent or 0, [own[name] or 0 for own in each], spread.remaining)
+        name: _forecast(spent or 0, [own.get(name) or 0 for own in each], spread.remaining)
         for name, spent in bill.as_dict()["spent"].items()
         if name != "cost" or team.prices
     }

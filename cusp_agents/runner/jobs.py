@@ -11,18 +11,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
+from cusp_agents.backends.batches import Batches
 from cusp_agents.backends.images import Image
 from cusp_agents.backends.pages import prepare_images
 from cusp_agents.datasets import Dataset, Item
 from cusp_agents.datasets.base import OneQuestion
-from cusp_agents.errors import DataError, InputError, NothingUsable
+from cusp_agents.errors import DataError, InputError, NothingUsable, Queued
 from cusp_agents.graph import Team
 from cusp_agents.graph.ledger import manifest_of
-from cusp_agents.records import ModelInfo, Trace
+from cusp_agents.records import Call, Event, ModelInfo, Trace
+from cusp_agents.runner.batching import check_batchable, open_batches
 from cusp_agents.runner.budgets import Budget, BudgetKeeper
 from cusp_agents.runner.observer import FailFast, Observer
 from cusp_agents.runner.preflight import Shape
 from cusp_agents.runner.solving import LocalSolver, Solve, Solver, Work
+from cusp_agents.scenario.prices import unpriced_models
 from cusp_agents.store import Run, open_run
 from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.reader import holds_a_run
@@ -60,6 +63,7 @@ class RunJob:
 
     Attributes:
         outages: Leave out a subagent whose provider is down, in place of stopping the work.
+        batch: Ask the members through their providers' batch APIs.
     """
 
     team: Team
@@ -70,8 +74,15 @@ class RunJob:
     ray: str | None = None
     workers: int | None = None
     outages: bool = False
+    batch: bool = False
 
     def __post_init__(self) -> None:
+        if self.batch:
+            check_batchable(self.team)
+        if self.batch and (self.ray or self.budget.cost is not None):
+            raise InputError(
+                "a batch is paid for whole, and from here: it takes no --max-cost or --ray"
+            )
         if self.budget.cost is not None and not self.team.prices:
             raise InputError(
                 "a limit on cost needs prices: give the models an input_price and an output_price"
@@ -80,9 +91,8 @@ class RunJob:
 
     @property
     def unpriced(self) -> list[str]:
-        """The models that have no price."""
-        specs, prices = self.team.scenario.model_specs(), self.team.prices
-        return sorted({spec.model for table, spec in specs.items() if table not in prices})
+        """The models that may be charged for, and have no price."""
+        return unpriced_models(self.team.scenario.model_specs())
 
     def _notes(self) -> Iterator[str]:
         yield from self.dataset.notes
@@ -130,6 +140,8 @@ class DatasetPass:
         self._solver = solver
         self._observer = observer
         self._note = cache(observer.note)  # a check and a draw may bring the same one
+        self._batches: Batches | None = None
+        self._waiting: dict[int, list[Event]] = {}  # by position, what each has so far
         self._fail_fast = FailFast(scenario.patience)
         self._keeper = BudgetKeeper(solve or solver.solve, job.budget, job.folder, job.team.prices)
         manifest = manifest_of(job.team, dataset.info)
@@ -157,9 +169,13 @@ class DatasetPass:
                 self._begin(await self._check_models() if models is None else models)
             self._observer.started(total, done)
             if first is not None:
-                await self._work_through(chain([first], pending), total - done)
+                has_batches = job.batch or Batches.folder_in(job.folder).exists()
+                work = self._work_in_passes if has_batches else self._work_through
+                await work(chain([first], pending), total - done)
                 if choose is None and total >= (recorder.manifest.data.total or 0):
                     recorder.finish()
+                    if self._batches:
+                        self._batches.discard()
         return open_run(job.folder)
 
     def _finished(self, run: Run) -> set[str]:
@@ -202,6 +218,27 @@ class DatasetPass:
         self._recorder.set_models(models)
         self._recorder.save()
 
+    async def _work_in_passes(self, queue: Queue, count: int) -> None:
+        """Take every question as far as the batches that have ended allow, until none waits."""
+        job = self._job
+        async with open_batches(job.team, job.folder, self._observer, queues=job.batch) as batches:
+            self._batches = batches
+            while count:
+                await batches.collect(self._await_batches)
+                await self._work_through(queue, count)
+                await batches.submit()
+                queue, count = self._at(set(self._waiting)), len(self._waiting)
+
+    def _at(self, positions: set[int]) -> Queue:
+        return (pair for pair in enumerate(self._job.dataset) if pair[0] in positions)
+
+    def _await_batches(self, left: int) -> None:
+        self._note(
+            f"Waiting for batches ({left} left), which may take a day. "
+            "You can stop here: the same command goes on"
+        )
+        self._keeper.check_room()
+
     async def _work_through(self, queue: Queue, count: int) -> None:
         workers = max(1, min(self._solver.capacity, count))
         try:
@@ -216,7 +253,12 @@ class DatasetPass:
 
     async def _work(self, queue: Queue) -> None:
         for position, item in queue:
-            trace = await self._solve(position, item)
+            try:
+                trace = await self._solve(position, item)
+            except Queued:
+                if self._batches:
+                    await self._batches.submit(only_full=True)
+                continue
             self._recorder.add_trace(trace)
             self._observer.finished(trace)
             self._fail_fast.add(trace)
@@ -226,6 +268,7 @@ class DatasetPass:
         try:
             images = await asyncio.to_thread(self._prepare_images, item)
         except DataError as error:
+            self._waiting.pop(position, None)
             return Trace(question=item.question, position=position, error=str(error))
         recorder.add_images(images)
         question = item.question.model_copy(
@@ -239,7 +282,25 @@ class DatasetPass:
             each for each in recorder.past_events(question.id) if each.slot.role_key not in void
         ]
         work = Work(question, images, position, past, self._job.retry_failed, void)
+        if self._batches:
+            return await self._solve_in_pass(work)
         return await self._keeper.solve(work, recorder.add_event)
+
+    async def _solve_in_pass(self, work: Work) -> Trace:
+        """Go on from a question's last pass. What failed is tried again once, not in each."""
+        if work.position in self._waiting:
+            work = replace(work, past=self._waiting.pop(work.position), retry_failed=False)
+        known = list(map(_without_failures, work.past) if work.retry_failed else work.past)
+
+        def kept(event: Event) -> None:
+            self._recorder.add_event(event)
+            known.append(event)
+
+        try:
+            return await self._keeper.solve(work, kept)
+        except Queued:
+            self._waiting[work.position] = known
+            raise
 
     def _prepare_images(self, item: Item) -> tuple[Image, ...]:
         if item.error:
@@ -247,6 +308,13 @@ class DatasetPass:
         data, question = self._job.team.scenario.data, item.question
         wording = "\n".join([question.text, question.hint, *question.choices])
         return prepare_images(item.images, data.max_image_side, data.pages, wording)
+
+
+def _without_failures(event: Event) -> Event:
+    if not isinstance(event, Call):
+        return event
+    draws = {number: draw for number, draw in event.draws.items() if draw.status != "failed"}
+    return event.model_copy(update={"draws": draws})
 
 
 def _is_replaced(item: Item, digests: list[str]) -> bool:

@@ -56,8 +56,8 @@ def source_table(source: ScenarioSource) -> tuple[Table, str]:
     if isinstance(source, Scenario):
         return source.model_dump(exclude_unset=True), f"scenario {source.name}"
     if isinstance(source, list):
-        ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "subagents": source}
-        return _expand_names(ensemble), "the team"
+        ensemble = {"name": "ensemble", "kind": "static", "temperature": 1.0, "adaptive": True}
+        return _expand_names({**ensemble, "subagents": source}), "the team"
     return _read(_locate(str(source), Path()), ()), f"scenario {source}"
 
 
@@ -87,6 +87,8 @@ def _make_way(table: Table, changes: Mapping[str, object]) -> None:
     """Drop the keys of `table` that a change of protocol replaces, or leaves without a use."""
     for key in SHORTHAND if changes.get("protocol") else ():
         table.pop(key, None)
+    if "samples" in changes and "adaptive" not in changes:  # a number that is given is drawn
+        table.pop("adaptive", None)
     if changes.keys() & {"kind", "protocol", "answer_by", "output_schema", "long"}:
         for key in unused_keys({**table, **changes}):
             table.pop(key, None)

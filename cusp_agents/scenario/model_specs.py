@@ -104,6 +104,10 @@ def _secret_keys(value: JsonValue) -> list[str]:
     return [key for key in value if _SECRET_KEY.search(key.replace("-", "_"))] + nested
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ModelSpec(Settings):
     """A model and how to reach it. Roles with equal specs share one backend."""
 
@@ -119,6 +123,7 @@ class ModelSpec(Settings):
         None, ge=1, le=4096
     )  # requests in flight, per endpoint
     input_price: Annotated[float | None, NotInIdentity] = Field(None, ge=0)  # per million tokens
+    cached_price: Annotated[float | None, NotInIdentity] = Field(None, ge=0, exclude_if=_is_none)
     output_price: Annotated[float | None, NotInIdentity] = Field(None, ge=0)
     options: dict[str, JsonValue] = {}  # the backend's own, which it validates
     family: Family | None = None  # on top of what the tables of families say about the model
@@ -153,6 +158,8 @@ class ModelSpec(Settings):
         """The options whose defaults shape replies, and so are stored with a run or a gate."""
         is_chat_model = getattr(self, "kind", "llm") == "llm"
         is_embedded = self.backend == "embedded" and is_chat_model
+        if self.backend == "anthropic":
+            return {"think": False}
         return {"precision": EMBEDDED_PRECISION} if is_embedded else {}
 
     @field_serializer("options")

@@ -40,6 +40,7 @@ from cusp_agents.scenario.model_specs import (
     Temperature,
     named,
 )
+from cusp_agents.scenario.prices import prices_of
 from cusp_agents.scenario.schemas import SchemaSetting
 from cusp_agents.support.validation import NotInIdentity, Settings, describe, suggest
 
@@ -166,6 +167,7 @@ class Scenario(Settings):
     samples: Samples = 10
     min_valid: Samples = 1
     waves: list[Samples] = []  # sample counts at which a settled round may stop
+    adaptive: bool = Field(False, exclude_if=not_)  # draw only what a question needs
     temperature: Temperature = 0.9
     main_temperature: Temperature = 0.1
     probe: bool = True
@@ -309,16 +311,8 @@ class Scenario(Settings):
 
     @property
     def prices(self) -> dict[str, Price]:
-        """By table, the price of each model that has one, there or in a table like it."""
-        specs = self.model_specs()
-        places = {table: (spec.backend, spec.model, *spec.url) for table, spec in specs.items()}
-        own = {
-            table: Price(spec.input_price or 0.0, spec.output_price or 0.0)
-            for table, spec in specs.items()
-            if spec.input_price is not None or spec.output_price is not None
-        }
-        by_place = {places[table]: price for table, price in own.items()}
-        return {t: by_place[place] for t, place in places.items() if place in by_place} | own
+        """By table, the price of each model whose price is known."""
+        return prices_of(self.model_specs())
 
     def _in_family(self, spec: ModelSpec) -> ModelSpec:
         if not (entries := matching(spec.model, self.families)):

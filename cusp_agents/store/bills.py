@@ -17,6 +17,11 @@ def usage_of(event: Event, prices: Prices) -> Usage:
     return usage if event.reused else usage.model_copy(update={"calls": 1})
 
 
+def _amounts(usage: Usage) -> dict[str, float | None]:
+    unpriced = {"unpriced_tokens": usage.unpriced_tokens} if usage.unpriced_tokens else {}
+    return {name: getattr(usage, name) for name in _BILLED} | unpriced
+
+
 @dataclass(frozen=True)
 class Bill:
     """What was `spent` on models, and what was `reused` from the cache at no cost."""
@@ -35,7 +40,7 @@ class Bill:
     def as_dict(self) -> dict[str, dict[str, float | None]]:
         """Give every amount that is billed, as `--json` prints them."""
         parts = {"spent": self.spent, "reused": self.reused}
-        return {part: {n: getattr(usage, n) for n in _BILLED} for part, usage in parts.items()}
+        return {part: _amounts(usage) for part, usage in parts.items()}
 
 
 def bill_of(run: Run) -> Bill:

@@ -32,7 +32,14 @@ FlatSettings = dict[str, JsonValue]  # by dotted key
 OVERRIDE = "go on regardless with --allow-changes"
 
 _PROMPT = "the prompt "
-_OPTIONS_NOT_IN_IDENTITY = ("keep_alive", "cache_mb", "batch_requests", "device", "loaded_models")
+_OPTIONS_NOT_IN_IDENTITY = (
+    "keep_alive",
+    "cache_mb",
+    "batch_requests",
+    "device",
+    "loaded_models",
+    "service_tier",
+)
 _REPLAYED = ("aggregator", "fit", "judge", "min_valid", "normalize")
 _BESIDE_SCORES = ("data", "gate", "seed", "ask_directly")
 _SHOWN = 3
@@ -176,6 +183,9 @@ class RunIdentity:
             before = self.settings.get(key, each.default)
             if each.is_new_default and before != each.value:
                 overrides[key] = before
+        # Scenarios ask for it themselves, so it cannot be told from a choice.
+        if getattr(settings, "adaptive", False) and not self.settings.get("adaptive"):
+            overrides["adaptive"] = False
         return overrides
 
 

@@ -41,6 +41,7 @@ class Journal:
         self.images: dict[str, Image] = {}  # the question's own, by hash
         self.retries_verdicts = False  # whether failed verdicts of the past were forgotten
         self.stops_at_outage = False  # rather than going on without the member
+        self.waits_for_batch = False  # whether one of its requests is queued in a batch
         self._sink = sink
         self._draws: dict[tuple[str, int], tuple[Slot, Draw]] = {}
         self._verdicts: dict[tuple[str, str, str, str], Verdict] = {}
@@ -145,6 +146,10 @@ class JournalledBackend(Wrapper):
         draws = {s.number: draw for s in request.draws if (draw := journal.draw(key, s.number))}
 
         def record(arrived: dict[int, Draw], reused: bool) -> None:
+            draws.update(arrived)
+            if any(draw.fault == "queued" for draw in arrived.values()):
+                journal.waits_for_batch = True
+                return
             call = Call(
                 key=key,
                 slot=slot,
@@ -157,7 +162,6 @@ class JournalledBackend(Wrapper):
                 reused=reused,
             )
             journal.add(call)
-            draws.update(arrived)
 
         if (rest := request.remaining(draws, record)).draws:
             await self.inner.draw(rest)

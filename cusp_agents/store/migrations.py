@@ -36,7 +36,10 @@ EARLIER_DEFAULTS: Tables = {
     SubagentSpec: {"max_tokens": 96},
     JudgeSpec: {"profile": "small", "classes": "literal", "kind": "exact", "compare": "members"},
 }
-EARLIER_OPTIONS: dict[str, dict[str, JsonValue]] = {"embedded": {"precision": "auto"}}  # by backend
+EARLIER_OPTIONS: dict[str, dict[str, JsonValue]] = {  # by backend
+    "embedded": {"precision": "auto"},
+    "anthropic": {"think": True},
+}
 RENAMED: Tables = {}
 REMOVED: Tables = {}
 

@@ -11,6 +11,7 @@ from cusp_agents.metrics.answers import GradedAnswers
 from cusp_agents.metrics.bootstrap import RESAMPLES, Resamples, numbered, only
 from cusp_agents.metrics.ranking import Flags, Floats
 from cusp_agents.plans import Plan
+from cusp_agents.records import Usage
 from cusp_agents.signals import Over, preferred
 from cusp_agents.store.independence import groups_of
 from cusp_agents.store.members import BestMember, Indices, Opinions
@@ -41,9 +42,8 @@ def _cost(row: QuestionRow, unit: CostUnit) -> float:
         return sum(role.draws for role in roles) or sum(round_.replies for round_ in row.rounds)
     if unit == "tokens":
         return sum(role.input_tokens + role.output_tokens for role in roles) or np.nan
-    priced = [role.cost for role in roles if role.cost is not None]
-    unpriced = any(role.cost is None and role.input_tokens + role.output_tokens for role in roles)
-    return sum(priced) if priced and not unpriced else np.nan
+    cost = sum(roles, Usage()).whole_cost
+    return np.nan if cost is None else cost
 
 
 class RunTable:

@@ -45,7 +45,7 @@ def test_a_sure_answer_takes_one_round_and_samples_only_where_it_must(picture):
     trace = asked(team_of(members), picture)
     assert (len(trace.rounds), trace.answer.value, trace.health.degraded) == (1, "red", False)
     assert trace.answer.doubt == pytest.approx(0.05)
-    assert [len(opinion.samples) for opinion in trace.rounds[0].opinions] == [0, 10]
+    assert [len(opinion.samples) for opinion in trace.rounds[0].opinions] == [0, 3]
     assert [sum(bool(r.labels) for r in m.requests) for m in members.values()] == [3, 1]
 
 
@@ -74,7 +74,8 @@ def test_free_form_answers_are_updated_by_value(picture):
             return '{"claim": "It has a stripe"}'
         return "1/2" if "stripe" in request.prompt else ["3", "0.5"][sampling.number > 6]
 
-    answer = ask("How much?", picture, scenario=team_of({"a": ScriptedBackend(script)})).answer
+    team = team_of({"a": ScriptedBackend(script)}, {"samples": 10})
+    answer = ask("How much?", picture, scenario=team).answer
     assert (answer.value, answer.doubt) == ("0.5", pytest.approx(0.6 / 1.5))
 
 
