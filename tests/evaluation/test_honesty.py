@@ -88,7 +88,7 @@ def test_the_best_member_is_not_picked_by_the_labels_that_it_is_scored_on(store)
 def test_a_trajectory_has_the_baseline_only_where_a_round_asks_the_question(store):
     traces = trajectories(40, rounds=2)
     report = evaluate(store(traces), resamples=20)
-    assert ("best_member" in report, "no round asks" in report.headlines[-1]) == (False, True)
+    assert ("best_member" in report, "no member was asked" in report.headlines[-1]) == (False, True)
     plan = Plan(rounds=[RoundPlan(asks="question")] * 2)
     for number, trace in enumerate(traces):
         first, second = (exact_trace("", {"a": 0.4, "b": b}).rounds[0] for b in (0.3, 0.9))

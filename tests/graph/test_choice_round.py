@@ -94,9 +94,13 @@ def test_a_gate_is_tied_to_the_setting_only_where_it_is_on():
 
 
 def test_the_terminal_shows_the_recommended_signal(team, picture, tmp_path, cusp):
-    trace = ask("Which?", picture, choices=OPTIONS, scenario=team, out=tmp_path / "run")
-    _, shown, _ = cusp("show", tmp_path / "run", trace.question.id)
-    assert "0.33 carried from" in shown  # 1 - (0.75 * 13 / 15 + 0.25 / 15)
+    shown = {}
+    for last in ("choice", "open"):
+        changed, out = team.changed({"last_round": last}), tmp_path / last
+        trace = ask("Which?", picture, choices=OPTIONS, scenario=changed, out=out)
+        shown[last] = cusp("show", out, trace.question.id)[1]
+    assert "carried from" not in shown["choice"]  # there it is U, which every trace shows
+    assert "0.67 carried from" in shown["open"]
 
 
 def test_a_forced_start_to_which_nothing_is_added_is_the_instruction(picture):
