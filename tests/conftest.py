@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.providers import Providers
 from cusp_agents.backends import BACKENDS, batches, pacing, retry
 from cusp_agents.cli import main
 from cusp_agents.judges import JUDGES
@@ -12,7 +13,6 @@ from cusp_agents.signals import SIGNALS
 from cusp_agents.testing import ScriptedBackend, ScriptedJudge
 from tests.evaluation.runs import write_run
 from tests.loopback import KEY, Loopback
-from tests.providers import Providers
 from tests.teams import same_colour, seeded, write_questions
 
 settings.register_profile(

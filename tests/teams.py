@@ -4,7 +4,6 @@ import json
 import random
 import re
 
-import numpy as np
 from PIL import Image
 
 from cusp_agents import Team
@@ -67,14 +66,6 @@ def scripted_team(models=None, subagents=None, judge=None, **settings):
 
 def requests_of(team):
     return [request for backend in team.scripts.values() for request in backend.requests]
-
-
-def photograph(seed=0, size=(1200, 900)):
-    """Smooth shapes under a sensor's noise, which PNG compresses as badly as a photograph."""
-    chance = np.random.default_rng(seed)
-    shapes = Image.fromarray(chance.integers(30, 220, (6, 8, 3), dtype=np.uint8)).resize(size)
-    noise = chance.normal(0, 3, (size[1], size[0], 1))
-    return Image.fromarray((np.asarray(shapes) + noise).clip(0, 255).astype(np.uint8))
 
 
 def write_questions(folder, count, **fields):

@@ -7,6 +7,7 @@ import json
 import pytest
 from PIL import Image, ImageDraw
 
+from benchmarks.providers import CLAUDE, GPT, Refusal, blocks_of, photograph
 from cusp_agents import Team, ask
 from cusp_agents.backends import Request, Sampling, anthropic, connect
 from cusp_agents.backends.images import prepare_image
@@ -16,8 +17,7 @@ from cusp_agents.records import Slot
 from cusp_agents.scenario import ModelSpec, Scenario
 from cusp_agents.store.identity import RunIdentity
 from cusp_agents.store.migrations import stored_settings
-from tests.providers import CLAUDE, GPT, Refusal, blocks_of
-from tests.teams import COLOURS, photograph
+from tests.teams import COLOURS
 
 PHOTO = prepare_image(photograph())
 THREE = Request("Which?", images=(PHOTO,), draws=tuple(Sampling(n, 1.0, n) for n in (1, 2, 3)))
@@ -58,7 +58,7 @@ def test_the_bill_is_what_the_providers_charged(providers, options):
     members = {"gpt": providers.model(GPT, options=options), "claude": providers.model(CLAUDE)}
     team = Team("selective", overrides={"subagents": members})
     trace = ask("Which colour?", photograph(), choices=COLOURS, scenario=team)
-    assert trace.usage["subagent"].cost == pytest.approx(providers.charged.total())
+    assert trace.usage["subagent"].cost == pytest.approx(sum(providers.charged.values()))
     assert bool(providers.requests["flex"]) == bool(options)
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
+from benchmarks.providers import CLAUDE, GPT, Refusal
 from cusp_agents import Team, run
 from cusp_agents.backends import batches
 from cusp_agents.errors import BackendUnavailable, BudgetSpent, InputError
 from cusp_agents.runner.budgets import BudgetKeeper
 from cusp_agents.store.bills import bill_of
-from tests.providers import CLAUDE, GPT, Refusal
 from tests.teams import scripted_team, write_scenario
 
 TRIALS = 2  # requests before a run, which are answered at once

@@ -3,10 +3,10 @@
 import genai_prices
 import pytest
 
+from benchmarks.providers import CLAUDE, GPT
 from cusp_agents.records import Draw, Usage
 from cusp_agents.scenario import ModelSpec
 from cusp_agents.scenario.prices import prices_of, unpriced_models
-from tests.providers import CLAUDE, GPT
 from tests.teams import write_scenario
 
 DRAW = Draw(input_tokens=1000, cached_tokens=600, cache_write_tokens=300, output_tokens=10)

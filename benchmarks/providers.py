@@ -13,13 +13,19 @@ import json
 import math
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from email.message import Message
 from email.parser import BytesParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
+
+Json = dict[str, Any]
+Writer = Callable[[Json, str | None], Json]
 
 GPT, CLAUDE = "gpt-6.1-sol", "claude-sonnet-5"
 # Dollars for a million tokens: input, read from the cache, written to it, and output.
@@ -45,7 +51,15 @@ class Tokens(NamedTuple):
     output: int
 
 
-def _part(block, model):
+def photograph(seed: int = 0, size: tuple[int, int] = (1200, 900)) -> Image.Image:
+    """Make smooth shapes under a sensor's noise, which PNG compresses as badly as a photograph."""
+    chance = np.random.default_rng(seed)
+    shapes = Image.fromarray(chance.integers(30, 220, (6, 8, 3), dtype=np.uint8)).resize(size)
+    noise = chance.normal(0, 3, (size[1], size[0], 1))
+    return Image.fromarray((np.asarray(shapes) + noise).clip(0, 255).astype(np.uint8))
+
+
+def _part(block: Json, model: str) -> Part:
     is_marked = "cache_control" in block or "prompt_cache_breakpoint" in block
     if block["type"] == "text":
         return Part(block["text"], math.ceil(len(block["text"]) / 4), is_marked)
@@ -58,8 +72,8 @@ def _part(block, model):
     return Part(hashlib.sha256(data.encode()).hexdigest(), tokens, is_marked)
 
 
-def blocks_of(body):
-    """The blocks of a request's last message."""
+def blocks_of(body: Json) -> list[Json]:
+    """Give the blocks of a request's last message."""
     content = body["messages"][-1]["content"]
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
@@ -68,10 +82,12 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
-    def log_message(self, *_):
+    server: "Providers"
+
+    def log_message(self, format: str, *args: Any) -> None:
         pass
 
-    def respond(self):
+    def respond(self) -> None:
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.uploaded += len(data)
         route = self.path.removeprefix("/v1/").split("/")
@@ -87,36 +103,49 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Providers(ThreadingHTTPServer):
-    """Both providers at one address. `answer(model, prompt)` gives each reply, or raises `Refusal`.
+    """Both providers at one address. `answer(model, prompt)` gives each reply.
 
     Attributes:
         charged: Dollars by model.
+        requests: How many were answered, by tier.
+        check: Sees each request's body, and may raise `Refusal`.
         ending: Whether a batch ends when it is next asked about.
         expiring: How many of the next batched requests expire unanswered.
     """
 
     request_queue_size = 256
 
-    def __init__(self, answer=lambda model, prompt: "Answer: A", latency=0.0):
+    def __init__(
+        self, answer: Callable[[str, str], str] = lambda model, prompt: "Answer: A"
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
-        self.answer, self.latency, self.check = answer, latency, lambda body: None
-        self.charged, self.requests, self.uploaded = Counter(), Counter(), 0
-        self.bodies, self.files, self.batches = [], {}, {}
+        self.answer, self.latency, self.uploaded = answer, 0.0, 0
+        self.check: Callable[[Json], None] = lambda body: None
+        self.charged: dict[str, float] = dict.fromkeys(RATES, 0.0)
+        self.requests: Counter[str] = Counter()
+        self.bodies: deque[Json] = deque(maxlen=20)  # the latest
+        self.files: Json = {}
+        self.batches: Json = {}
         self.has_messages, self.ending, self.expiring = True, True, 0
-        self._cache, self._lock = set(), threading.RLock()
+        self._cache: set[tuple[str, ...]] = set()
+        self._lock = threading.RLock()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
-    def stop(self):
+    def stop(self) -> None:
+        """Stop serving."""
         self.shutdown()
         self.server_close()
 
-    def model(self, name, **settings):
-        """The table of `GPT` or `CLAUDE` on this server."""
+    def model(self, name: str, **settings: object) -> Json:
+        """Write the table of `GPT` or `CLAUDE` on this server."""
         backend = "anthropic" if name == CLAUDE else "openai"
         return {"backend": backend, "model": name, "url": self.url, **settings}
 
-    def route(self, method, route, data, headers):
+    def route(
+        self, method: str, route: list[str], data: bytes, headers: Message
+    ) -> tuple[int, Any]:
+        """Give the status and the body for a request."""
         match method, route:
             case "POST", ["chat", "completions"]:
                 return self._reply(self._completion, json.loads(data))
@@ -126,7 +155,7 @@ class Providers(ThreadingHTTPServer):
                 return 200, {"data": [{"id": name} for name in RATES], "has_more": False}
             case "POST", ["files"]:
                 head = f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode()
-                *_, file = BytesParser().parsebytes(head + data).get_payload()
+                *_, file = BytesParser().parsebytes(head + data).walk()
                 return 200, {"id": self._keep(self.files, file.get_payload(decode=True))}
             case "GET", ["files", name, "content"]:
                 return 200, self.files[name]
@@ -152,13 +181,14 @@ class Providers(ThreadingHTTPServer):
                 return 200, self.batches[name]
         return 404, {"error": {"message": "no such route"}}
 
-    def _keep(self, store, value):
+    def _keep(self, store: Json, value: object) -> str:
         with self._lock:
             store[name := f"n{len(store)}"] = value
         return name
 
-    def _run_batch(self, requests):
+    def _run_batch(self, requests: Iterable[Json]) -> bytes:
         lines = []
+        line: Json
         for request in requests:
             is_message = "params" in request
             if self.expiring:
@@ -174,7 +204,7 @@ class Providers(ThreadingHTTPServer):
             lines.append(json.dumps({"custom_id": request["custom_id"], **line}))
         return "\n".join(reversed(lines)).encode()
 
-    def _reply(self, write, body, tier=None):
+    def _reply(self, write: Writer, body: Json, tier: str | None = None) -> tuple[int, Json]:
         self.bodies.append(body)
         try:
             self.check(body)
@@ -183,7 +213,9 @@ class Providers(ThreadingHTTPServer):
             error = {"type": "invalid_request_error", "message": str(refusal)}
             return 400, {"type": "error", "error": error}
 
-    def _serve(self, body, tier, *, caches, marks_end=False):
+    def _serve(
+        self, body: Json, tier: str | None, *, caches: bool, marks_end: bool = False
+    ) -> tuple[str, Tokens]:
         """Answer a request, and charge for it."""
         model, blocks = body["model"], blocks_of(body)
         parts = [_part(block, model) for block in blocks]
@@ -207,7 +239,7 @@ class Providers(ThreadingHTTPServer):
             self.requests[tier or "standard"] += 1
         return text, tokens
 
-    def _completion(self, body, tier):
+    def _completion(self, body: Json, tier: str | None) -> Json:
         is_implicit = body.get("prompt_cache_options", {}).get("mode") != "explicit"
         text, tokens = self._serve(body, tier, caches=body["model"] == GPT, marks_end=is_implicit)
         details = {"cached_tokens": tokens.cached, "cache_write_tokens": tokens.written}
@@ -219,7 +251,7 @@ class Providers(ThreadingHTTPServer):
             "usage": usage | {"prompt_tokens_details": details},
         }
 
-    def _message(self, body, tier):
+    def _message(self, body: Json, tier: str | None) -> Json:
         if unknown := body.keys() & {"seed", "response_format", "reasoning_effort", "logprobs"}:
             raise Refusal(f"{min(unknown)}: Extra inputs are not permitted")
         text, tokens = self._serve(body, tier, caches=True)
