@@ -53,6 +53,7 @@ def command(
     trace = result.trace
     if as_json:
         summary = {"reply": result.reply, "doubt": result.doubt, "supported": result.supported}
+        summary |= {"kept": result.kept} if trace.decision else {}
         health = {"degraded": result.degraded, "faults": trace.health.faults}
         print_json(summary | health | part_scores(trace))
     else:

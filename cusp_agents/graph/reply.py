@@ -74,6 +74,8 @@ def scores_of(trace: Trace) -> Json:
     values = {} if error or health.degraded else signal_values(trace)
     signals = {name: value for name, value in values.items() if value is not None}
     source = _SOURCES.get(decision.action) if decision else None if error else "team"
+    if decision and trace.answer and trace.answer.claims:  # what a gate has kept of the reply
+        source = "team"
     answer = trace.answer if source and trace.answer and trace.answer.status == "ok" else None
     last = trace.rounds[-1].explanation if trace.rounds else None
     return part_scores(trace) | {

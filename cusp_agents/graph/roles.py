@@ -23,6 +23,7 @@ from cusp_agents.graph.team import Team
 from cusp_agents.parts.objects import json_object
 from cusp_agents.parts.review import apply_decision, escalated
 from cusp_agents.plans import RoundPlan
+from cusp_agents.protocol.claims import write_replies
 from cusp_agents.protocol.client import RoleClient
 from cusp_agents.protocol.objects import ObjectDraws
 from cusp_agents.protocol.roles import (
@@ -32,7 +33,7 @@ from cusp_agents.protocol.roles import (
     write_instruction,
 )
 from cusp_agents.protocol.subagents import Task, draw_opinion
-from cusp_agents.records import Answer, Branch, Opinion, Role, Sample, Slot, Trace
+from cusp_agents.records import Answer, Branch, Opinion, Question, Role, Sample, Slot, Trace
 from cusp_agents.scenario import Scenario, SubagentSpec
 from cusp_agents.scenario.prompts import Prompts
 from cusp_agents.store.journal import current_journal
@@ -233,6 +234,12 @@ async def _escalate_fields(client: RoleClient, trace: Trace, schema: str) -> Upd
     return trace.model_dump(mode="json", include={"decision", "answer"})
 
 
+async def _write_in_full(client: RoleClient, question: Question) -> Answer:
+    due = [(0, client.temperature)]
+    (reply,) = await write_replies(client, question.text, question.hint, due)
+    return Answer(status=reply.status, text=reply.text, value=reply.claim, error=reply.error)
+
+
 def escalation_node(team: Team) -> Node:
     """Make the node that puts the question and its images to the model of `[gate.escalation]`."""
 
@@ -242,7 +249,8 @@ def escalation_node(team: Team) -> Node:
         client = team.speaker(slot, await images_of(team, question))
         if schema := plan_of(state).output_schema:
             return await _escalate_fields(client, trace_of(state), schema)
-        found = await unless_down(answer_directly(client, question), Answer)
+        write = _write_in_full if plan_of(state).is_long else answer_directly
+        found = await unless_down(write(client, question), Answer)
         return {"answer": found.model_dump(mode="json")}
 
     return Node(step, "escalate")

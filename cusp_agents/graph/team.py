@@ -174,7 +174,8 @@ class Team:
         if self.gate is None or trace.decision or trace.error:
             return trace
         judged = trace.model_copy(update={"served": []}) if self.scenario.allow_changes else trace
-        return apply_decision(trace, self.gate.decide(judged, otherwise))
+        mark = self.scenario.gate is not None and self.scenario.gate.claims == "mark"
+        return apply_decision(trace, self.gate.decide(judged, otherwise), mark=mark)
 
     def function(self, name: str) -> object:
         """Load what stands behind a subagent that is no model."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from cusp_agents.calibration.gate import Gate
 from cusp_agents.consensus.claims import round_from_replies
 from cusp_agents.consensus.opinions import Samples, read_opinion, unwrap
 from cusp_agents.errors import InputError
@@ -12,6 +13,7 @@ from cusp_agents.graph.intake import check_question
 from cusp_agents.graph.team import Overrides, TeamSource
 from cusp_agents.judges import Judge, close_judge, create_judge, wrap_judge
 from cusp_agents.parts.claims import checked_reply, split_by_rule
+from cusp_agents.parts.review import apply_decision
 from cusp_agents.parts.scores import ClaimScore, claim_scores
 from cusp_agents.plans import AGAINST_REPLIES
 from cusp_agents.records import Question, Trace
@@ -42,6 +44,21 @@ class CheckResult:
         reply = answer.text if answer else trace.question.reply
         doubt = answer.doubt if answer else None
         return cls(reply, claim_scores(trace), doubt, trace.health.degraded, trace)
+
+    def gated(self, gate: Gate | str | Path, *, mark: bool = False) -> Self:
+        """Apply a gate on claims that was calibrated on `cusp score --claims`.
+
+        Args:
+            mark: Mark the claims that it holds back in `kept`, in place of dropping them.
+        """
+        if (gate := Gate.load(gate)).scenario:
+            raise InputError("the gate is a scenario's: name it in that scenario's [gate] table")
+        return self.of(apply_decision(self.trace, gate.decide(self.trace), mark=mark))
+
+    @property
+    def kept(self) -> str:
+        """What a gate leaves of the reply, which may be nothing. Without a gate, all of it."""
+        return self.trace.answer.text if self.trace.answer else ""
 
     @property
     def doubtful(self) -> list[ClaimScore]:

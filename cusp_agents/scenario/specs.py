@@ -114,6 +114,7 @@ class GateSpec(Settings):
     file: Annotated[str, NotInIdentity]
     otherwise: Literal["abstain", "ask", "escalate"] = "abstain"
     escalation: RoleSpec | None = None
+    claims: Literal["drop", "mark"] = "drop"  # what becomes of a reply's held-back claims
 
     @model_validator(mode="after")
     def _has_a_stronger_model(self) -> Self:

@@ -27,6 +27,7 @@ from cusp_agents.datasets.fields import draft, plain_name, row_id
 from cusp_agents.datasets.options import review_draft
 from cusp_agents.datasets.text import JsonLine, display_name, json_lines
 from cusp_agents.errors import DataError, InputError, LimitError
+from cusp_agents.parts.claim_golds import FALSE_CLAIMS, gold_of_false_claims
 from cusp_agents.parts.claims import checked_reply, split_by_rule
 from cusp_agents.parts.schemas import ANY_OBJECT
 from cusp_agents.records import Claim, Opinion, Question
@@ -71,6 +72,7 @@ class _Parts:
     draft: Draft
     samples: Mapping[str, JsonValue]
     reply: JsonValue = None
+    false_claims: JsonValue = None
     costs: JsonValue = None
 
 
@@ -207,7 +209,9 @@ def _split_row(value: JsonValue, settings: ScoreSettings) -> _Parts:
         raise DataError(f"a model's name is empty or over {limits.ID_CHARS} characters: rename it")
     named = {plain_name(name): each for name, each in reversed(value.items())}
     reviewed = review_draft(parts, settings.answer_format)
-    return _Parts(id, reviewed, samples, named.get("reply"), named.get("cost"))
+    return _Parts(
+        id, reviewed, samples, named.get("reply"), named.get(FALSE_CLAIMS), named.get("cost")
+    )
 
 
 def _with_costs(entry: Entry, costs: JsonValue) -> Entry:
@@ -261,6 +265,9 @@ def _read_reply_row(parts: _Parts, position: int, key: AnswerKey) -> Entry:
     question = key.question(parts.id, given, image_names=names)
     metadata = {name: each for name, each in question.metadata.items() if name != "reply"}
     question = question.model_copy(update={"reply": reply, "metadata": metadata})
+    if parts.false_claims is not None:
+        gold = gold_of_false_claims(parts.false_claims, reply, claims)
+        question = question.model_copy(update={"answer": gold, "accepted": []})
     samples = {agent: _samples(agent, value, question) for agent, value in parts.samples.items()}
     opinions = [read_opinion(agent, own) for agent, own in samples.items()]
     return Entry(position, question, opinions, claims=claims)
