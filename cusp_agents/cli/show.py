@@ -63,11 +63,12 @@ def _as_json(cause: "Cause | None") -> dict[str, object] | None:
 
 def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
     from cusp_agents.causes import CAUSES, cause_of
-    from cusp_agents.store.rows import read_rows
+    from cusp_agents.store.rows import is_unsettled, read_rows
 
     if kind not in (kinds := [*CAUSES, "any"]):
         raise InputError(f"there is no cause '{kind}': choose from {', '.join(kinds)}")
-    rows = read_rows(run, by_field=True, extras={"cause": cause_of})  # as `cusp eval` counts them
+    # By field, as `cusp eval` counts them.
+    rows = list(read_rows(run, by_field=True, extras={"cause": cause_of}))
     causes = {row.id: cause for row in rows if (cause := row.extras["cause"])}
     chosen, out = {id: c for id, c in causes.items() if kind in (c.kind, "any")}, console()
     for id, cause in chosen.items():
@@ -76,7 +77,9 @@ def _list_causes(run: "Run", kind: str, as_json: bool) -> None:
         else:
             out.print(plain(f"{one_line(id)}  {cause.kind}  {cause.sentence}"), soft_wrap=True)
     advice = f". {CAUSES[kind].advice}" if chosen and kind in CAUSES else ""
-    note(f"{len(chosen):,} of {counted(len(causes), 'wrong answer')}{advice}")
+    is_mixed = any(is_unsettled(row.answer) for row in rows if row.id in causes)
+    noun = "wrong or unsettled answer" if is_mixed else "wrong answer"
+    note(f"{len(chosen):,} of {counted(len(causes), noun)}{advice}")
     for line in run.shortfalls():
         note(f"note: {line}")
 

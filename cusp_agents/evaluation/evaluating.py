@@ -28,7 +28,7 @@ def _was_aided(row: QuestionRow) -> bool:
     return row.direct.step is not None and bool({*row.plan.at(row.direct.step).sees} - {"caption"})
 
 
-def _why_no_baseline(table: RunTable) -> str | None:
+def why_no_baseline(table: RunTable) -> str | None:
     """Say why the team cannot be compared with its best member, if it cannot."""
     static = table.run.manifest.kind == "static"
     has_orchestrator = table.plan is not None and table.plan.answer_by == "orchestrator"
@@ -112,7 +112,7 @@ def evaluate(
     drawn, seen = table.resamples(resamples, seed), seen_by_fit(table)
     static, labelled = run.manifest.kind == "static", int(table.labelled.sum())
 
-    no_baseline = _why_no_baseline(table)
+    no_baseline = why_no_baseline(table)
     best = None if no_baseline else table.best_member(seed)
     own = summary.summary_table(table, drawn, risk)
     versus = summary.best_member_table(table, best, drawn, risk) if best else None

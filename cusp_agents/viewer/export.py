@@ -109,6 +109,8 @@ def _problem(text: str) -> str:
 def _figures(run: int, snapshot: Snapshot) -> Iterator[str]:
     """The figures of the whole run, and of the commonest values of the data's fields."""
     yield _block(run, "figures", "", _packed(snapshot.figures().model_dump_json()))
+    standing = snapshot.standing.model_dump_json(exclude={"next_command"})  # which has a path
+    yield _block(run, "standing", "", _packed(standing))
     distinct = dict.fromkeys(tuple(ids) for ids in snapshot.selections() if len(ids) > 1)
     selections = sorted(distinct, key=len, reverse=True)[:_MOST_SELECTIONS]
     yield _block(run, "selections", "", _packed(json.dumps(selections)))

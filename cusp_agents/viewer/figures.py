@@ -7,9 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from cusp_agents.calibration.questions import seen_by_fit
-from cusp_agents.evaluation.breakdown import parts_by
+from cusp_agents.evaluation.breakdown import breakdown_table, parts_by, values_of
+from cusp_agents.evaluation.evaluating import why_no_baseline
 from cusp_agents.evaluation.report import Table
-from cusp_agents.evaluation.summary import members_table, seen_warning, unsettled_warning
+from cusp_agents.evaluation.standing import describe_standing, next_command
+from cusp_agents.evaluation.summary import (
+    best_member_table,
+    members_table,
+    seen_warning,
+    summary_table,
+    unsettled_warning,
+)
 from cusp_agents.evaluation.verdicts import sample_notes
 from cusp_agents.metrics.bootstrap import Estimate, Resamples, estimate
 from cusp_agents.metrics.ranking import Flags, Floats
@@ -73,9 +81,18 @@ class AgentFigures(Record):
     swings: list[Swing]
 
 
+class Standing(Record):
+    """What a whole run comes to. `versus` sets the team against its best member."""
+
+    verdict: str
+    next_command: str
+    versus: Table | None
+
+
 class Figures(Record):
     """The figures of some questions. `models` is each member alone, if they were asked them."""
 
+    by_field: Table | None = None
     questions: int = 0
     independent: int = 0
     labelled: int = 0
@@ -186,6 +203,15 @@ class Snapshot:
     def _influence(self) -> _Influence:
         return _Influence(self._table)
 
+    @cached_property
+    def standing(self) -> Standing:
+        """The verdict that `cusp eval` opens with."""
+        table, drawn = self._table, self._drawn
+        best = None if why_no_baseline(table) else table.best_member()
+        versus = best_member_table(table, best, drawn, RISK) if best else None
+        verdict = describe_standing(table, summary_table(table, drawn, RISK), versus, RISK)
+        return Standing(verdict=verdict, next_command=next_command(table, RISK), versus=versus)
+
     def selections(self) -> list[list[str]]:
         """List the ids in each row that `cusp eval --by` gives, for every field."""
         ids = np.array(self._table.ids, object)
@@ -203,14 +229,20 @@ class Snapshot:
         table, drawn = self._table, self._drawn
         if not chosen.all():
             table, drawn = table[chosen], drawn.among(chosen)
-        labelled, members, alone = int(table.labelled.sum()), [], None
+        labelled, members, alone, by_field = int(table.labelled.sum()), [], None, None
         if agents:
             for index, name in enumerate(table.members):
                 gain = table.direct.gain_without(index, drawn)
                 members.append(self._influence.figures(name, gain, chosen, drawn))
             if labelled and not table.direct.empty:
                 alone = members_table(table.direct, drawn)
+        if table.has_fields:
+            best = None if why_no_baseline(table) else table.best_member()
+            by_field = breakdown_table(
+                table, "field", values_of([table], "field"), best, drawn, RISK
+            )
         return Figures(
+            by_field=by_field,
             questions=len(table),
             independent=drawn.independent,
             labelled=labelled,

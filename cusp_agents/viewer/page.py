@@ -24,7 +24,12 @@ HTML_START = (
 )
 
 _WEB = files("cusp_agents.viewer") / "web"
-_STYLES = ("theme.css", "run.css", "question.css")
+_STYLES = ("theme.css", "run.css", "question.css", "work.css")
+# The script, which comes last, removes it.
+_UNFINISHED = (
+    '<p id="unfinished" class="empty">Opening… If this message stays, the file was cut short: '
+    "export it or copy it again.</p>\n"
+)
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 _EXPORT = re.compile("^export ", re.MULTILINE)
 
@@ -75,6 +80,7 @@ class Page:
             f"<style>{self.style}</style>\n"
             f'<body data-runs="{runs}"{" data-served" if served else ""}>\n'
             "<noscript>This page needs JavaScript.</noscript>\n"
+            f"{'' if served else _UNFINISHED}"
         )
 
     def tail(self) -> str:

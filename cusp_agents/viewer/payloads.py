@@ -8,8 +8,14 @@ from pydantic import Field, JsonValue, computed_field
 
 from cusp_agents.calibration.questions import fit_of
 from cusp_agents.causes import cause_of
-from cusp_agents.parts.scores import FieldScore, field_scores, field_traces
-from cusp_agents.records import Event, Manifest, Pattern, Record, Round, Trace
+from cusp_agents.parts.scores import (
+    ClaimScore,
+    FieldScore,
+    claim_scores,
+    field_scores,
+    field_traces,
+)
+from cusp_agents.records import Answer, Event, Manifest, Pattern, Record, Round, Trace
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import BUILT_IN, SIGNALS
 from cusp_agents.store import Run, RunTable, Summary
@@ -38,6 +44,10 @@ def _as_texts(metadata: dict[str, JsonValue]) -> dict[str, str]:
     }
 
 
+def _grade(answer: Answer | None) -> bool | None:
+    return None if answer is None or is_unsettled(answer) else answer.correct
+
+
 class ListedQuestion(Record):
     """A line of the page's table: a question, or a field of one, with the team's own answer."""
 
@@ -64,6 +74,7 @@ class ListedQuestion(Record):
     cause: str | None = None
     blamed: list[str] = Field([], exclude_if=not_)  # the members that the cause names
     skipped: int = 0
+    labels: int = Field(0, exclude_if=not_)  # how many were stored, so that a page sees a new one
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -97,7 +108,7 @@ class ListedQuestion(Record):
         )
 
     @classmethod
-    def from_row(cls, row: QuestionRow, version: int) -> "ListedQuestion":
+    def from_row(cls, row: QuestionRow, version: int, labels: int) -> "ListedQuestion":
         """List a row of the run's table, which was read with `LISTED_EXTRAS`."""
         answer, cause = row.answer.value if row.answer else None, row.extras["cause"]
         signals = {name: row.signals["mean"].get(name) for name in shown_signals()}
@@ -106,6 +117,7 @@ class ListedQuestion(Record):
             item=row.item,
             position=row.position,
             version=version,
+            labels=labels,
             text=row.question.text[:_CHARS],
             answer=answer and answer[:_CHARS],
             correct=row.right,
@@ -118,10 +130,7 @@ class ListedQuestion(Record):
             fields=_as_texts(row.question.metadata),
             uncertainty=signals["uncertainty"],
             conflict=signals["conflict"],
-            rounds=[
-                (r.explanation and r.explanation.pattern, r.probe and r.probe.correct)
-                for r in row.rounds
-            ],
+            rounds=[(r.explanation and r.explanation.pattern, _grade(r.probe)) for r in row.rounds],
             dissenters=sorted({name for round_ in row.rounds for name in round_.dissenters}),
             signals={name: value for name, value in signals.items() if value is not None},
             cause=cause and cause.kind,
@@ -136,6 +145,7 @@ class Listing(Record):
     epoch: str
     cursor: int
     name: str
+    stamp: str  # of the run, which a page sends with all that it writes
     manifest: Manifest  # only what the page shows, and so no setting
     shortfalls: list[str]
     unread: int  # while any trace is, the rows hold only what the index knows
@@ -187,6 +197,9 @@ class RoundNotes(Record):
     losses: list[str]
     weights: dict[str, float]  # a fit's
     unasked: list[str]
+    handed_on: list[str] | None  # None where the round was no evidence
+    marked: int | None  # the class that counted
+    examined: list[str]
     so_far: str | None  # the team's answer, where weights give it
     probe: str | None
     branches: list[str]  # each one's answer
@@ -206,6 +219,7 @@ class QuestionPage(Record):
     doubt: str | None
     signals: list[tuple[str, str]]  # the users' own
     decision: str | None
+    held_back: bool
     released: str | None  # what was given out in place of the team's answer
     turn: wording.Turn | None
     rounds: list[RoundNotes]
@@ -214,6 +228,9 @@ class QuestionPage(Record):
     faults: str = ""
     fields: list[tuple[str, FieldScore]] = []
     field_causes: dict[str, str] = {}
+    claims: list[tuple[str, ClaimScore]] = []
+    direct_names: list[str] = []  # of the classes of `trace.direct`
+    what_ifs: list[tuple[str, str]] = []  # each counterfactual's change and answer
 
 
 class Events(Record):
@@ -239,6 +256,9 @@ def _notes(
         losses=wording.losses(round_),
         weights=steps.fitted_weights(round_, trace, fit),
         unasked=steps.unasked(round_, agents) if round_.step is not None else [],
+        handed_on=wording.handed_on(round_, trace),
+        marked=wording.marked_class(round_, trace),
+        examined=wording.examined(round_),
         so_far=answer and wording.answer_text(answer, question) + doubt,
         probe=round_.probe and wording.answer_text(round_.probe, question),
         branches=[wording.answer_text(branch.answer, question) for branch in round_.branches],
@@ -255,6 +275,9 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
     causes = {name: cause_of(each) for name, each in field_traces(trace).items()}
     cause = None if causes else cause_of(trace)
     replaced = trace.answer is not None and trace.answer is not own.answer
+    parts = own.answer.fields if own.answer else {}
+    names = [name for name, part in parts.items() if part.claim]
+    claims = list(zip(names, claim_scores(trace), strict=True))
     return QuestionPage(
         trace=trace,
         options=[wording.option(question, index) for index in range(len(question.choices))],
@@ -265,7 +288,14 @@ def page_of(trace: Trace, run: Run) -> QuestionPage:
         cause=cause and cause.sentence,
         doubt=wording.doubt_text(trace),
         faults=wording.faults_text(trace),
-        fields=[*field_scores(trace).items()],
+        fields=[] if claims else [*field_scores(trace).items()],
+        claims=claims,
+        direct_names=wording.class_names(trace.direct, question) if trace.direct else [],
+        what_ifs=[
+            (wording.change_text(each.change, trace), wording.answer_text(each.answer, question))
+            for each in trace.counterfactuals
+        ],
+        held_back=trace.decision is not None and trace.decision.action != "answer",
         field_causes={name: each.sentence for name, each in causes.items() if each},
         signals=wording.own_signals(own),
         decision=trace.decision and wording.decision_text(trace.decision, question),

@@ -17,6 +17,7 @@ from cusp_agents.records import Manifest, Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run, RunTable, Summary, open_run
 from cusp_agents.store.rows import QuestionRow, read_rows
+from cusp_agents.support.seeds import fingerprint
 from cusp_agents.viewer.figures import RISK, Figures, Snapshot
 from cusp_agents.viewer.payloads import (
     LISTED_EXTRAS,
@@ -31,6 +32,7 @@ from cusp_agents.viewer.steps import branch_roles, described
 _BATCH = 256
 _INDEXED = ("uncertainty", "conflict")
 _SHOWN_OF_MANIFEST = {"created", "kind", "agents", "notes"}
+_NO_CALLS = "The file of this question's calls is missing, so its prompts cannot be shown."
 _DAMAGED = {"error": "its trace is damaged", "correct": None, "unsettled": False, "answered": False}
 
 
@@ -51,6 +53,11 @@ class ShownRun:
         self._rows: dict[str, list[QuestionRow]] = {}
         self._snapshot: Snapshot | None = None
 
+    @property
+    def stamp(self) -> str:
+        """What tells this run from another that is served at the same address later."""
+        return fingerprint(str(self.run.path.resolve()), self.run.manifest.created)[:16]
+
     def _follow(self) -> None:
         with self._index_lock:
             created, labels = self.run.manifest.created, self.run.labels
@@ -58,7 +65,7 @@ class ShownRun:
             self._log.extend(added)
             self._unread.update((summary.id, summary) for summary in added)
             taken = self.run.manifest.created not in (created, "")  # by another run
-            if taken or self.run.labels != labels:
+            if taken or labels.keys() - self.run.labels.keys():
                 self._open(self.run.path)
 
     def _read_batch(self) -> None:
@@ -88,7 +95,8 @@ class ShownRun:
         if self._unread:
             return [ListedQuestion.from_index(summary)]
         if rows := self._rows[summary.id]:
-            return [ListedQuestion.from_row(row, summary.offset) for row in rows]
+            labels = len(self.run.labels.get(summary.id, ()))
+            return [ListedQuestion.from_row(row, summary.offset, labels) for row in rows]
         return [ListedQuestion.from_index(summary).model_copy(update=_DAMAGED)]
 
     def listing(self, epoch: str = "", cursor: int = 0, *, follow: bool = True) -> Listing:
@@ -113,6 +121,7 @@ class ShownRun:
                 epoch=now,
                 cursor=len(self._log),
                 name=self.run.path.resolve().name,
+                stamp=self.stamp,
                 manifest=Manifest(**self.run.manifest.model_dump(include=_SHOWN_OF_MANIFEST)),
                 shortfalls=[*self.run.shortfalls(), *faults],
                 unread=len(self._unread),
@@ -137,7 +146,10 @@ class ShownRun:
         damage = f"a call of question {item} is damaged"
         problems, roles = [damage] if damage in self.run.problems else [], {}
         with suppress(RunError), self._index_lock:  # an unfinished question has calls too
-            roles = branch_roles(self.run.trace(item), events)
+            trace = self.run.trace(item)
+            roles = branch_roles(trace, events)
+            if not events and trace.rounds and self.run.manifest.is_original:
+                problems.append(_NO_CALLS)
         return Events(events=events, problems=problems, roles=roles)
 
 

@@ -13,19 +13,16 @@ from cusp_agents.causes import cause_of
 from cusp_agents.errors import InputError
 from cusp_agents.parts.scores import ClaimScore, FieldScore, claim_scores, field_scores
 from cusp_agents.records import Answer, Counterfactual, Question, Round, Scores, Trace
+from cusp_agents.store.rows import is_unsettled
 from cusp_agents.support.text import listed, one_line, printable
 from cusp_agents.viewer import wording
+from cusp_agents.viewer.steps import skipped_steps
 
 _LABEL_WIDTH = 11
 _SHOWN_CLASSES = 6
 _NAMES_WIDTH = 40  # past this, subagents' columns are numbered and named below the grid
 _BAR_WIDTH = 10
 PATTERN_STYLES = {"agree": "cyan", "unsure": "yellow", "conflict": "magenta"}
-_CHANGES = {
-    "no_caption": "the answer is given without the caption",
-    "no_captioner": "no round has the caption",
-    "direct": "the members get the question itself",
-}
 
 _Field = tuple[str, Text]
 
@@ -46,7 +43,8 @@ def _fields(fields: list[_Field]) -> Table:
 def _graded(answer: Answer | None, question: Question, correct: bool | None) -> Text:
     text = Text.assemble(_text(one_line(wording.answer_text(answer, question)), "bold"))
     if correct is not None:
-        text.append(f"  {wording.grade_text(answer, correct)}", "green" if correct else "red")
+        style = "yellow" if is_unsettled(answer) else "green" if correct else "red"
+        text.append(f"  {wording.grade_text(answer, correct)}", style)
     return text
 
 
@@ -63,7 +61,7 @@ def render_question(question: Question, caption: str | None = None) -> Renderabl
     return _fields([(label, text) for label, text in fields if text])
 
 
-def _grid(round_: Round, question: Question, fold: bool) -> RenderableType:
+def _grid(round_: Round, question: Question, fold: bool, marked: int | None) -> RenderableType:
     names = wording.class_names(round_, question)
     order = list(range(len(round_.pool)))
     folded: list[int] = []
@@ -87,7 +85,7 @@ def _grid(round_: Round, question: Question, fold: bool) -> RenderableType:
         table.add_row(mark, _text(one_line(name)), *shares, pooled, style=style)
 
     for index in order:
-        won = index == round_.winner
+        won = index == marked
         add("▸" if won else "", names[index], [index], "bold" if won else "")
     if folded:
         add("", f"… {len(folded)} smaller classes", folded, "dim")
@@ -115,8 +113,14 @@ def _scores(scores: Scores | None) -> Text:
     )
 
 
-def render_round(round: Round, question: Question, *, fold: bool = True) -> RenderableType:
-    """Draw one round. With `fold`, a long tail of small classes takes a single row."""
+def render_round(
+    round: Round, question: Question, *, fold: bool = True, trace: Trace | None = None
+) -> RenderableType:
+    """Draw one round. With `fold`, a long tail of small classes takes a single row.
+
+    With its `trace`, it also says what was handed on, where that is not simply the winner.
+    """
+    marked = wording.marked_class(round, trace) if trace else round.winner
     title = Text.assemble((f"R{round.index}", "bold"))
     fields: list[_Field] = [("Left out", _text(line, "red")) for line in wording.losses(round)]
     fields.append(("Scores", _scores(round.scores)))
@@ -124,10 +128,9 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
         pattern = explanation.pattern
         title.append(f" · {wording.PATTERNS[pattern]}", PATTERN_STYLES.get(pattern, "red"))
         fields.append(("Why", _text(explanation.text)))
-    for examination in round.examinations:
-        for claim, doubt in examination.claim_doubts.items():
-            fate = "survives" if claim in examination.handed_back else "is dropped"
-            fields.append(("Examined", _text(f"“{one_line(claim)}” {fate}: doubt {doubt:.2f}")))
+    if marked != round.winner:
+        fields.append(("Handed on", _text("\n".join(round.handed_back) or "nothing")))
+    fields += [("Examined", _text(one_line(line))) for line in wording.examined(round)]
     if round.scores and round.health.degraded:
         title.append(" · degraded", "red")
     if round.probe:
@@ -139,14 +142,12 @@ def render_round(round: Round, question: Question, *, fold: bool = True) -> Rend
     if told:
         parts.append(_fields([(label, _text(text, "italic")) for label, text in told]))
     if round.pool and not (round.fields and fold):  # whole objects are too long for a glance
-        parts.append(_grid(round, question, fold))
+        parts.append(_grid(round, question, fold, marked))
     return Group(*parts, _fields(fields))
 
 
 def _counterfactual(found: Counterfactual, trace: Trace) -> Text:
-    change, name = found.change, _CHANGES.get(found.change.kind, "")
-    for round_ in (round_ for round_ in trace.rounds if round_.index == change.round):
-        name = f"R{round_.index} hands back “{round_.classes[change.class_index or 0]}”"
+    name = wording.change_text(found.change, trace)
     answer = _graded(found.answer, trace.question, found.answer.correct)
     return Text.assemble(_text(f"{one_line(name)}: "), answer)
 
@@ -206,9 +207,13 @@ def render_trace(trace: Trace, round: int | None = None) -> RenderableType:
     question = trace.question
     head = render_question(question, trace.caption)
     if round is not None:
-        return Group(head, "", render_round(select_round(trace, round), question, fold=False))
-    rounds = [part for round_ in trace.rounds for part in ("", render_round(round_, question))]
-    return Group(head, *rounds, "", render_answer(trace))
+        chosen = select_round(trace, round)
+        return Group(head, "", render_round(chosen, question, fold=False, trace=trace))
+    rounds = [render_round(round_, question, trace=trace) for round_ in trace.rounds]
+    for skipped in reversed(skipped_steps(trace)):
+        title = Rule(Text("Skipped", "dim"), align="left", style="dim")
+        rounds.insert(skipped.before, Group(title, _text(f"{skipped.purpose}. {skipped.reason}")))
+    return Group(head, *(part for each in rounds for part in ("", each)), "", render_answer(trace))
 
 
 def remarks(score: FieldScore) -> str:

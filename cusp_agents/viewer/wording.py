@@ -3,7 +3,9 @@
 from collections import Counter
 from string import ascii_uppercase
 
-from cusp_agents.records import Answer, Decision, Opinion, Question, Record, Round, Trace
+from cusp_agents.parts.objects import field_name
+from cusp_agents.parts.schemas import shape_of
+from cusp_agents.records import Answer, Change, Decision, Opinion, Question, Record, Round, Trace
 from cusp_agents.signals import SIGNALS, own_values, recommended
 from cusp_agents.store.rows import is_unsettled
 from cusp_agents.support.text import counted
@@ -21,6 +23,11 @@ _ACTIONS = {
     "abstain": "abstained",
     "ask": "left to a person",
     "escalate": "escalated",
+}
+_CHANGES = {
+    "no_caption": "the answer is given without the caption",
+    "no_captioner": "no round has the caption",
+    "direct": "the members get the question itself",
 }
 
 
@@ -43,6 +50,12 @@ def gold(question: Question) -> str | None:
     """The right answer, or None if the question is unlabelled."""
     answer = question.answer
     return option(question, answer) if isinstance(answer, int) else answer
+
+
+def top_fields(trace: Trace) -> list[str]:
+    """The fields that the question's schema declares; none for a plain answer."""
+    schema = trace.plan and trace.plan.output_schema
+    return [field_name("", key) for key in shape_of(schema).declared] if schema else []
 
 
 def answer_text(answer: Answer | None, question: Question) -> str:
@@ -146,9 +159,42 @@ def decision_text(decision: Decision, question: Question) -> str:
     return text
 
 
+def change_text(change: Change, trace: Trace) -> str:
+    """What a counterfactual does otherwise."""
+    for round_ in trace.rounds:
+        if round_.index == change.round:
+            return f"R{round_.index} hands back “{round_.classes[change.class_index or 0]}”"
+    return _CHANGES.get(change.kind, "")
+
+
+def handed_on(round_: Round, trace: Trace) -> list[str] | None:
+    """What later rounds or the orchestrator were told of a round; None if it was no evidence."""
+    if trace.plan is None or trace.plan.answer_by == "orchestrator":
+        return round_.handed_back
+    is_evidence = round_.step is not None and trace.plan.at(round_.step).asks != "question"
+    return round_.handed_back if is_evidence and round_ is not trace.rounds[-1] else None
+
+
+def examined(round_: Round) -> list[str]:
+    """What became of each statement that was cross-examined after a round."""
+    return [
+        f"“{claim}” {'survives' if claim in each.handed_back else 'is dropped'}: doubt {doubt:.2f}"
+        for each in round_.examinations
+        for claim, doubt in each.claim_doubts.items()
+    ]
+
+
+def marked_class(round_: Round, trace: Trace) -> int | None:
+    """The class that counted: the winner, unless something else was handed on in its place."""
+    handed = handed_on(round_, trace)
+    if handed is None or handed == [round_.statement] or round_.multiple_choice:
+        return round_.winner
+    return None
+
+
 def turning_point(trace: Trace) -> Turn | None:
     """The round from which the probe stayed wrong; None unless the answer is wrong."""
-    if trace.correct is not False or trace.error or not trace.rounds:
+    if trace.correct is not False or is_unsettled(trace.answer) or trace.error or not trace.rounds:
         return None
     probes = [(round_.index, round_.probe.correct) for round_ in trace.rounds if round_.probe]
     if not probes:

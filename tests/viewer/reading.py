@@ -31,3 +31,8 @@ def expect_headlines(page, table, row, signal, accuracy="Accuracy"):
     expect(tile(page, f"AUROC of {signal}")).to_have_text(written(table[row, "auroc"], "score"))
     coverage = written(table[row, "coverage"], "share")
     expect(tile(page, "Answered at 10% risk")).to_have_text(coverage)
+
+
+def field(page, label):
+    named = page.locator(".field").filter(has=page.get_by_text(label, exact=True))
+    return named.locator("> div")

@@ -54,7 +54,7 @@ def test_filters_search_and_sorting(page, serve, stored):
     expect(page.locator("td.id").first).to_have_text(min(art, key=mean_u).question.id)
     page.get_by_label("Search").fill("no such words")
     page.reload()
-    expect(page.get_by_text("No question matches.")).to_be_visible()
+    expect(page.get_by_text("Nothing matches.")).to_be_visible()
 
 
 def test_deep_links_and_arrow_keys(page, serve, stored):
@@ -66,7 +66,7 @@ def test_deep_links_and_arrow_keys(page, serve, stored):
     page.keyboard.press("ArrowDown")
     expect(page.locator("h1")).to_contain_text("square 4")
     page.goto(f"{url}#view=subagents&agent=b")
-    expect(page.locator("h2").last).to_contain_text("bdecides the winner")
+    expect(page.locator(".result h2")).to_contain_text("bdecides the winner")
     page.goto(f"{url}#id=absent&filter=constructor&run=length")
     expect(page.locator("main")).to_contain_text("no finished question 'absent'")
 

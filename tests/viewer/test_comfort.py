@@ -7,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from cusp_agents import run
+from tests.evaluation.runs import static_traces
 from tests.teams import scripted_team
 from tests.viewer.reading import ROWS, tile
 
@@ -78,12 +79,59 @@ def test_the_keyboard_alone_reaches_every_control(page, serve, runs):
     page.locator(controls).evaluate_all(
         "all => all.forEach(each => each.onfocus = () => each.dataset.reached = true)"
     )
-    for _ in range(page.locator(f"{controls}, .scroll").count()):
+    for _ in range(page.locator(f"{controls}, .scroll, summary").count()):
         page.keyboard.press("Tab")
-    expect(page.locator(f":is({controls}):not([data-reached])")).to_have_count(0)
+    expect(page.locator(f":is({controls}):not([data-reached]):visible")).to_have_count(0)
     page.locator("[data-key=scatter]").press("ArrowRight")
     page.keyboard.press("Enter")
     expect(page.locator(ROWS)).to_have_count(2)
+
+
+def test_the_threshold_and_the_list_outlast_a_visit_elsewhere(page, serve, runs):
+    page.goto(serve(runs.unreliable.path))
+    page.get_by_role("slider").press("Home")
+    readout = page.locator(".threshold").text_content()
+    page.get_by_role("link", name="Subagents").click()
+    page.locator(".influence").get_by_role("link", name="b", exact=True).click()
+    expect(result := page.get_by_role("region", name="b", exact=True)).to_be_focused()
+    expect(result).to_be_in_viewport()
+    (link := result.locator("td a").first).click()
+    expect(page.locator(".stepper")).to_contain_text("‹ Subagents")
+    page.keyboard.press("Escape")
+    expect(link).to_be_focused()
+    page.get_by_role("link", name="Questions", exact=True).click()
+    expect(page.locator(".threshold")).to_have_text(readout)
+
+
+def test_in_a_narrow_window_the_chosen_round_comes_into_view(page, serve, stored):
+    page.set_viewport_size(NARROW)
+    page.goto(f"{serve(stored.path)}#id=q3&round=2")
+    for index in (2, 1):
+        expect(round_ := page.locator(".round").nth(index)).to_be_focused()
+        expect(round_.locator("h2")).to_be_in_viewport()
+        page.keyboard.press("ArrowLeft")
+
+
+def test_the_next_page_and_a_disc_bring_the_table_into_view(page, serve, store):
+    page.goto(serve(store(static_traces(60), kind="static")))
+    expect(tile(page, "Accuracy")).to_contain_text("%")
+    for control in (page.get_by_role("link", name="Next"), page.locator(".crowd").first):
+        control.click()
+        expect(page.locator(".result")).to_be_focused()
+        expect(page.locator(ROWS).first).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("width", [1024, 390])
+def test_the_question_is_readable_and_names_stay_in_view(page, serve, runs, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(serve(runs.unreliable.path))
+    expect(page.locator(".causes")).to_be_visible()
+    assert page.locator("td.text").first.bounding_box()["width"] > 280
+    page.get_by_role("link", name="Subagents").click()
+    page.locator(".influence .scroll").evaluate(
+        "box => (box.scrollIntoView(), box.scrollBy(999, 0))"
+    )
+    expect(page.locator(".influence a").first).to_be_in_viewport(ratio=0.99)
 
 
 CUT_OFF = """all => all

@@ -3,13 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.viewer.reading import ROWS, count_on
+from tests.viewer.reading import ROWS, count_on, field
 
 pytestmark = pytest.mark.browser
-
-
-def field(page, label):
-    return page.locator(".field").filter(has=page.get_by_text(label, exact=True)).locator("div")
 
 
 def test_carried_branches_are_not_taken_for_the_probe(page, serve, runs):

@@ -1,9 +1,13 @@
+import json
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from cusp_agents import ask
+from cusp_agents import ask, open_run
+from cusp_agents.store import Label, add_labels
+from cusp_agents.viewer.source import ShownRun
+from tests.evaluation.runs import static_traces
 from tests.teams import COLOURS, scripted_team
 
 
@@ -27,6 +31,42 @@ def test_only_the_run_is_served_and_only_to_loopback_names(serve, stored, path, 
     connection.request("GET", path, headers=headers)
     assert connection.getresponse().status == status
     connection.close()
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "stamp", "is_stored"),
+    [
+        ("POST", {"Origin": "own"}, "own", True),
+        ("POST", {"Origin": "own"}, "of another run", False),
+        ("POST", {"Origin": "http://127.0.0.1:1"}, "own", False),
+        ("POST", {"Origin": "null"}, "own", False),
+        ("POST", {"Origin": "own", "Sec-Fetch-Site": "same-site"}, "own", False),
+        ("POST", {}, "own", False),
+        ("GET", {"Origin": "own"}, "own", False),
+    ],
+)
+def test_only_the_own_page_can_write(serve, store, method, headers, stamp, is_stored):
+    path = store(static_traces(2), kind="static")
+    url = serve(path)
+    headers = {
+        name: url.rstrip("/") if value == "own" else value for name, value in headers.items()
+    }
+    query = urlencode({"stamp": ShownRun(path).stamp if stamp == "own" else stamp})
+    edit = {"key": "12345678", "id": "q000", "action": "gold", "answer": 1}
+    connection = HTTPConnection(urlsplit(url).netloc)
+    connection.request(method, f"/api/0/edit?{query}", json.dumps(edit), headers)
+    connection.getresponse()
+    connection.close()
+    assert bool(open_run(path).labels) == is_stored
+
+
+def test_a_new_label_makes_the_viewer_read_only_its_own_question(store):
+    shown = ShownRun(path := store(static_traces(5), kind="static"))
+    first = shown.listing()
+    add_labels(path, [Label(id="q002", answer=1)])
+    later = shown.listing(first.epoch, first.cursor)
+    assert (later.epoch, [row.id for row in later.rows]) == (first.epoch, ["q002"])
+    assert later.rows[0].correct == open_run(path).trace("q002").correct
 
 
 def test_a_trace_shows_itself_in_a_notebook(picture):

@@ -14,3 +14,9 @@ def test_an_answer_that_is_held_back_is_shown_with_its_own_grade(choice, line, c
     shown = " ".join(capsys.readouterr().out.split())
     assert f"Held back {line}" in shown
     assert ("Expected" in shown) == (choice == 1)
+
+
+def test_show_names_skipped_rounds_and_what_was_handed_on(cusp, runs):
+    sure, unsure = (cusp("show", runs.selective.path, id)[1] for id in ("q1", "q0"))
+    assert " ".join(sure.split()).count("It runs only while Doubt is above 0.25.") == 2
+    assert ("Skipped" in unsure, "Handed on" in unsure) == (False, True)

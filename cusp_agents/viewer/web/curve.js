@@ -10,12 +10,13 @@ function steps(labelled, name) {
   const scored = labelled.filter((row) => row.answered && scoreOf(row, name) != null);
   scored.sort((a, b) => scoreOf(a, name) - scoreOf(b, name));
   const found = [];
-  let wrong = 0;
+  let [wrong, unsettled] = [0, 0];
   scored.forEach((row, index) => {
     const [limit, kept] = [scoreOf(row, name), index + 1];
     wrong += !row.correct;
+    unsettled += row.unsettled;
     if (scored[kept] && accepted(scored[kept], { name, limit })) return;
-    found.push({ limit, kept, wrong, x: toX(1 - kept / labelled.length), y: toY(1 - wrong / kept) });
+    found.push({ limit, kept, wrong, unsettled, x: toX(1 - kept / labelled.length), y: toY(1 - wrong / kept) });
   });
   return found;
 }
@@ -34,10 +35,10 @@ export function rejectionChart(rows, cut, moved) {
   const taken = labelled.filter((row) => accepted(row, cut)).length;
   let place = all.findIndex((step) => step.kept >= taken) - (taken === 0); // -1 answers nothing
   const show = (limit) => {
-    const { x, y, kept, wrong } = all[place] ?? { ...all[0], x: toX(1), kept: 0 };
+    const { x, y, kept, wrong, unsettled } = all[place] ?? { ...all[0], x: toX(1), kept: 0 };
     fill(handle, svg("line", { x1: x, x2: x, y1: BOX.top, y2: BOX.bottom }), svg("circle", { cx: x, cy: y, r: 7 }));
-    const errors = kept > 0 && [", ", h("span", "with an ", h("b", `error rate of ${FORMS.share(wrong / kept)}`))];
-    fill(readout, `${cut.label} ≤ ${fixed(limit)} `, h("b", `answers ${FORMS.share(kept / labelled.length)}`), ` (${tally(kept)} of ${tally(labelled.length)})`, errors);
+    const errors = kept > 0 && [", ", h("span", "with an ", h("b", `error rate of ${FORMS.share(wrong / kept)}`)), unsettled > 0 && `, counting ${tally(unsettled)} unsettled`];
+    fill(readout, `${cut.label} ≤ ${fixed(limit)} `, h("b", `answers ${FORMS.share(kept / labelled.length)}`), ` (${tally(kept)} of ${tally(labelled.length)}${labelled.length < rows.length ? " labelled" : ""})`, errors);
     handle.setAttribute("aria-valuenow", limit);
     handle.setAttribute("aria-valuetext", readout.textContent);
   };

@@ -20,7 +20,7 @@ export async function load(run, name, query = {}, sent = null) {
     const text = block(run, name, query.id ?? "");
     return text ? await unpack(text) : { problem: "This file holds no such question." };
   } catch {
-    return { problem: SERVED ? "The viewer's server does not answer." : "This file is damaged." };
+    return SERVED ? { problem: "The viewer's server does not answer.", down: true } : { problem: "This file is damaged." };
   }
 }
 
@@ -38,6 +38,7 @@ export class RunData {
   #place = { epoch: "", cursor: 0 };
   #down = false;
   #selections = null;
+  #stamp = null; // of the run that the page was opened on
 
   constructor(index) {
     this.index = index;
@@ -66,8 +67,14 @@ export class RunData {
       }
       this.#place = { epoch: found.epoch, cursor: found.cursor };
       this.about = found;
+      this.#stamp ??= found.stamp;
     }
     return before !== state();
+  }
+
+  // A request that may write to the run.
+  send(name, body) {
+    return load(this.index, name, { stamp: this.#stamp }, body);
   }
 
   row(id) {

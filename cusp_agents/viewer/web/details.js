@@ -1,7 +1,8 @@
 // All that lies behind one round: raw draws, verdicts, prompts, time and tokens.
 import { load } from "./data.js";
-import { card, grid, h } from "./dom.js";
-import { counted, fixed, problem } from "./words.js";
+import { grid, h } from "./dom.js";
+import { card } from "./terms.js";
+import { counted, fixed, percent, problem } from "./words.js";
 
 function drawRow(sample, label, names) {
   const place = sample.status === "ok" ? (names[sample.class_index] ?? "") : h("span.wrong", `${sample.status.replace("_", " ")}${sample.error ? `: ${sample.error}` : ""}`);
@@ -12,7 +13,7 @@ function drawLists(round, names) {
   return round.opinions.map((opinion) => {
     const rows = opinion.samples.map((sample, index) => drawRow(sample, index + 1, names));
     if (opinion.main) rows.unshift(drawRow(opinion.main, "main", names));
-    const exact = opinion.distribution && h("p.muted", "It gave its probabilities of the options, so nothing was drawn.");
+    const exact = opinion.distribution && h("p.muted", "It gave its probabilities of the options, so nothing was drawn. Each call is below.");
     const time = opinion.seconds != null && h("small", `${fixed(opinion.seconds)} s`);
     return h("div", h("h3", opinion.agent, time), opinion.error && problem(opinion.error), rows.length ? grid(["Draw", "Reply", "Class"], rows) : exact);
   });
@@ -58,8 +59,9 @@ function promptList(round, events, roles) {
     const draws = Object.values(call.draws);
     const total = (name) => draws.reduce((sum, draw) => sum + draw[name], 0);
     const spent = `${call.model} · ${counted(draws.length, "draw")} · ${total("input_tokens")} tokens in, ${total("output_tokens")} out · ${fixed(total("seconds"))} s`;
-    const reply = call.slot.role !== "subagent" && draws.map((draw) => draw.error ?? draw.text).join("\n");
-    const parts = { System: call.system, [call.images.length ? `Prompt, after ${counted(call.images.length, "image")}` : "Prompt"]: call.prompt, "The reply's start": call.reply_start, Reply: reply };
+    const reply = draws.map((draw) => draw.error ?? draw.text).filter(Boolean).join("\n");
+    const chances = draws.filter((draw) => draw.probabilities).map(({ probabilities }) => Object.entries(probabilities).map(([label, share]) => `${label} ${percent(share)}`).join("  "));
+    const parts = { System: call.system, [call.images.length ? `Prompt, after ${counted(call.images.length, "image")}` : "Prompt"]: call.prompt, "The reply's start": call.reply_start, [draws.length > 1 ? "Replies" : "Reply"]: reply, Probabilities: chances.join("\n") };
     const blocks = Object.entries(parts).filter(([, text]) => text).map(([label, text]) => [h("span.label", label), h("pre", { tabindex: 0 }, text)]);
     return h("div.call", h("h3", roles[call.key] ?? `${call.slot.role} ${call.slot.agent}`, h("small", spent)), blocks);
   });
@@ -74,6 +76,6 @@ export async function roundDetails(run, page, index) {
     [failure, ...problems].filter(Boolean).map(problem),
     card(`Draws of R${round.index}`, null, h("div.columns", drawLists(round, page.rounds[index].names))),
     joins(round, events), groupings(round, events),
-    prompts.length > 0 && card("Prompts, time and tokens", null, h("div.columns", prompts)),
+    prompts.length > 0 && card("Each call", null, h("div.columns", prompts)),
   );
 }

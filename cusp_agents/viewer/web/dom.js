@@ -46,10 +46,6 @@ export function svg(name, ...parts) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, parts);
 }
 
-export function card(title, hint, ...children) {
-  return h("section.card", h("h2", title, hint && h("small", hint)), children);
-}
-
 // A box that may scroll, which the keyboard must be able to do too.
 export const scrolling = (...children) => h("div.scroll", { tabindex: 0 }, children);
 

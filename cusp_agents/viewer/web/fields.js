@@ -1,6 +1,8 @@
 // The fields of a structured answer. Each opens to its own classes.
-import { card, grid, h } from "./dom.js";
+import { grid, h } from "./dom.js";
+import { fieldEditor } from "./editors.js";
 import { classGrid } from "./round.js";
+import { card } from "./terms.js";
 import { fixed, grade } from "./words.js";
 
 function answer(score, round, open) {
@@ -18,7 +20,8 @@ function remarks(score, cause) {
   ];
 }
 
-export function fieldsCard(page, id) {
+// `editable` is the run, if it can be written to.
+export function fieldsCard(page, id, editable) {
   const rounds = page.trace.rounds.at(-1)?.fields ?? {};
   const chosen = (name) => id === `${page.trace.question.id}/${name}`;
   const rows = page.fields.map(([name, score]) => [
@@ -27,6 +30,7 @@ export function fieldsCard(page, id) {
     ...[score.doubt, score.uncertainty, score.conflict].map((value) => (value == null ? "–" : fixed(value))),
     score.dissenters.join(", "),
     remarks(score, Object.hasOwn(page.field_causes, name) && page.field_causes[name]),
+    ...(editable ? [fieldEditor(editable, page, name, score)] : []),
   ]);
-  return rows.length > 0 && h("div.fields", card("Fields", "each pooled by itself", grid(["Field", "Answer", "Doubt", "U", "D", "Dissenters", "Remarks"], rows)));
+  return rows.length > 0 && h("div.fields", card("Fields", "each pooled by itself", grid(["Field", "Answer", "Doubt", "U", "D", "Dissenters", "Remarks", ...(editable ? ["Gold"] : [])], rows)));
 }

@@ -2,7 +2,7 @@
 import { fill, h } from "./dom.js";
 import { amend, go, href, route } from "./route.js";
 import { COLLATOR, NO_VALUE, STATES, asNumber, conditions, fieldNames, fieldOf, scope, scopeKeys } from "./selection.js";
-import { tally } from "./words.js";
+import { tally, withCode } from "./words.js";
 
 // As in `cusp eval --by`. The search reaches the rarer values.
 const [MOST_VALUES, MOST_NUMBERS, BANDS] = [60, 20, 5];
@@ -36,9 +36,18 @@ export function removable(key, label) {
   return h("a.button", { href: href({ [key]: null, page: null }), "aria-current": "true", "data-key": key, title: "Remove this filter" }, `${label} ✕`);
 }
 
-export function filterBar(run, changed, ...more) {
+export function searchBox(placeholder, changed) {
   const typed = (event) => (amend({ search: event.target.value, page: null, cell: null }), changed());
-  const search = h("input", { type: "search", placeholder: "Search, or field:value", "aria-label": "Search", oninput: typed });
+  return h("input", { type: "search", placeholder, "aria-label": "Search", oninput: typed });
+}
+
+export function noMatch() {
+  const syntax = 'Every term must hold: a word, `"two words"`, `topic:magnet`, `subject=art`, or a comparison such as `doubt<0.2`.';
+  return h("section.card.empty", { role: "status" }, h("p", h("b", "Nothing matches.")), h("p", withCode(syntax)));
+}
+
+export function filterBar(run, changed, ...more) {
+  const search = searchBox("Search, or field:value", changed);
   const fields = h("select", { "aria-label": "Field", onchange: () => refresh() });
   const values = h("select", { "aria-label": "Value", onchange: () => go({ [`where.${fields.value}`]: values.value, page: null, cell: null }) });
   const chips = h("div.filters");

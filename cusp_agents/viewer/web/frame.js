@@ -1,7 +1,8 @@
 // What stands around every view: the masthead, the theme and the notices.
+import { SERVED } from "./data.js";
 import { fill, h } from "./dom.js";
 import { href } from "./route.js";
-import { scopeKeys } from "./selection.js";
+import { STATES, keptKeys } from "./selection.js";
 import { counted, problem, withCode } from "./words.js";
 
 export const [masthead, notices] = [h("header.masthead"), h("aside.notices", { "aria-label": "Notices" })];
@@ -25,9 +26,20 @@ function switchTheme() {
 
 look.theme = remembered((storage) => storage.getItem(THEME_KEY)) ?? "";
 
+// A queue is offered where it has had work.
+function viewsOf(run, at) {
+  const offered = (view, test) => SERVED && (at.view === view || run.rows.some(test));
+  return [
+    ["subagents", "Subagents"],
+    SERVED && ["label", "Label"],
+    offered("review", STATES.get("withheld")[1]) && ["review", "Review"],
+    offered("settle", (row) => row.unsettled) && ["settle", "Settle"],
+  ].filter(Boolean);
+}
+
 // `runs` are those of `all` that the view shows.
 export function drawFrame(all, runs, at) {
-  const kept = { ...scopeKeys(at), signal: at.signal };
+  const kept = keptKeys(at);
   const tab = (label, to, current) => h("a", { href: href(to, kept), "aria-current": current && "page", "data-key": label }, label);
   const pair = all.length > 1 && [
     tab("Flipped", {}, runs.length > 1),
@@ -35,12 +47,13 @@ export function drawFrame(all, runs, at) {
   ];
   const own = runs.length === 1 && [
     !pair && tab("Questions", {}, !at.view),
-    tab("Subagents", { run: at.run, view: "subagents" }, at.view === "subagents"),
+    viewsOf(runs[0], at).map(([view, label]) => tab(label, { run: at.run, view }, at.view === view)),
   ];
   const name = runs.map((run) => run.about.name).join(" and ");
   const kind = runs.length === 1 && h("span.chip", runs[0].about.graph || runs[0].about.manifest?.kind);
+  const terms = h("button.button", { popovertarget: "terms" }, "Terms");
   const theme = h("button.button", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, "◐");
-  fill(masthead, h("b.brand", "CUSP"), h("span.name", name), kind, h("nav.tabs", { "aria-label": "Views" }, pair, own), theme);
+  fill(masthead, h("b.brand", "CUSP"), h("span.name", name), kind, h("nav.tabs", { "aria-label": "Views" }, pair, own), terms, theme);
   const unread = runs.reduce((sum, run) => sum + run.about.unread, 0);
   const reading = unread > 0 && `${counted(unread, "trace")} still to read. The figures, the causes and the recommended signal come after that.`;
   fill(notices, [...new Set(runs.flatMap((run) => run.notices)), reading].filter(Boolean).map(withCode).map(problem));

@@ -1,14 +1,16 @@
 // The view of a whole run.
 import { causesCard } from "./causes.js";
 import { rejectionChart } from "./curve.js";
-import { card, fill, grid, h } from "./dom.js";
-import { figureLoader, filterBar, offer } from "./filters.js";
-import { FORMS, estimated, footnotes } from "./report.js";
+import { fill, grid, h } from "./dom.js";
+import { figureLoader, filterBar, noMatch, offer } from "./filters.js";
+import { FORMS, estimated, footnotes, reportTable } from "./report.js";
 import { amend, go, href, route } from "./route.js";
 import { scatterChart } from "./scatter.js";
 import { STATES, narrowed, scope, signalAt, threshold } from "./selection.js";
 import { questionTable } from "./table.js";
-import { amount, counted, percent, tally, tile, withCode } from "./words.js";
+import { card } from "./terms.js";
+import { verdictCard } from "./verdict.js";
+import { amount, counted, gradeOf, percent, tally, tile, withCode } from "./words.js";
 
 const switching = (signal) => ({ signal, threshold: null, page: null });
 
@@ -27,7 +29,9 @@ function countTiles(rows) {
   const [failed, degraded] = ["unanswered", "degraded"].map((name) => rows.filter(STATES.get(name)[1]).length);
   const gated = rows.filter((row) => row.action);
   const given = gated.filter((row) => row.action === "answer");
-  const errors = !Number.isNaN(shareRight(given)) && `${FORMS.share(1 - shareRight(given))} of them wrong`;
+  const grades = given.map(gradeOf).filter(Boolean);
+  const share = (grade) => `${FORMS.share(grades.filter((each) => each === grade).length / grades.length)} ${grade}`;
+  const errors = grades.length > 0 && `of ${tally(grades.length)} labelled, ${share("wrong")}${grades.includes("unsettled") ? ` and ${share("unsettled")}` : ""}`;
   return [
     failed + degraded > 0 && tile("Health", amount(`${tally(failed)} failed`, `${tally(degraded)} degraded`)),
     gated.length > 0 && tile("The gate answered", amount(FORMS.share(given.length / gated.length), errors)),
@@ -40,6 +44,7 @@ function figureTiles(run, rows, figures, signal) {
   if (!figures || figures.problem) return tile(accuracy, figures ? amount(FORMS.share(shareRight(rows))) : "…");
   const own = figures.signals.find(({ key }) => key === signal.name);
   return [
+    figures.labelled < figures.questions && tile("Labelled", amount(tally(figures.labelled), "the figures are of these")),
     tile(accuracy, estimated(figures.accuracy, "share")),
     tile(`AUROC of ${signal.label}`, estimated(own?.auroc)),
     tile(`Answered at ${percent(run.about.risk)} risk`, estimated(own?.coverage, "share")),
@@ -62,14 +67,16 @@ export function overview(run) {
   const [top, curve, scatter, signals, causes] = [h("div.summary"), h("div"), h("div"), h("div.signals"), h("div.slot")];
   const chooser = h("select", { "aria-label": "Signal", onchange: () => go(switching(chooser.value)) });
   const [table, bar] = [questionTable(run), filterBar(run, refresh, h("label.chooser", "Go by ", chooser))];
+  const [verdict, byField, nothing] = [verdictCard(run), h("div.slot.by-field"), h("div.slot")];
   let [rows, figures, drawn] = [[], null, ""];
 
   function showFigures() {
     const signal = signalAt(run, route());
     fill(top, h("div.tiles", sizeTile(run, rows), figureTiles(run, rows, figures, signal), countTiles(rows)), probeLine(figures));
     fill(signals, signalFigures(figures, signal.name));
+    fill(byField, figures?.by_field && card(figures.by_field.title, "95% intervals", reportTable(figures.by_field)));
   }
-  const loadFigures = figureLoader(run, false, [top, signals], (found) => ((figures = found), showFigures()));
+  const loadFigures = figureLoader(run, false, [top, signals, byField], (found) => ((figures = found), showFigures()));
 
   // All that the threshold changes but the curve itself, which may be in the reader's hand.
   function showSelection() {
@@ -88,6 +95,9 @@ export function overview(run) {
     const cut = threshold(run, at);
     const remark = run.about.unread ? " (for now)" : " (recommended)";
     rows = scope(run, at);
+    verdict.refresh();
+    found.hidden = run.rows.length > 0 && !rows.length;
+    fill(nothing, found.hidden && noMatch());
     offer(chooser, run.about.signals.map(([name, label], place) => [name, place ? label : label + remark]), cut.name);
     const moved = (limit) => (amend({ signal: cut.name, threshold: limit, page: null }), showSelection());
     // The index has no grade for what a gate held back, and a curve of the rest would flatter.
@@ -97,12 +107,13 @@ export function overview(run) {
     loadFigures(rows, at);
   }
 
-  refresh();
   const panels = h(
     "div.panels",
     card("Accuracy against rejection", "drag the threshold", curve),
     card("U against D", "click a question or a disc", scatter),
     card("Finding wrong answers", "95% intervals", signals),
   );
-  return { node: [h("h1.unseen", "Questions"), bar.node, top, panels, causes, table.node], refresh };
+  const found = h("div.stack", top, byField, panels, causes, table.node);
+  refresh();
+  return { node: [h("h1.unseen", "Questions"), verdict.node, verdict.tuned, bar.node, nothing, found], refresh };
 }

@@ -1,6 +1,7 @@
 // One round as a card: instruction, classes × subagents, the entropy's split, and the probe.
 import { h, scrolling } from "./dom.js";
 import { href } from "./route.js";
+import { card } from "./terms.js";
 import { fixed, grade, patternChip, percent } from "./words.js";
 
 const SHOWN_CLASSES = 6;
@@ -18,7 +19,7 @@ function classRow(round, name, indices, kind) {
   return h("tr", { class: kind }, h("th", { scope: "row" }, name), h("td.pool", percent(sumAt(round.pool, indices))), cells);
 }
 
-export function classGrid(round, names, options, whole, weights = {}) {
+export function classGrid(round, names, options, whole, weights = {}, marked = round.winner) {
   const ranked = [...round.pool.keys()];
   if (!options) ranked.sort((a, b) => (b === round.winner) - (a === round.winner) || round.pool[b] - round.pool[a]);
   const rest = whole || options || ranked.length <= SHOWN_CLASSES ? [] : ranked.splice(SHOWN_CLASSES - 1);
@@ -27,7 +28,7 @@ export function classGrid(round, names, options, whole, weights = {}) {
     const [kind, remark] = !among ? ["absent", " is not counted"] : dissenters.includes(agent) ? ["dissents", " dissents"] : ["", ""];
     return h("th", { scope: "col", title: agent + remark, class: kind }, h("span", agent));
   });
-  const rows = ranked.map((index) => classRow(round, names[index], [index], index === round.winner ? "won" : ""));
+  const rows = ranked.map((index) => classRow(round, names[index], [index], index === marked ? "won" : ""));
   if (rest.length) rows.push(classRow(round, `${rest.length} smaller classes`, rest, "rest"));
   const weight = ({ agent }) => h("td", Object.hasOwn(weights, agent) ? fixed(weights[agent]) : "·");
   if (Object.keys(weights).length) rows.push(h("tr.weights", h("th", { scope: "row" }, "Fitted weight"), h("td"), round.opinions.map(weight)));
@@ -56,6 +57,11 @@ function cropped(src, crop) {
   return h("div.crop", h("img", { src, alt: "The picture, with this round's crop marked" }), h("i", { style }));
 }
 
+// The members' own answers, which a trajectory asked for beside its rounds.
+export function directCard({ trace: { direct }, direct_names: names }) {
+  return direct?.pool.length > 0 && card("The members alone", "asked the question itself; the team did not see this", classGrid(direct, names, direct.multiple_choice, false));
+}
+
 export function skippedCard({ purpose, reason }) {
   return h("section.card.skipped", h("h2", "Skipped"), h("p", purpose), h("p.muted", reason));
 }
@@ -68,20 +74,21 @@ export function roundCard(page, index, view) {
   const current = view.round === index;
   const open = current && view.open;
   const turned = page.turn?.round === round.index;
-  const swings = notes.without.filter(({ winner }) => winner !== round.winner);
+  const swings = notes.marked == null ? [] : notes.without.filter(({ winner }) => winner !== round.winner);
   const branch = ({ class_index: at }, place) => h("span", h("span.muted", `Told “${round.classes[at]}” (${percent(round.pool[at])}):`), ` ${notes.branches[place]}`);
   return h(
     "section.card.round",
-    { class: turned ? "turned" : "", "aria-current": current && "step" },
+    { class: turned ? "turned" : "", "aria-current": current && "step", tabindex: -1, "data-key": `round ${view.run} ${index}` },
     h("header", h("h2", `R${round.index}`), patternChip(round.explanation?.pattern), round.scores && round.health.degraded && h("span.chip.degraded", "degraded"), turned && h("span.chip.turn", page.turn.text)),
     h("div", instructed ? h("p.instruction", round.instruction) : h("p.purpose", notes.purpose), cropped(view.picture, round.crop), notes.setting.map((line) => field(...line))),
-    round.pool.length ? classGrid(round, notes.names, round.multiple_choice, open, notes.weights) : h("div"),
+    round.pool.length && !page.claims.length ? classGrid(round, notes.names, round.multiple_choice, open, notes.weights, notes.marked) : h("div"),
     round.scores ? entropyBar(round.scores, mostBits) : h("div"),
     h(
       "div.outcome",
       h("p.why", round.explanation?.text),
       notes.losses.map((loss) => h("p.problem", loss)),
-      plan.answer_by === "orchestrator" && field("Handed back", round.handed_back.map((text) => h("b", text)), !round.handed_back.length && "nothing"),
+      notes.handed_on && field("Handed on", notes.handed_on.map((text) => h("b", text)), !notes.handed_on.length && "nothing"),
+      notes.examined.length > 0 && field("Examined", notes.examined.map((line) => h("span", line))),
       notes.unasked.length > 0 && field("Not asked", notes.unasked.join(", ")),
       notes.so_far && field("So far", notes.so_far),
       round.probe && field("Probe", h("span", notes.probe, " ", grade(round.probe, true))),

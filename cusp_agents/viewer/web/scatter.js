@@ -23,15 +23,15 @@ function dotOf([cell, rows]) {
   }
   const [across, up] = cell.split("-").map(Number);
   const [x, y] = [toX((across + 0.5) / CELLS.across), toY((up + 0.5) / CELLS.up)];
-  const [wrong, right] = ["wrong", "right"].map((grade) => rows.filter((each) => gradeOf(each) === grade).length);
-  const node = svg(
-    "g.crowd",
-    { transform: `translate(${x} ${y})` },
-    svg(right ? "circle.right" : "circle", { r: RADIUS }),
-    wrong > 0 && svg("circle.wrong", { r: RADIUS, pathLength: rows.length, "stroke-dasharray": `${wrong} ${rows.length}`, transform: "rotate(-90)" }),
-    svg(rows.length < 1000 ? "text" : "text.long", { y: 3, "text-anchor": "middle" }, COMPACT.format(rows.length)),
-  );
-  return { x, y, to: { cell, page: null }, words: [counted(rows.length, "question"), wrong + right > 0 && `, ${tally(wrong)} wrong`], node };
+  const shares = [...MARKS.keys()].map((kind) => [kind, rows.filter((each) => (gradeOf(each) ?? "unlabelled") === kind).length]).filter(([, count]) => count);
+  let start = 0;
+  const arcs = shares.map(([kind, count]) => {
+    start += count;
+    return svg(`circle.${kind}`, { r: RADIUS, pathLength: rows.length, "stroke-dasharray": `${count} ${rows.length}`, "stroke-dashoffset": count - start, transform: "rotate(-90)" });
+  });
+  const number = svg(rows.length < 1000 ? "text" : "text.long", { y: 3, "text-anchor": "middle" }, COMPACT.format(rows.length));
+  const node = svg("g.crowd", { transform: `translate(${x} ${y})` }, svg("circle.ground", { r: RADIUS }), arcs, number);
+  return { x, y, to: { cell, page: null }, words: [counted(rows.length, "question"), `: ${shares.map(([kind, count]) => `${tally(count)} ${kind}`).join(", ")}`], node };
 }
 
 export function scatterChart(rows) {
@@ -41,7 +41,8 @@ export function scatterChart(rows) {
   const ring = svg("circle.ring", { r: 0 });
   const graded = rows.some((row) => row.correct != null);
   const unsettled = () => rows.some((row) => row.unsettled) && h("span.unsettled", " △ unsettled");
-  const legend = () => [graded && [h("span.right", "○ right"), " ", h("span.wrong", "✕ wrong"), unsettled(), " · "], "a disc counts its questions"];
+  const unlabelled = () => rows.some((row) => row.correct == null) && h("span.unlabelled", " □ unlabelled");
+  const legend = () => [graded && [h("span.right", "○ right"), " ", h("span.wrong", "✕ wrong"), unsettled(), unlabelled(), " · "], "a disc counts its questions"];
   const readout = h("p.readout.brief", { "aria-live": "polite" }, legend());
   let pointed = null;
   const point = (dot) => {

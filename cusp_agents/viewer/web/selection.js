@@ -88,8 +88,18 @@ export function conditions(at) {
 
 export const scopeKeys = (at) => Object.fromEntries(["search", "only", ...conditions(at).map(([key]) => key)].map((key) => [key, at[key]]));
 
+// What stays as it is from one tab to the next.
+export const keptKeys = (at) => ({ ...scopeKeys(at), signal: at.signal, threshold: at.threshold });
+
+// "doubt < 0.2" is one term.
+function withoutSpaces(search, run) {
+  if (!/\s/.test(search)) return search;
+  const names = [...fieldNames(run.rows), ...run.about.signals.flat()].map((name) => name.toLowerCase());
+  return search.replace(/([^\s"<>=:]+)\s*(<=|>=|[:=<>])\s*/g, (whole, name, sign) => (names.includes(name) ? name + sign : whole));
+}
+
 export function scope(run, at) {
-  const terms = (at.search ?? "").toLowerCase().match(/(?:"[^"]*"?|\S)+/g) ?? [];
+  const terms = withoutSpaces((at.search ?? "").toLowerCase(), run).match(/(?:"[^"]*"?|\S)+/g) ?? [];
   const tests = [...conditions(at).map(([, , test]) => test), ...terms.map((term) => matching(term.replaceAll('"', ""), run))];
   if (STATES.has(at.only)) tests.push(STATES.get(at.only)[1]);
   return run.rows.filter((row) => tests.every((test) => test(row)));
@@ -108,17 +118,21 @@ export function narrowed(rows, cut, at) {
 export const COLLATOR = new Intl.Collator("en", { numeric: true });
 const SORTABLE = ["id", "text", "answer", "correct", "signal", "uncertainty", "conflict", "cause", "subject"];
 
-export function order(at) {
+export function order(at, sortable = SORTABLE) {
   const given = at.sort ?? (at.filter === "confident" ? "signal" : "");
   const key = given.replace(/^-/, "");
-  return { key: SORTABLE.includes(key) ? key : "position", sign: given.startsWith("-") ? -1 : 1 };
+  return { key: sortable.includes(key) ? key : "position", sign: given.startsWith("-") ? -1 : 1 };
 }
 
 export function selected(run, at) {
   const cut = threshold(run, at);
   const { key, sign } = order(at);
-  const value = (row) => (key === "signal" ? scoreOf(row, cut.name) : row[key]);
-  return narrowed(scope(run, at), cut, at).sort((first, second) => {
+  return sortedBy(narrowed(scope(run, at), cut, at), (row) => (key === "signal" ? scoreOf(row, cut.name) : row[key]), sign);
+}
+
+// What has no value comes last, either way.
+export function sortedBy(rows, value, sign) {
+  return rows.toSorted((first, second) => {
     const [a, b] = [value(first), value(second)];
     if (a == null || b == null) return (a == null) - (b == null);
     return sign * (typeof a === "string" ? COLLATOR.compare(a, b) : a - b);

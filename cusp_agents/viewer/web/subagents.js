@@ -1,22 +1,24 @@
 // The view of the team: each subagent alone, what leaving it out does, its weight, and the protocol.
-import { card, fill, grid, h } from "./dom.js";
-import { figureLoader, filterBar } from "./filters.js";
+import { fill, grid, h } from "./dom.js";
+import { figureLoader, filterBar, noMatch } from "./filters.js";
 import { estimated, footnotes, reportTable } from "./report.js";
 import { href, route } from "./route.js";
-import { scope, scopeKeys } from "./selection.js";
+import { keptKeys, scope } from "./selection.js";
+import { card } from "./terms.js";
 import { counted, fixed } from "./words.js";
 
 function swings(agent, at) {
-  const base = { run: at.run, ...scopeKeys(at) };
-  const rows = agent.swings.map((s) => [h("a", { href: href({ id: s.id, round: s.round }, base) }, `${s.id} · R${s.round}`), s.with_it, s.without_it]);
+  const base = { run: at.run, ...keptKeys(at) };
+  const rows = agent.swings.map((s) => [h("a", { href: href({ id: s.id, round: s.round }), "data-key": `open ${s.id}` }, `${s.id} · R${s.round}`), s.with_it, s.without_it]);
   const dissents = h("a.button", { href: href({ dissenter: agent.name }, base) }, "Questions where it dissents");
   const shown = agent.swings.length < agent.swing_count ? `; the first ${agent.swings.length} are shown` : "";
-  return card(
+  const node = card(
     agent.name,
     `decides the winner in ${counted(agent.swing_count, "round")}${shown}`,
     h("p", dissents),
     rows.length > 0 && h("div.prose", grid(["Question", "Winner with it", "Winner without it"], rows)),
   );
+  return h("section.result", { tabindex: -1, "data-key": "result", "aria-label": agent.name }, node);
 }
 
 function influence(agents, chosen) {
@@ -54,14 +56,16 @@ function protocolCard({ protocol, graph }) {
 export function subagentView(run) {
   const [bar, body] = [filterBar(run, refresh), h("div.stack")];
   let figures = null;
+  const chosenAt = (at) => figures?.agents?.find((agent) => agent.name === at.agent) ?? figures?.agents?.[0];
 
   function show() {
     const at = route();
     const setup = h("div.panels", fitCard(run.about), protocolCard(run.about));
-    const chosen = figures?.agents?.find((agent) => agent.name === at.agent) ?? figures?.agents?.[0];
+    const chosen = chosenAt(at);
+    if (run.rows.length && !scope(run, at).length) return fill(body, noMatch());
     const waiting = figures?.problem ? footnotes([figures.problem]) : h("p.empty", figures ? "No subagent has answered here." : "Computing…");
     if (!chosen) return fill(body, waiting, setup);
-    const alone = figures.models && card(figures.models.title, `on ${counted(figures.questions, "question")}, with 95% intervals`, h("div.alone", reportTable(figures.models, "Subagent")));
+    const alone = figures.models && card(figures.models.title, `on ${counted(figures.labelled, "labelled question")}, with 95% intervals`, h("div.alone", reportTable(figures.models, "Subagent")));
     fill(body, alone, influence(figures.agents, chosen), setup, swings(chosen, at));
   }
   const loadFigures = figureLoader(run, true, [body], (found) => ((figures = found), show()));
@@ -72,6 +76,9 @@ export function subagentView(run) {
     loadFigures(scope(run, route()), route());
   }
 
+  // The questions that the arrow keys step through, from one that was opened here.
+  const listed = (at) => [...new Set(chosenAt(at)?.swings.map(({ id }) => id))].map((id) => ({ id }));
+
   refresh();
-  return { node: [h("h1.unseen", "Subagents"), bar.node, body], refresh };
+  return { node: [h("h1.unseen", "Subagents"), bar.node, body], refresh, listed };
 }

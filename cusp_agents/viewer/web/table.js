@@ -25,7 +25,7 @@ export const openingLink = ({ id, text }) => h("a", { href: href({ id }), "data-
 
 function answerCell(row) {
   const degraded = row.degraded && h("span.chip.degraded", "degraded");
-  const gated = row.action && row.action !== "answer" && h("span.chip", row.action);
+  const gated = row.action && row.action !== "answer" && h("span.chip", { title: row.action }, "held back");
   return [gated, degraded, row.error ? h("span.wrong", row.error) : (row.answer ?? "–")];
 }
 
@@ -46,9 +46,8 @@ function columnsOf(run, signal) {
   ].filter(Boolean);
 }
 
-function heading([key, label], at) {
+export function heading([key, label], now) {
   if (key === "rounds") return h("th.rounds", { scope: "col" }, label);
-  const now = order(at);
   const sign = now.key === key ? now.sign : 0;
   const link = h("a", { href: href({ sort: sign > 0 ? `-${key}` : key, page: null }), "data-key": `sort ${key}` }, label, ["", " ↑"][sign] ?? " ↓");
   return h(`th.${key}`, { scope: "col", "aria-sort": sign !== 0 && (sign > 0 ? "ascending" : "descending") }, link);
@@ -84,7 +83,7 @@ export function questionTable(run) {
     });
     fill(filters, chips, at.cause && removable("cause", new Map(run.about.causes).get(at.cause) ?? at.cause), at.cell && removable("cell", "A disc of the plot"));
     const [columns, [rows, pager]] = [columnsOf(run, cut), paged(selected(run, at), at)];
-    const head = h("thead", h("tr", columns.map((column) => heading(column, at))));
+    const head = h("thead", h("tr", columns.map((column) => heading(column, order(at)))));
     const lines = rows.map((row) => openingRow(row.id, columns.map(([key, , cell]) => h(`td.${key}`, cell(row)))));
     fill(body, rows.length ? h("table.questions", head, h("tbody", lines)) : h("p.empty", run.rows.length ? "No question matches." : "No question is finished yet."));
     fill(foot, pager);
@@ -92,5 +91,5 @@ export function questionTable(run) {
 
   const signs = Object.entries(PATTERNS).map(([name, [sign, word]]) => h("span", h(`span.mark.${name}`, sign), word));
   const key = h("p.key", signs, h("span", h("span.mark", "–"), "skipped"), h("span", h("span.mark.missed", "●"), "its probe was wrong"));
-  return { node: h("section.card", h("div.toolbar", filters), body, foot, key), refresh };
+  return { node: h("section.card.result", { tabindex: -1, "aria-label": "Table of questions" }, h("div.toolbar", filters), body, foot, key), refresh };
 }

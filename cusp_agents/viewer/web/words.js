@@ -1,5 +1,6 @@
 // Figures and small labels, written the same way in every view.
 import { h } from "./dom.js";
+import { explanation } from "./terms.js";
 
 export const PATTERNS = {
   agree: ["●", "agree"],
@@ -49,5 +50,5 @@ export function meter(value) {
 }
 
 export const problem = (text) => h("p.problem", { role: "status" }, text);
-export const tile = (label, ...value) => h("div.tile", h("span", label), h("div", value));
+export const tile = (label, ...value) => h("div.tile", h("span", label, explanation(label)), h("div", value));
 export const amount = (value, remark) => h("span.estimate", h("b", value), " ", h("small", remark));

@@ -1,0 +1,34 @@
+// What a run comes to, in the words of `cusp eval`, and what to do next.
+import { SERVED, load } from "./data.js";
+import { fill, h } from "./dom.js";
+import { reportTable } from "./report.js";
+import { href, route } from "./route.js";
+import { tunedCard } from "./tuned.js";
+
+// The page can do the labelling that a command would.
+function inPage(command) {
+  const [view, words] = command.endsWith("--unsettled") ? ["settle", "Settle them here"] : ["label", "Label them here"];
+  return command.startsWith("cusp label") && h("a.button.primary", { href: href({ view }, { run: route().run }) }, words);
+}
+
+// It is of the whole run, whatever the filters.
+export function verdictCard(run) {
+  const [sentence, next, figures, tuned] = [h("p.verdict", "Computing…"), h("p.next"), h("div.versus"), h("div.slot")];
+  const details = h("details", { hidden: true }, h("summary", "The team against its best member"), figures);
+  let [shown, busy] = [null, false];
+
+  async function refresh() {
+    if (busy || run.about.unread || shown === run.version) return;
+    [shown, busy] = [run.version, true];
+    const found = await load(run.index, "standing");
+    busy = false;
+    fill(sentence, found.verdict ?? found.problem);
+    fill(next, SERVED && found.next_command && [h("span.muted", "Next"), h("code", found.next_command), inPage(found.next_command)]);
+    fill(figures, found.versus && reportTable(found.versus, "Figure"));
+    fill(tuned, found.tuned && tunedCard(found.tuned));
+    details.hidden = !found.versus;
+    await refresh();
+  }
+
+  return { node: h("section.card.standing", { "aria-label": "Verdict" }, sentence, next, details), tuned, refresh };
+}
