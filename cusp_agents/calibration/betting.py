@@ -24,7 +24,7 @@ _BOLDEST = 0.78  # the largest share of the wealth that one error may cost
 _HORIZON = 0.7  # a stake is tuned for this share of the labels
 _TIE = 1e-9  # scores this close differ by rounding alone
 _RUNGS = range(20, 101, 5)  # the coverages of a ladder's thresholds, in percent
-_STARTS = {20: 0.05, 40: 0.9, 70: 0.05}  # the share of δ that enters a ladder at these rungs
+_STARTS = {20: 0.02, 40: 0.96, 70: 0.02}  # the share of δ that enters a ladder at these rungs
 _MOST_QUESTIONS = 10**7
 
 

@@ -14,6 +14,8 @@ from cusp_agents.metrics.bootstrap import numbered
 from cusp_agents.metrics.ranking import Floats, ratio
 from cusp_agents.store.table import RunTable
 
+SHARES = {"scores": 0.25, "member": 0.4, "guarantee": 0.35}  # of α; the members split theirs
+
 _POWERS = np.array([[0.4], [0.75]])  # bets that grow as a p-value shrinks
 _CUTS = np.array([[0.2], [0.5]])  # bets on a p-value below these
 _KEPT = 0.15  # the share of the wealth that such a bet does not stake

@@ -24,7 +24,6 @@ from cusp_agents.support.seeds import derive_seed
 
 Watched = Literal["scores", "member", "guarantee"]
 
-_SHARES: dict[Watched, float] = {"scores": 0.25, "member": 0.4, "guarantee": 0.35}  # of α
 _MAIN_FALL = 0.5  # a member is named if its agreement fell by this share of the largest fall
 
 
@@ -245,13 +244,13 @@ def _follow(
 ) -> _Series:
     """Follow scores in both directions, or a member's agreement downwards."""
     rows = rows[~np.isnan(values[rows])]
-    ids = [table.ids[row] for row in rows]
+    ids = [table.rows[row].item for row in rows]
     ties = (np.array([derive_seed("tie", name, id) for id in ids]) + 0.5) / 2**31
     ranks = changes.conformal_p_values(usual, values[rows], ties)
     if kind == "scores":
-        evidence, share = changes.against_uniform(ranks, 1 - ranks), _SHARES[kind]
+        evidence, share = changes.against_uniform(ranks, 1 - ranks), changes.SHARES[kind]
     else:
-        evidence, share = changes.against_uniform(ranks), _SHARES[kind] / len(table.members)
+        evidence, share = changes.against_uniform(ranks), changes.SHARES[kind] / len(table.members)
     return _Series(kind, name, ids, values[rows], usual, evidence, share)
 
 
@@ -264,7 +263,7 @@ def _audit(
     rows = _in_order(table, among & randomly_labelled(table), times)
     rows = rows[~np.isnan(losses[rows])]
     evidence = changes.against_risk(losses[rows], risk)
-    ids, share = [table.ids[row] for row in rows], _SHARES["guarantee"] / promises
+    ids, share = [table.rows[row].item for row in rows], changes.SHARES["guarantee"] / promises
     return _Series("guarantee", name, ids, losses[rows], [risk], evidence, share)
 
 
