@@ -59,7 +59,8 @@ VERDICT = Column(name="verdict", label="Verdict", form="text")
 
 def measure_columns(risk: float) -> list[Column]:
     """List the columns of `GradedAnswers.measures`."""
-    coverage = Column(name="coverage", label=f"Answered at {100 * risk:g}% risk", form="share")
+    label = f"Answered at {100 * risk:g}% risk, in hindsight"
+    coverage = Column(name="coverage", label=label, form="share")
     return [ACCURACY, *AREAS, coverage]
 
 

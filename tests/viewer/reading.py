@@ -30,7 +30,7 @@ def expect_headlines(page, table, row, signal, accuracy="Accuracy"):
     expect(tile(page, accuracy)).to_have_text(written(table[row, "accuracy"], "share"))
     expect(tile(page, f"AUROC of {signal}")).to_have_text(written(table[row, "auroc"], "score"))
     coverage = written(table[row, "coverage"], "share")
-    expect(tile(page, "Answered at 10% risk")).to_have_text(coverage)
+    expect(tile(page, "Answered at 10% risk, in hindsight")).to_have_text(coverage)
 
 
 def field(page, label):

@@ -47,7 +47,10 @@ function figureTiles(run, rows, figures, signal) {
     figures.labelled < figures.questions && tile("Labelled", amount(tally(figures.labelled), "the figures are of these")),
     tile(accuracy, estimated(figures.accuracy, "share")),
     tile(`AUROC of ${signal.label}`, estimated(own?.auroc)),
-    tile(`Answered at ${percent(run.about.risk)} risk`, estimated(own?.coverage, "share")),
+    tile(
+      `Answered at ${percent(run.about.risk)} risk, in hindsight`,
+      estimated(own?.coverage, "share"),
+    ),
   ];
 }
 
