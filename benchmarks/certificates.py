@@ -30,10 +30,13 @@ STREAM, REFERENCE = 1400, 200  # as in a run of 1,600 questions
 
 
 class Population(NamedTuple):
+    """The score and the loss of each question."""
+
     scores: Floats
     losses: Floats
 
     def draw(self, random: Generator, size: int) -> "Population":
+        """Draw questions with replacement."""
         rows = random.integers(len(self.scores), size=size)
         return Population(self.scores[rows], self.losses[rows])
 

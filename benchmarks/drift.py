@@ -1,4 +1,4 @@
-"""How soon `drift` names a changed member, and how often it cries wolf.
+"""How soon `drift` names a changed member, and how often it raises a false alarm.
 
     python -m benchmarks.drift ../shared/data/documents
 

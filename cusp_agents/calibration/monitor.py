@@ -24,6 +24,7 @@ from cusp_agents.support.seeds import derive_seed
 
 Watched = Literal["scores", "member", "guarantee"]
 
+_AFTERMATH = 30  # questions after an alarm that count in the size of the change
 _MAIN_FALL = 0.5  # a member is named if its agreement fell by this share of the largest fall
 
 
@@ -35,7 +36,7 @@ class Alarm(Record):
         began: The id of the question at which the change likeliest began.
         found: The id of the question that raised the alarm.
         before: The mean score or agreement until it began, or the risk that was promised.
-        after: The same from `began` to `found`, or the share of errors. None without a score.
+        after: The same from `began` until soon after `found`, or the share of errors.
     """
 
     kind: Watched
@@ -93,14 +94,14 @@ class _Series(NamedTuple):
         if (span := self.evidence.alarm(alpha * self.share)) is None:
             return None
         began, found = span
-        earlier = [] if self.kind == "guarantee" else self.values[:began]
+        earlier = self.values[: 0 if self.kind == "guarantee" else began]
         return Alarm(
             kind=self.kind,
             name=self.name,
             began=self.ids[began],
             found=self.ids[found],
             before=_mean([*self.reference, *earlier]),
-            after=_mean(self.values[began : found + 1]),
+            after=_mean(self.values[began : found + _AFTERMATH]),
         )
 
 

@@ -180,7 +180,8 @@ def figure_headlines(
         yield f"Accuracy: {_headline('accuracy', 'share', summary, versus)}"
         auroc = _headline("auroc", "score", summary, versus)
         yield f"AUROC of {signal}, the recommended signal: {auroc}"
-        yield f"Answered at {100 * risk:g}% risk: {_headline('coverage', 'share', summary, versus)}"
+        coverage = _headline("coverage", "share", summary, versus)
+        yield f"Answered at {100 * risk:g}% risk, in hindsight: {coverage}"
     if best:
         yield f"The best single member: {_picks_in_words(best)}."
 

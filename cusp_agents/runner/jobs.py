@@ -213,6 +213,8 @@ class DatasetPass:
         return models
 
     def _begin(self, models: list[ModelInfo]) -> None:
+        if (gate := self._job.team.gate) and (reason := gate.why_void()):
+            self._note(f"the gate accepts nothing, since {reason}")
         for change in self._job.team.gate_changes(models):
             self._recorder.note_change(f"The run went on, though {change}")
         self._recorder.set_models(models)

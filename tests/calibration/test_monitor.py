@@ -78,3 +78,11 @@ def test_random_labels_refute_a_guarantee_and_stop_the_gate(gate, tmp_path, sour
 def test_labels_within_the_risk_raise_no_alarm(gate, tmp_path):
     found = drift(gate, written(tmp_path / "run", LATER, labelled=True))
     assert (found.drifted, found.errors.total) == (False, found.accepted_now.count)
+
+
+def test_a_growing_run_only_adds_to_the_evidence(gate, tmp_path):
+    given = LATER[:120].copy()
+    given[60:, 1] = 3
+    found = [drift(gate, written(tmp_path / str(size), given[:size])) for size in (60, 100, 120)]
+    assert found[0].p_value > 0.05 > found[1].p_value >= found[2].p_value
+    assert found[1].alarms[-1].found == found[2].alarms[-1].found
