@@ -4,7 +4,7 @@ A loss is 1 for a wrong answer and 0 for a right one, or a share between them fo
 that fail together. A bettor starts with a wealth of 1, and each accepted answer multiplies it by
 1 + stake × (risk − loss). If the true risk is higher than `risk` the bet is unfavourable, and by
 Ville's inequality the wealth ever reaches 1 / δ with a probability of at most δ. Reaching it is
-therefore a certificate. `docs/gate.md` has the proofs and their sources.
+therefore a certificate. See Waudby-Smith and Ramdas, arXiv 2010.09686.
 
 Each row of an array must be an independent question, drawn like those that the guarantee is for.
 """
@@ -49,6 +49,12 @@ def certify_threshold(scores: Floats, losses: Floats, risk: float, delta: float)
 
     All thresholds are tested at once, on every label, and the chance that any false one passes
     is at most `delta`. The labels must be a random sample whose size was fixed beforehand.
+
+    Proof. Let g be a question's factor, s its score, and W(t) the product of g where s ≤ t. Give
+    each question with s > t the factor c(t) = (1 − E[g; s ≤ t]) / P(s > t). The product of all
+    factors is then a martingale in t that starts at 1. At a false threshold E[g; s ≤ t] is at most
+    P(s ≤ t), so c(t) ≥ 1 and the martingale is at least W(t). As E[g; s ≤ t] only grows, c is not
+    negative below such a threshold either. Ville's inequality thus covers them all together.
 
     Args:
         scores: Lower is surer. NaN or infinity is never accepted.
@@ -109,6 +115,10 @@ class Ladder:
     had if that one passed. A missing label counts as an error. So the labels may be picked in any
     way and looked at any number of times: the chance that a false rung ever passes is at most
     `delta`. The rungs, the shares and the stream's order must be fixed without these labels.
+
+    Proof. A missing label only lowers a rung's wealth, so a false rung passes with a probability
+    of at most the δ that it is tested with. Until one does, that is at most the shares since the
+    false rung before it, and those sums add up to `delta` at most.
 
     Attributes:
         accepted: [question, rung], in the stream's random order.

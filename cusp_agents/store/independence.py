@@ -150,7 +150,7 @@ def _dependent(keys: list[QuestionKeys]) -> Iterator[list[QuestionKeys]]:
 def independent_groups(run: Run, traces: Iterable[Trace] | None = None) -> dict[str, str]:
     """Map each question's id to the label of its independent group: the least id in that group.
 
-    Questions are joined by a row's `group` and by identical content. `docs/gate.md` has the rules.
+    Questions are joined by a row's `group` and by identical content. `_dependent` has the rules.
 
     Args:
         traces: The run's traces, from a caller that reads them anyway.
