@@ -147,7 +147,7 @@ def coco(data: Path, folder: Path) -> None:
     run = scored(rows, folder, "--claims")
     label(run, [each for row in rows for each in object_labels(row)])
     sample = parts_of(run.path)
-    trials(sample.only(~np.isnan(sample.wrong)), len(sample) // 2, 0.1)
+    trials(sample, len(sample) // 2, 0.1)
 
 
 def simulated(

@@ -173,7 +173,7 @@ class Documents:
 
         complete = (sample.count(accepted) > 0) & (sample.count(~accepted) == 0)
         return PartErrors(
-            noun="claim" if any(r.answer and r.answer.claim for r in self.table.rows) else "field",
+            noun="claim" if self.table.has_claims else "field",
             kinds=kinds,
             accepted=_share_among(sample, wrong, labelled & accepted),
             documents=among(np.ones(len(sample), np.bool_)),

@@ -295,10 +295,13 @@ _UNKNOWN = Cause("unknown", None, "Cannot tell: nothing in the record speaks for
 def cause_of(trace: Trace) -> Cause | None:
     """Say why the team's own answer is wrong, whatever a gate then did with it.
 
-    It is None for a right or an unlabelled answer. No model is called.
+    It is None for a right or an unlabelled answer, and for a reply's claims, which the team only
+    checked. No model is called.
     """
     answer = trace.team_answer
-    if trace.question.answer is None or (answer and answer.correct):
+    if trace.question.answer is None or (
+        answer and (answer.correct or answer.claim or answer.claims)
+    ):
         return None
     for name, field in field_traces(trace).items():
         if cause := cause_of(field):

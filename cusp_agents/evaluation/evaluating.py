@@ -33,6 +33,8 @@ def why_no_baseline(table: RunTable) -> str | None:
     static = table.run.manifest.kind == "static"
     has_orchestrator = table.plan is not None and table.plan.answer_by == "orchestrator"
     remedy = " (run with --set ask_directly=true)" if has_orchestrator else ""
+    if table.has_claims:
+        return "the members only checked the claims"
     if not table.labelled.any():
         return "no question has a gold answer"
     if table.direct.empty:
@@ -49,13 +51,14 @@ def why_no_baseline(table: RunTable) -> str | None:
 def _fields_headline(table: RunTable) -> str:
     """Say what is counted in a run of structured answers, and how the whole objects fared."""
     objects = list({row.item: row.whole_right for row in table.rows}.values())
+    part, wholes = ("claim", "replies") if table.has_claims else ("field", "objects")
     line = (
-        f"Each of the {len(table):,} fields of {len(objects):,} objects counts as a question "
-        "here, and intervals resample the objects."
+        f"Each of the {len(table):,} {part}s of {len(objects):,} {wholes} counts as a question "
+        f"here, and intervals resample the {wholes}."
     )
     if labelled := len(objects) - objects.count(None):
         line += (
-            f" {objects.count(True):,} of {labelled:,} labelled objects are right in every field."
+            f" {objects.count(True):,} of {labelled:,} labelled {wholes} are right in every {part}."
         )
     return line
 
@@ -117,7 +120,7 @@ def evaluate(
     own = summary.summary_table(table, drawn, risk)
     versus = summary.best_member_table(table, best, drawn, risk) if best else None
     warnings = [*summary.unsettled_warning(table), *summary.health_warnings(table)]
-    if no_baseline:
+    if no_baseline and not table.has_claims:
         warnings.insert(0, f"There is no baseline of a best single member: {no_baseline}.")
     preface = [*summary.seen_warning(seen)]
     figures = summary.figure_headlines(table, own, best, versus, risk)
@@ -128,7 +131,7 @@ def evaluate(
 
     fields = [by] if isinstance(by, str) else list(by)
     if table.has_fields:
-        fields.insert(0, "field")
+        fields = fields if table.has_claims else ["field", *fields]
         preface.insert(0, _fields_headline(table))
     values = {field: values_of([table], field) for field in fields}
     if seen.any() and not seen.all():
@@ -136,14 +139,14 @@ def evaluate(
     tables += [breakdown_table(table, *each, best, drawn, risk) for each in values.items()]
 
     systems = []
-    if not static:
+    if not static and not table.has_claims:
         if labelled and not table.direct.empty:
             tables.append(summary.members_table(table.direct, drawn))
         if labelled:
             tables += trajectories.detection_tables(table, drawn)
         tables += [trajectories.rounds_table(table, drawn), trajectories.classes_table(table)]
         plots.append(trajectories.round_plot(table, drawn))
-    elif table.members:
+    elif table.members and not table.has_claims:
         analysis = StaticAnalysis(table, drawn, progress)
         tables += analysis.tables()
         plots += analysis.plots()

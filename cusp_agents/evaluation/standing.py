@@ -34,6 +34,8 @@ def _against_best_member(table: RunTable, versus: Table | None) -> str:
     labelled = int(table.labelled.sum())
     if not labelled:
         return "No answer is labelled, so it is not known how good the team is."
+    if table.has_claims:
+        return f"Of {labelled:,} labelled claims, {np.nanmean(table.right):.0%} are true."
     own = f"The team is right on {np.nanmean(table.right):.0%} of {labelled:,} labelled answers"
     if versus is None:
         return f"{own}."
@@ -80,4 +82,4 @@ def next_command(table: RunTable, risk: float) -> str:
         return f"cusp label {run} --unsettled"
     if labelled < min(_ENOUGH_LABELS, len(table)):
         return f"cusp label {run} --next {_ENOUGH_LABELS - labelled} --risk {risk:g}"
-    return f"cusp tune {run} --risk {risk:g}"
+    return f"cusp {'calibrate' if table.has_claims else 'tune'} {run} --risk {risk:g}"

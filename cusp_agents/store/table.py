@@ -118,6 +118,11 @@ class RunTable:
         return any(row.id != row.item for row in self.rows)
 
     @property
+    def has_claims(self) -> bool:
+        """Whether some rows are the claims of replies. Such a row is right if its claim is true."""
+        return any(row.answer and row.answer.claim for row in self.rows)
+
+    @property
     def damage(self) -> list[str]:
         """What could not be read of the run's files. A damaged question has no row."""
         return self.run.problems

@@ -162,7 +162,9 @@ def render_answer(trace: Trace) -> RenderableType:
     fields = [(label, _graded(answer, question, correct))]
     if claims and trace.team_answer:
         fields = [(label, mark_claims(trace.team_answer.text, claims))]
-    if correct is False:
+        if trace.decision and trace.decision.action != "answer":
+            fields.append(("Given", _text(trace.answer.text if trace.answer else "nothing")))
+    elif correct is False:
         fields.append(("Expected", _text(wording.gold(question) or "")))
     if cause := cause_of(trace):
         fields.append(("Cause", _text(cause.sentence)))
@@ -219,7 +221,9 @@ def render_trace(trace: Trace, round: int | None = None) -> RenderableType:
 def remarks(score: FieldScore) -> str:
     """Say what should be known of a field beside its scores."""
     found = []
-    if score.correct is False:
+    if score.correct is False and isinstance(score, ClaimScore):
+        found.append("it is false")
+    elif score.correct is False:
         found.append(f"{'unsettled' if score.unsettled else 'wrong'}: expected {score.expected}")
     if score.withheld:
         found.append("held back")
