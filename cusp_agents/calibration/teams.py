@@ -59,7 +59,12 @@ class Choice:
 
 
 class TeamSearch:
-    """Finds the best team within a price, and remembers each pool that it has fitted."""
+    """Finds the best team within a price, and remembers each pool that it has fitted.
+
+    Attributes:
+        prices: Each member's mean price.
+        alone: Each member by itself.
+    """
 
     def __init__(self, data: Examples, size: int | None = None) -> None:
         self._data, self._size = data, size or MOST_MEMBERS
@@ -67,10 +72,14 @@ class TeamSearch:
         self._groups = numbered(data.groups[data.first_rows].tolist())  # of each document
         self._counts = 1 / np.bincount(self._groups)[self._groups][data.support.items]
         self.prices: Floats = data.item_prices.mean(0)
-        merits = np.array([self._pool((m,)).merits.sum() for m in range(len(self.prices))])
+        self.alone = [
+            Choice((member,), 0.0, self._pool((member,)).merits, price)
+            for member, price in enumerate(self.prices.tolist())
+        ]
+        merits = np.array([each.merit for each in self.alone])
         rivals = ((self.prices[:, None] >= self.prices) & (merits[:, None] < merits)).sum(1)
         ranked = np.argsort(-merits, kind="stable").tolist()
-        self.candidates = [m for m in ranked if rivals[m] < max(_RIVALS, 2 * (size or 0))]
+        self._candidates = [m for m in ranked if rivals[m] < max(_RIVALS, size or 0)]
 
     def _pool(self, team: Team) -> _Pool:
         if (key := frozenset(team)) not in self._pools:
@@ -112,7 +121,7 @@ class TeamSearch:
     def _grow(self, best: Choice, budget: float) -> Choice:
         """Add the member that adds most, while one adds something. The cheapest is asked first."""
         while len(best.team) < self._size:
-            others = [member for member in self.candidates if member not in best.team]
+            others = [member for member in self._candidates if member not in best.team]
             teams = [sorted([*best.team, new], key=self.prices.__getitem__) for new in others]
             tried = [found for team in teams if (found := self._within(tuple(team), budget))]
             better = max(tried, key=lambda each: each.merit, default=None)
@@ -125,7 +134,7 @@ class TeamSearch:
         """Find the best team whose mean price is within `budget`, or else the cheapest member."""
         budget, openings = max(budget, self._price_bound(self._data.item_prices.T).min()), {}
         for share in _OPENINGS:
-            alone = (self._within((member,), share * budget) for member in self.candidates)
+            alone = (self._within((member,), share * budget) for member in self._candidates)
             if first := next(filter(None, alone), None):
                 openings[first.team] = first
         grown = [self._grow(first, budget) for first in openings.values()]
