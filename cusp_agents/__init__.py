@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     )
     from cusp_agents.scenario import Scenario, load_scenario
     from cusp_agents.scenario.fit import Fit
+    from cusp_agents.tuning.api import tune
     from cusp_agents.signals import signal
     from cusp_agents.store import Run, open_run
 
@@ -95,6 +96,7 @@ __all__ = [
     "replay",
     "route_on",
     "run",
+    "tune",
     "signal",
     "sweep",
     "trace_of",
@@ -105,6 +107,7 @@ _HOMES = {
     "parts.scores": ("claim_scores", "field_scores"),
     "consensus": ("Aggregator", "PoolResult", "apool", "pool"),
     "calibration.fits": ("fit",),
+    "tuning.api": ("tune",),
     "calibration.gate": ("Gate",),
     "calibration.certify": ("calibrate",),
     "calibration.monitor": ("drift",),

@@ -139,9 +139,11 @@ def _billed_costs(table: RunTable) -> dict[str, dict[str, float]]:
     """Add up each member's calls in each question's direct round. Cached ones count too."""
     run, found = table.run, dict[str, dict[str, float]]()
     prices = run.scenario.prices if run.scenario else {}
+    members = run.scenario.subagents if run.scenario else {}
+    functions = {name: 0.0 for name, spec in members.items() if not spec.model}
     for row in table.rows:
         if prices and row.direct and row.item not in found:
-            spent = found[row.item] = dict[str, float]()
+            spent = found[row.item] = dict(functions)
             for event in run.events(row.item):
                 slot, cost = event.slot, usage_of(event, prices).cost
                 is_direct = slot.role == "subagent" and (slot.round or 0) == row.direct.index

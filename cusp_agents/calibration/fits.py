@@ -10,6 +10,7 @@ from cusp_agents.calibration.examples import Examples, provenance, read_opinions
 from cusp_agents.calibration.questions import randomly_labelled
 from cusp_agents.calibration.teams import TeamSearch
 from cusp_agents.calibration.weights import fit_everyone, with_updates
+from cusp_agents.consensus.fitted import Indices
 from cusp_agents.errors import InputError
 from cusp_agents.metrics.answers import GradedAnswers
 from cusp_agents.metrics.bootstrap import Estimate, Measure, estimate
@@ -111,7 +112,7 @@ def graded(right: Floats, shares: Floats) -> GradedAnswers:
 
 
 def cross_validate(
-    data: Examples, limits: Limits, folds: np.ndarray
+    data: Examples, limits: Limits, folds: Indices
 ) -> tuple[GradedAnswers, Flags]:
     """Answer each fold with a fit of the others. Return the answers, and who was asked."""
     shares, asked = np.zeros(data.right.shape), np.zeros(data.prices.shape, np.bool_)
@@ -143,7 +144,8 @@ def _expected(
     return expected
 
 
-def _check_budget(data: Examples, cost: float) -> None:
+def check_budget(data: Examples, cost: float) -> None:
+    """Refuse a price that not even the cheapest member keeps."""
     prices = data.item_prices.mean(0)
     if prices.min() > cost * (1 + 1e-9):
         cheapest = data.support.members[prices.argmin()]
@@ -184,7 +186,7 @@ def fit(
         raise InputError(f"no member gave a valid sample in {run.path}: `cusp show` says why")
     if cost is not None:
         require_prices(data, run)
-        _check_budget(data, cost)
+        check_budget(data, cost)
     found = limits.learn(data).model_copy(update={"fitted_on": provenance(table)})
 
     members, opinions = np.array(data.support.members), table.direct

@@ -81,13 +81,7 @@ def pick_batch(scored: GateScores, count: int, risk: float | None, delta: float)
     own_delta = delta * share_of_try(tries.number(this))
     _, ladder = scored.ladder(scored.signals[:, :, 0], stream, risk, own_delta)
     questions = [table.rows[row].question for row in stream.order[ladder.next_to_label(count)]]
-    stored = {id for batch in tries.batches for id in batch.stream}
-    batch = {
-        "reference": [] if tries.batches else table[stream.reference].ids,
-        "stream": [id for id in table[stream.order].ids if id not in stored],
-        "picked": [question.id for question in questions],
-    }
-    tries.add(this.model_copy(update=batch))
+    tries.add(stream.as_batch(this, table, tries.batches, questions))
     best, target = ladder.best, ladder.target
     return LabellingQueue(
         questions=questions,

@@ -135,3 +135,15 @@ class Stream:
             reference = rows[-min(_REFERENCE, 1 + len(rows) // 8) :]
         order = np.array(rows, np.intp)
         return cls(order[~np.isin(order, reference)], np.array(reference, np.intp))
+
+    def as_batch(
+        self, test: Try, table: RunTable, batches: Sequence[Try], picked: Sequence[Question]
+    ) -> Try:
+        """Add to a try the questions picked for it, and what `batches` lack of this order."""
+        stored = {id for batch in batches for id in batch.stream}
+        batch = {
+            "reference": [] if batches else table[self.reference].ids,
+            "stream": [id for id in table[self.order].ids if id not in stored],
+            "picked": [question.id for question in picked],
+        }
+        return test.model_copy(update=batch)

@@ -188,7 +188,7 @@ class GateScores:
     def setting(self) -> str:
         """What a try on these scores tests, in the words of the command line."""
         later = f" --from-round {self.rounds.start}" if self.rounds else ""
-        return f"--signal {self.signal} --over {self.over}{later}"
+        return f"--signal {self.signal} --over {self.over}{later}{self.table.run.variant}"
 
     def independent(self) -> Indices:
         """Pick a question, labelled or not, from each group. A field's kind must have labels."""

@@ -20,7 +20,10 @@ _USUAL = 0.05  # the share of rounds from which something is more than an accide
 
 
 class Attendance(NamedTuple):
-    """Who gave what in one round. With `waves`, the round may have stopped drawing early."""
+    """Who gave what in one round. With `waves`, the round may have stopped drawing early.
+
+    Members that were heard though a fit did not need them are `unneeded`, and nothing else.
+    """
 
     round: int
     step: int
@@ -30,17 +33,19 @@ class Attendance(NamedTuple):
     absent: frozenset[str]
     unjudged: int
     aggregator: str = ""
+    unneeded: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, round_: Round, trace: Trace) -> "Attendance":
         """Take the attendance of one of a trace's rounds."""
         step = round_.step or 0
-        counted = {o.agent: o.contribution for o in round_.opinions if o.counted}
-        planned = {*round_.planned, *(opinion.agent for opinion in round_.opinions)}
+        counted = {o.agent: o.contribution for o in round_.needed_opinions if o.counted}
+        planned = {*round_.planned, *(opinion.agent for opinion in round_.needed_opinions)}
+        unneeded = frozenset(opinion.agent for opinion in round_.opinions) - planned
         waves = bool(trace.plan and trace.plan.at(step).stops)
         absent = frozenset(planned - counted.keys())
         place = round_.index, step, round_.multiple_choice, waves
-        return cls(*place, counted, absent, round_.unjudged, round_.aggregator)
+        return cls(*place, counted, absent, round_.unjudged, round_.aggregator, unneeded)
 
 
 class TeamRecord(NamedTuple):
@@ -91,7 +96,8 @@ class Lineup(Record):
             return [f"it is not pooled by {self.aggregator or 'the default rule'}"]
         if strangers := sorted(counted.keys() - usual.keys()):
             return [f"{listed(strangers)} had no part in the calibration"]
-        lacking = sorted((usual.keys() | present.absent.difference(self.absent)) - counted.keys())
+        due = (usual.keys() - present.unneeded) | present.absent.difference(self.absent)
+        lacking = sorted(due - counted.keys())
         if len(lacking) > self.spare:
             return [f"no opinion from {listed(lacking)}"]
         faults, expected = [], {}

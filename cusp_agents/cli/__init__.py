@@ -39,6 +39,7 @@ COMMANDS = {
     ],
     "Get a guarantee": [
         ("label:command", "label runs/team --next 100"),
+        ("tune:command", "tune runs/team --risk 0.05 --coverage 0.7"),
         ("fit:command", "fit runs/team --size 3"),
         ("calibrate:command", "calibrate runs/team --risk 0.05"),
         ("drift:command", "drift gate.json runs/live --check"),

@@ -66,6 +66,11 @@ def describe_team(fit: "Fit") -> Iterator[str]:
     yield "Weight  Member"
     for name, weight in fit.stages[-1].weights.items():
         yield f"{weight:6.3f}  {one_line(name)}"
+    if second := fit.second_opinion:
+        yield (
+            f"{one_line(second.member)} gives a second opinion on {second.share:.1%} of the "
+            "answers of one member alone, for `cusp drift`."
+        )
 
 
 def _members(found: "Fitted") -> Iterator[str]:

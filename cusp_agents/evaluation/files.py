@@ -50,6 +50,9 @@ def plot_png(plot: Plot) -> bytes:
             ticks = sorted({x for line in panel.lines for x in line.x})
             axes.set_xticks(ticks[:: 1 + len(ticks) // 14])
         axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
+        if panel.log_x:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         if all(line.joined for line in panel.lines):

@@ -199,6 +199,7 @@ class _Cusp:
             opinions,
             schema,
             choices=choices,
+            fit=self.fit,
             judge=judge,
             context=text,
             policy=self.policy,
@@ -235,6 +236,8 @@ class _Cusp:
         if plan is UNPLANNED:
             return self._log(state, round_)
         wanted = aggregator.next_members(round_.model_copy(update={"planned": planned}))
+        if self.fit and step == plan.direct and not wanted:
+            wanted = self.fit.watchers(round_.team_answer.asked, question_of(state))
         if further := [name for name in wanted if name in planned and name not in evidence]:
             return {"wave": 0, "asking": further, "evidence": evidence}
         if plan.at(step).is_examination:

@@ -34,7 +34,7 @@ ORIGINAL_EVIDENCE = (
     "This is a replay: classes and scores are new, but later instructions, the probes and the "
     "final answers still follow the evidence that was handed back in the original run."
 )
-_CHANGEABLE = ("aggregator", "judge", "min_valid", "normalize")
+_CHANGEABLE = ("aggregator", "fit", "judge", "min_valid", "normalize")
 
 
 def _check_subset(source: Run, models: Sequence[str], samples: int | None) -> None:
@@ -55,7 +55,7 @@ def _changed_settings(before: Scenario, plan: Plan, overrides: Mapping[str, obje
     for key in overrides:
         if key.split(".")[0] not in _CHANGEABLE:
             raise InputError(
-                f"a replay cannot set {key}: only aggregator, judge.*, min_valid or normalize"
+                f"a replay cannot set {key}: only aggregator, fit, judge.*, min_valid or normalize"
             )
     resets: dict[str, object] = {}
     if "judge.kind" in overrides:  # the old judge's model and options are not another kind's
@@ -75,7 +75,7 @@ def _changed_settings(before: Scenario, plan: Plan, overrides: Mapping[str, obje
     return load_scenario(before, {**resets, **overrides})
 
 
-class _Replay:
+class Replay:
     """The changes to make to each trace of `source`."""
 
     def __init__(
@@ -88,6 +88,9 @@ class _Replay:
         self._samples = samples
         self._settings = settings = _changed_settings(before, source.plan, changes)
         self._rule = create_aggregator(settings.aggregator)
+        if settings.fit and "fit" in changes:
+            settings.fit.check(dict.fromkeys(self._models, ""))
+            settings.fit.trimmed(source.plan)
         self._is_same_judge = self._judges_as(before)
         self._created: Judge | None = None
         if any(key.startswith("judge") for key in changes):
@@ -174,11 +177,12 @@ class _Replay:
                 recorder.add_event(event)
                 events.append(event)
         with Journal(item, events, recorder.add_event, retry_failed=True).opened():
-            new = await self._replay_trace(old)
+            new = await self.replay_trace(old)
         recorder.add_trace(new)
         return new
 
-    async def _replay_trace(self, old: Trace) -> Trace:
+    async def replay_trace(self, old: Trace) -> Trace:
+        """Class, pool and grade one question again."""
         plan, question, settings = old.plan or self._source.plan, old.question, self._settings
         aggregator = create_aggregator(self._rule, settings.fit, plan)
         rounds: list[Round] = []
@@ -254,7 +258,7 @@ async def areplay(
     """Do what `replay` does, in async code."""
     source, observer = as_run(run), observer or Observer()
     source.require_intact()  # the new run would look whole, and could be certified on
-    changes = _Replay(source, models, samples, overrides or {})
+    changes = Replay(source, models, samples, overrides or {})
     try:
         with Recorder(out, changes.manifest()) as recorder:
             earlier = () if recorder.earlier is None else recorder.earlier.traces()
@@ -287,8 +291,8 @@ def replay(
     Args:
         models: Keep these subagents alone.
         samples: Keep each subagent's first so many samples.
-        overrides: Another judge (`judge.*`), `min_valid`, `normalize`, or an `aggregator`
-            such as "rule.py:Median", which takes the place of the run's fit.
+        overrides: Another judge (`judge.*`), `min_valid`, `normalize`, a `fit`, or an
+            `aggregator` such as "rule.py:Median", which takes the place of the run's fit.
     """
     return run_sync(
         areplay(run, out, models=models, samples=samples, overrides=overrides, observer=observer)

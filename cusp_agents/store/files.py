@@ -45,6 +45,10 @@ class Layout:
         return self.root / "tries.jsonl"
 
     @property
+    def tuning(self) -> Path:
+        return self.root / "tuning.json"
+
+    @property
     def counterfactuals(self) -> Path:
         return self.root / "counterfactuals.jsonl"
 

@@ -44,6 +44,8 @@ def as_run(run: "Run | str | Path") -> "Run":
 class Run:
     """A stored run. Damage is skipped, and described in `problems` as it is met."""
 
+    variant = ""  # names another way to answer from its draws, whose tests are other tries
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.problems: list[str] = []

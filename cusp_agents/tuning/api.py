@@ -33,7 +33,10 @@ def _read(run: Run) -> RunTable:
             f"{run.path} does not begin with the members' own answers: "
             "tune on a run of a scenario such as selective"
         )
-    return read_opinions(Rehearsal(run, None, run)) if first_wave(run) else table
+    opinions = (each for row in table.rows if row.direct for each in row.direct.members.values())
+    if (samples := first_wave(run)) and any(len(each.statuses) > samples for each in opinions):
+        return read_opinions(Rehearsal(run, None, run))
+    return table
 
 
 def _first_labels(table: RunTable, split: Split, count: int, risk: float) -> list[Question]:

@@ -1,21 +1,21 @@
 """A stored run as it would have been under a policy, so that the test sees what will be deployed."""
 
-from collections.abc import Collection
+from collections.abc import Container
 from typing import Any
 
 from cusp_agents.consensus import FittedPool
 from cusp_agents.consensus.rounds import wave_sizes
 from cusp_agents.plans import SHORTHAND, Plan
-from cusp_agents.records import Manifest, Round, Trace
+from cusp_agents.records import Call, Event, Manifest, Round, Trace
 from cusp_agents.runner.replays import Replay
 from cusp_agents.scenario import Scenario
 from cusp_agents.scenario.fit import Fit
-from cusp_agents.store import Run
+from cusp_agents.store import Run, Summary
 from cusp_agents.store.journal import Journal
 from cusp_agents.store.migrations import stored_settings
 from cusp_agents.support.sync import run_sync
 
-_UNUSED = ("description", "kind", "orchestrator", "aggregator", "gate", "carry", *SHORTHAND)
+_UNUSED = ("description", "kind", "orchestrator", "aggregator", "gate", "carry", "adaptive")
 _OF_THIS_DATA = ("path", "split", "config", "sheet", "sample", "seed")
 
 
@@ -41,15 +41,20 @@ def first_wave(run: Run) -> int | None:
 def scenario_table(run: Run, fit: Fit | None) -> dict[str, Any]:
     """Give the settings of a run's first round alone, with the members that `fit` needs."""
     scenario = _source_scenario(run.manifest)
-    table = scenario.model_dump(mode="json", exclude_defaults=True, exclude={*_UNUSED, "fit"})
+    table = scenario.model_dump(mode="json", exclude_defaults=True, exclude={*_UNUSED, *SHORTHAND})
+    table.pop("fit", None)
     members = fit.members if fit else run.manifest.agents
     table["subagents"] = {n: spec for n, spec in table["subagents"].items() if n in members}
     table["data"] = {k: v for k, v in table.get("data", {}).items() if k not in _OF_THIS_DATA}
-    left_out = {"members", "weight", "waves", "probe"}
+    left_out = {"members", "weight", "probe"}
     direct = run.plan.rounds[0].model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     if samples := first_wave(run):
         direct["samples"] = samples
     return table | {"name": f"{scenario.name}-tuned", "protocol": [direct], "answer_by": "pool"}
+
+
+def _next_to_hear(rule: FittedPool, round_: Round, trace: Trace) -> list[str]:
+    return rule.next_members(round_) or rule.fit.watchers(round_.team_answer.asked, trace.question)
 
 
 class Rehearsal(Run):
@@ -58,10 +63,10 @@ class Rehearsal(Run):
     It shares the run's folder and labels, and is read like any other run.
     """
 
-    def __init__(self, source: Run, fit: Fit | None, items: Collection[str]) -> None:
+    def __init__(self, source: Run, fit: Fit | None, items: Container[str]) -> None:
         """Answer `items` under `fit`, or without one under the uniform pool."""
         super().__init__(source.path)
-        self._source, self._fit = source, fit
+        self._source, self._fit, self._samples = source, fit, first_wave(source)
         manifest = source.manifest
         changes: dict[str, Any] = {"agents": fit.members if fit else manifest.agents, "replay": {}}
         self._plan = Plan(rounds=source.plan.rounds[:1], answer_by="pool")
@@ -77,7 +82,16 @@ class Rehearsal(Run):
         self._summaries = {each.id: each for each in source.summaries() if each.id in items}
         self._answered = run_sync(self._answer_all())
 
-    def read(self, summary: Any) -> Trace | None:
+    def events(self, item: str) -> list[Event]:
+        """List a question's calls and verdicts, without the draws of later waves."""
+        events = super().events(item)
+        for place, event in enumerate(events):
+            if self._samples and isinstance(event, Call) and event.slot.role == "subagent":
+                draws = {n: draw for n, draw in event.draws.items() if n <= self._samples}
+                events[place] = event.model_copy(update={"draws": draws})
+        return events
+
+    def read(self, summary: Summary) -> Trace | None:
         """Return the trace of a question under the policy."""
         return self._answered.get(summary.id)
 
@@ -86,7 +100,7 @@ class Rehearsal(Run):
         changes: dict[str, object] = {"fit": self._fit}
         if source.manifest.setting("aggregator") not in (None, "uniform"):
             changes["aggregator"] = "uniform"
-        replay = Replay(source, (), first_wave(source), changes)
+        replay = Replay(source, (), None, changes)
         try:
             for item in self._summaries:
                 old = source.trace(item)
@@ -99,17 +113,25 @@ class Rehearsal(Run):
 
     async def _answer(self, replay: Replay, old: Trace) -> Trace:
         """Hear the members one stage after another, as the team's graph does."""
-        old = old.model_copy(update={"plan": self._plan, "rounds": old.rounds[:1], "direct": None})
-        if self._fit is None or not old.rounds:
-            return await replay.replay_trace(old)
+        if not old.rounds:
+            return old
+        if self._fit is None:
+            return await replay.replay_trace(self._cut(old, self.manifest.agents))
         rule, heard, trace = FittedPool(self._fit, self._plan), list[str](), old
         so_far = Round(step=0)
-        while wanted := [n for n in rule.next_to_hear(so_far, old.question) if n not in heard]:
+        while wanted := [name for name in _next_to_hear(rule, so_far, old) if name not in heard]:
             heard += wanted
-            opinions = [each for each in old.rounds[0].opinions if each.agent in heard]
-            kept = {"opinions": opinions, "planned": [*heard], "probe": None}
-            kept |= {"examination": None, "answer_examination": None}
-            cut = old.model_copy(update={"rounds": [old.rounds[0].model_copy(update=kept)]})
-            trace = await replay.replay_trace(cut)
+            trace = await replay.replay_trace(self._cut(old, heard))
             so_far = trace.rounds[0]
         return trace
+
+    def _cut(self, trace: Trace, heard: list[str]) -> Trace:
+        """Keep the first round, with the first wave of the members that were heard."""
+        opinions = [
+            opinion.model_copy(update={"samples": opinion.samples[: self._samples]})
+            for opinion in trace.rounds[0].opinions
+            if opinion.agent in heard
+        ]
+        unused = dict.fromkeys(["probe", "examination", "answer_examination"])
+        first = trace.rounds[0].model_copy(update=unused | {"opinions": opinions, "planned": heard})
+        return trace.model_copy(update={"plan": self._plan, "rounds": [first], "direct": None})

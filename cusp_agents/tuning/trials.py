@@ -1,6 +1,6 @@
 """Testing policies on the labels that did not choose them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,8 +46,7 @@ def _policy_hash(fits: Sequence[Fit], *more: object) -> str:
 
 
 def _rehearse(run: Run, fit: Fit, table: RunTable) -> Rehearsal:
-    items: Collection[str] = {row.item for row in table.rows}
-    return Rehearsal(run, fit, items)
+    return Rehearsal(run, fit, {row.item for row in table.rows})
 
 
 def try_policy(run: Run, test: RunTable, fit: Fit, risk: float, delta: float, count: int) -> Trial:

@@ -1,0 +1,132 @@
+"""`cusp tune`, on members of known skill and price."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from cusp_agents import Fit, Gate, pool, tune
+from cusp_agents.calibration.questions import question_hashes
+from cusp_agents.store import open_run
+from cusp_agents.tuning.results import Tuning
+from tests.calibration.teams import CHOICES, invoices, rows, scored, write
+
+PRICES = {"guesser": 0.0001, "first": 0.1, "echo": 0.2, "second": 0.001}
+
+
+def priced(count, seed):
+    return [row | {"cost": PRICES} for row in rows(count, seed, skills=(2.6, 2.0))]
+
+
+def tuned(cusp, run, *flags):
+    status, printed, errors = cusp("tune", run, "--json", *flags)
+    assert status == 0, errors
+    return json.loads(printed)
+
+
+def deployed(run, lines):
+    """The coverage, the errors and the price of the files that `tune` wrote, on new questions."""
+    fit, gate = Fit.load(run / "tuned.fit.json"), Gate.load(run / "tuned.gate.json")
+    results = [pool(line["samples"], choices=CHOICES, fit=fit) for line in lines]
+    accepted = np.array([gate.decide(each).action == "answer" for each in results])
+    golds = [CHOICES["ABCD".index(line["answer"])] for line in lines]
+    wrong = np.array([each.answer for each in results]) != golds
+    price = np.mean([sum(map(PRICES.get, each.asked)) for each in results])
+    return accepted.mean(), wrong[accepted].mean(), price
+
+
+def test_a_coverage_is_certified_at_the_lowest_price_and_holds_on_new_questions(cusp, tmp_path):
+    run, _ = scored(cusp, tmp_path / "run", priced(260, 1))
+    found = tuned(cusp, run, "--risk", 0.1, "--coverage", 0.5)
+    assert found["certified"]
+    assert found["chosen"]["members"] == ["second"]
+    assert found["fit"]["second_opinion"]["member"] == "first"
+    assert found["price"] == pytest.approx(0.001 + 0.01 * 0.1)
+    coverage, errors, _ = deployed(run, priced(300, 2))
+    assert coverage >= 0.5
+    assert errors <= 0.1
+    stored = Tuning.load(run / "tuning.json")
+    assert [each.price for each in stored.alone] == pytest.approx([*PRICES.values()])
+    assert (run / "tuning.png").read_bytes().startswith(b"\x89PNG")
+
+    # No label both chose the policy and tested it.
+    seen = set(Fit.load(run / "tuned.fit.json").fitted_on.seen.split())
+    source = open_run(run)
+    chose = {t.question.id for t in source if question_hashes(t.question, source) & seen}
+    tested = Gate.load(run / "tuned.gate.json").basis.golds.split()
+    assert (chose, len(chose) + len(tested)) == (set(stored.design), 260)
+
+
+def test_a_price_is_kept_and_another_goal_is_another_try(cusp, tmp_path):
+    run, _ = scored(cusp, tmp_path / "run", lines := priced(200, 1))
+    found = tuned(cusp, run, "--cost", 0.04)
+    assert (found["certified"], found["tries"], found["chosen"]["cascade"]) == (True, 1, True)
+    coverage, errors, price = deployed(run, priced(300, 2))
+    assert found["coverage"]["low"] < coverage <= found["coverage"]["high"]
+    assert (errors <= 0.1, price <= 0.04) == (True, True)
+    assert tuned(cusp, run, "--cost", 0.04) == found
+    assert "This is try 2" in cusp("tune", run, "--cost", 0.002)[1]
+
+    design = Tuning.load(run / "tuning.json").design
+    line = next(each for each in lines if each["id"] not in design)
+    other = {"id": line["id"], "answer": "B" if line["answer"] == "A" else "A"}
+    cusp("label", run, write(tmp_path / "fix.jsonl", [other]))
+    assert "was corrected" in Gate.load(run / "tuned.gate.json").why_void()
+
+
+@pytest.mark.parametrize(
+    ("goal", "picked_first"), [([], False), (["--coverage", 0.6], False), ([], True)]
+)
+def test_it_asks_for_the_labels_that_it_needs(cusp, tmp_path, goal, picked_first):
+    lines = priced(320, 3)
+    golds = {line["id"]: line.pop("answer") for line in lines}
+    run, _ = scored(cusp, tmp_path / "run", lines)
+
+    def label(sheet):
+        ids = [row["id"] for row in csv.DictReader(sheet.splitlines(keepends=True))]
+        answers = [{"id": id, "answer": golds[id]} for id in ids]
+        assert cusp("label", run, write(tmp_path / "labels.jsonl", answers))[0] == 0
+
+    if picked_first:
+        label(cusp("label", run, "--next", 30)[1])
+    for _ in range(4):
+        if (found := tuned(cusp, run, *goal))["certified"]:
+            break
+        assert not (run / "tuned.toml").exists()
+        label((run / "to-label.csv").read_text())
+    assert found["certified"]
+    assert found["design_labels"] + found["test_labels"] <= 180
+
+
+def test_documents_are_tuned_field_by_field(cusp, tmp_path):
+    run, _ = scored(cusp, tmp_path / "run", invoices(140, 1))
+    found = tune(run, 0.15, cost=0.004)
+    assert found.tuning.chosen.price <= 0.004
+    assert found.gate.parts.kinds["date"].held
+    lines = list(invoices(60, 2))
+    wrong = []
+    for line in lines:
+        result = pool(line["samples"], fit=found.fit)
+        decided = found.gate.decide(result).fields
+        passed = [name for name in decided if decided[name].action == "answer"]
+        wrong += [result.value[name] != line["answer"][name] for name in passed]
+    assert len(wrong) > len(lines)
+    assert np.mean(wrong) <= 0.15
+
+
+def test_a_risk_out_of_reach_leaves_no_scenario_and_harms_no_file(cusp, tmp_path):
+    run, _ = scored(cusp, tmp_path / "run", rows(90, 1, skills=(0.2, 0.2)))
+    status, printed, _ = cusp("tune", run, "--risk", 0.05)
+    assert (status, "Nothing is certified" in printed) == (0, True)
+    assert not (run / "tuned.toml").exists()
+    (mine := tmp_path / "team.toml").write_text("samples = 3")
+    for flags, words in [
+        (["--out", mine], "not an earlier tuned scenario"),
+        (["--cost", 1], "has no price"),
+        (["--coverage", 70], "such as 0.7"),
+        (["--coverage", 0.5, "--cost", 1], "not both"),
+    ]:
+        status, _, errors = cusp("tune", run, *flags)
+        assert (status, words in errors) == (2, True)
+    assert mine.read_text() == "samples = 3"
