@@ -22,7 +22,8 @@ WAYS: dict[str, tuple[int | None, float | None]] = {
 }
 
 
-def _scored(lines: list[str], folder: Path, fitted: Fit | None = None) -> Path:
+def scored_run(lines: list[str], folder: Path, fitted: Fit | None = None) -> Path:
+    """Keep a run of `cusp score` on these lines in `folder`."""
     (file := folder.with_suffix(".jsonl")).write_text("\n".join(lines))
 
     async def score() -> None:
@@ -45,7 +46,7 @@ def report(path: Path, folder: Path) -> None:
     """Print the best member's accuracy, AUROC, AUARC and calls, each way's gains, and the sets."""
     lines = path.read_text().splitlines()
     print(f"## {path.stem}")
-    run = open_run(_scored(lines, folder / "all"))
+    run = open_run(scored_run(lines, folder / "all"))
     for number, (label, (size, calls)) in enumerate(WAYS.items()):
         best, uniform, own = fit(run, size=size, calls=calls).expected.values()
         if not number:
@@ -55,8 +56,8 @@ def report(path: Path, folder: Path) -> None:
     parts: tuple[list[str], list[str]] = [], []
     for line in lines:
         parts[int(fingerprint(json.loads(line)["group"]), 16) % 3 == 0].append(line)
-    fitted = fit(_scored(parts[0], folder / "fitting")).fit
-    sets = calibrate_sets(_scored(parts[1], folder / "rest", fitted))
+    fitted = fit(scored_run(parts[0], folder / "fitting")).fit
+    sets = calibrate_sets(scored_run(parts[1], folder / "rest", fitted))
     print(f"Sets on {sets.sets.groups} groups: team {sets.team}; best member {sets.best_member}")
 
 

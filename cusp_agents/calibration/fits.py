@@ -1,6 +1,7 @@
 """`fit`: a fit from a labelled run, and what cross-validation expects of it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from cusp_agents.records import Record
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.store import Run, as_run
 from cusp_agents.store.table import RunTable
+
+Learner = Callable[[Examples], Fit]
 
 FOLDS = 5
 LEAST_GROUPS = 20
@@ -104,22 +107,20 @@ class Limits:
         return search.fit(search.best(budget))
 
 
-def graded(right: Floats, shares: Floats) -> GradedAnswers:
+def _graded(right: Floats, shares: Floats) -> GradedAnswers:
     """Score answers by the doubt that their probabilities leave."""
     answered = shares.any(1)
     doubts = np.where(answered, 1 - shares.max(1), np.nan)
     return GradedAnswers(right, answered, np.zeros(len(right), np.bool_), doubts)
 
 
-def cross_validate(
-    data: Examples, limits: Limits, folds: Indices
-) -> tuple[GradedAnswers, Flags]:
+def cross_validate(data: Examples, learn: Learner, folds: Indices) -> tuple[GradedAnswers, Flags]:
     """Answer each fold with a fit of the others. Return the answers, and who was asked."""
     shares, asked = np.zeros(data.right.shape), np.zeros(data.prices.shape, np.bool_)
     for fold in np.unique(folds):
         held = folds == fold
-        shares[held], asked[held] = data[held].answer(limits.learn(data[~held]))
-    return graded(data.grades(shares), shares), asked
+        shares[held], asked[held] = data[held].answer(learn(data[~held]))
+    return _graded(data.grades(shares), shares), asked
 
 
 def _quality(measures: dict[str, Measure]) -> dict[str, Estimate]:
@@ -196,8 +197,8 @@ def fit(
     dearest = None if data.unpriced else str(members[data.item_prices.mean(0).argmax()])
     if dearest:
         ways["dearest member"] = opinions.member(table.members.index(dearest)), members == dearest
-    ways["uniform pool"] = graded(opinions.grades(uniform.winner), uniform.pool), members != ""
-    ways["fit"] = cross_validate(data, limits, table.folds(seed, FOLDS))
+    ways["uniform pool"] = _graded(opinions.grades(uniform.winner), uniform.pool), members != ""
+    ways["fit"] = cross_validate(data, limits.learn, table.folds(seed, FOLDS))
     expected = _expected(table, data, ways, seed)
     gain = expected["fit"].gain
     gains = (gain.accuracy.low or 0) > 0 or (gain.auarc.low or 0) > 0

@@ -76,7 +76,9 @@ class Rehearsal(Run):
             changes |= {"scenario": scenario.model_dump(mode="json"), "gate": ""}
             self._plan = scenario.plan
         else:
-            scoring = {key: manifest.setting(key) for key in manifest.scoring if key != "aggregator"}
+            scoring = {
+                key: manifest.setting(key) for key in manifest.scoring if key != "aggregator"
+            }
             changes["scoring"] = scoring | {"fit": fit and fit.model_dump(mode="json")}
         self.manifest = manifest.model_copy(update=changes)
         self._summaries = {each.id: each for each in source.summaries() if each.id in items}
