@@ -48,9 +48,9 @@ if TYPE_CHECKING:
     )
     from cusp_agents.scenario import Scenario, load_scenario
     from cusp_agents.scenario.fit import Fit
-    from cusp_agents.tuning.api import tune
     from cusp_agents.signals import signal
     from cusp_agents.store import Run, open_run
+    from cusp_agents.tuning.api import tune
 
 __all__ = [
     "Aggregator",
@@ -96,10 +96,10 @@ __all__ = [
     "replay",
     "route_on",
     "run",
-    "tune",
     "signal",
     "sweep",
     "trace_of",
+    "tune",
 ]
 
 _HOMES = {
