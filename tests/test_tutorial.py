@@ -13,12 +13,13 @@ from pathlib import Path
 from PIL import Image
 
 from cusp_agents import open_run
+from cusp_agents.tuning.results import Tuning
 from tests.loopback import Fault
 from tests.servers.programs import REPOSITORY
 
 PAGE = (REPOSITORY / "docs" / "tutorial.md").read_text()
 STEP = re.compile(r"(.*?)^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-NOISE = {"gemma3:4b": 0.45, "qwen2.5vl:3b": 0.6}
+NOISE = {"gemma3:4b": 0.42, "qwen2.5vl:7b": 0.2}
 
 
 def dots_in(picture):
@@ -35,7 +36,7 @@ def counting(body):
     top = [{"token": t, "logprob": math.log(odds[t] / sum(odds.values()))} for t in odds]
     best = max(top, key=lambda each: each["logprob"])
     reply = {"message": {"content": best["token"]}, "logprobs": [best | {"top_logprobs": top}]}
-    return Fault(body=reply | {"done": True, "done_reason": "stop"})
+    return Fault(body=reply | {"done": True, "done_reason": "stop", "prompt_eval_count": 300})
 
 
 def test_the_tutorial_leads_to_a_gated_team(server, cusp, tmp_path, monkeypatch, capsys):
@@ -60,8 +61,10 @@ def test_the_tutorial_leads_to_a_gated_team(server, cusp, tmp_path, monkeypatch,
                 status, printed[arguments[0]], errors = cusp(*arguments)
                 assert (program, status) == ("cusp", 0), printed[arguments[0]] + errors
 
-    assert "The fit beats the best member" in printed["fit"].splitlines()[-1]
-    assert "With 90% confidence, at most 10.0% of accepted" in printed["calibrate"]
+    assert "with 90% confidence, at most 10.0% of accepted" in printed["tune"]
+    tuning = Tuning.load("runs/first/tuning.json")
+    assert tuning.chosen.price < tuning.alone[1].price / 2
+    assert tuning.certified.count >= 0.6 * tuning.certified.total
     answers = dict(line.split() for line in printed["python"].splitlines())
     assert 0 < len(asked) < len(answers) == len(open_run("runs/live")) == 10
     assert sum(int(said) == dots_in(card) for card, said in answers.items()) >= 9

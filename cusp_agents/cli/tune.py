@@ -131,7 +131,7 @@ def _lines(found: "Tuned", wanted: float | None) -> Iterator[str]:
     if fit is None or tuning.chosen is None:
         yield f"Nothing is certified yet: it needs labels for {len(found.to_label):,} questions."
         return
-    yield f"{tuning.design_labels:,} labels chose the policies, and {tuning.test_labels:,} test them."
+    yield f"{tuning.design_labels:,} labels chose the policies; {tuning.test_labels:,} test them."
     yield from ["", *_table(tuning, tuning.chosen), "", *describe_team(fit), ""]
     if found.tries > 1:
         yield f"This is try {found.tries} on these labels, so it had a smaller share of δ."

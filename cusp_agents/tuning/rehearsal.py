@@ -1,4 +1,4 @@
-"""A stored run as it would have been under a policy, so that the test sees what will be deployed."""
+"""A stored run as it would have been under a policy, so that its test sees what is deployed."""
 
 from collections.abc import Container
 from typing import Any

@@ -23,7 +23,7 @@ def errors(monkeypatch):
 
     def model(spec):
         def reply(request, sampling):
-            number = int(request.prompt.split("#")[1].split()[0])
+            number = int(request.prompt.partition("#")[2].partition(" ")[0] or 0)
             wavers = random.Random(f"{spec.model} {number}").random() < rates[spec.model]
             slip = random.Random(sampling.seed).randrange(1, 3) * wavers
             if "Fill" in request.prompt:
