@@ -217,12 +217,6 @@ class Scenario(Settings):
             "data": data | {"answer_format": "object"} if isinstance(data, dict) else data
         }
 
-    @model_validator(mode="after")
-    def _fields_are_pooled_alone(self) -> Self:
-        if self.output_schema and self.fit:
-            raise ValueError("a fit weighs whole answers: remove it, or the schema")
-        return self
-
     @field_validator("subagents", mode="before")
     @classmethod
     def _named(cls, value: object) -> object:
