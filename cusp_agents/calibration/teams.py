@@ -132,13 +132,14 @@ class TeamSearch:
 
     def best(self, budget: float = math.inf) -> Choice:
         """Find the best team whose mean price is within `budget`, or else the cheapest member."""
-        budget, openings = max(budget, self._price_bound(self._data.item_prices.T).min()), {}
+        openings = {}
         for share in _OPENINGS:
             alone = (self._within((member,), share * budget) for member in self._candidates)
             if first := next(filter(None, alone), None):
                 openings[first.team] = first
         grown = [self._grow(first, budget) for first in openings.values()]
-        return max(grown, key=lambda each: each.merit)
+        cheapest = min(self.alone, key=lambda each: (each.price, -each.merit))
+        return max(grown, key=lambda each: each.merit, default=cheapest)
 
     def fit(self, choice: Choice) -> Fit:
         """Describe a choice as a fit."""

@@ -125,6 +125,7 @@ class Panel(Record):
     lines: list[Line]
     discrete: bool = False  # x takes a few whole numbers
     marked: bool = False  # each point has a marker
+    log_x: bool = False
 
 
 class Plot(Record):
