@@ -5,8 +5,6 @@ python -m benchmarks.hosted limits|swaps [CHECKOUT]
 CHECKOUT is another copy of the package to measure, such as an earlier release.
 """
 
-# mypy: disable-error-code="no-untyped-call"
-
 import json
 import random
 import subprocess
@@ -16,11 +14,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.limited import Bucket, LimitedServer, Window
 from benchmarks.measuring import share
 from cusp_agents import open_run
-from tests.loopback import Fault, Loopback
-from tests.rate_limits import Bucket, Limited, Window
-from tests.teams import COLOURS, write_scenario
 
 QUESTIONS, AFTER_SWAP = 200, 30
 LIMITS = [  # what is counted, the limit, and how the server names its wait
@@ -33,6 +29,15 @@ LIMITS = [  # what is counted, the limit, and how the server names its wait
     ("tokens", Bucket(60_000, 60), "milliseconds"),
     ("tokens", Window(60_000, 60), "seconds"),
 ]
+COLOURS = ["red", "green", "blue"]
+SCENARIO = """
+kind = "static"
+samples = 2
+opinions = "sampled"
+data.text_only = "keep"
+subagents.a = {{ backend = "{backend}", url = "{url}", model = "a", form = "text" }}
+subagents.b = {{ backend = "{backend}", url = "{url}", model = "b", form = "text" }}
+"""
 SERVING = """
 import json, sys
 from cusp_agents import Team, build_graph
@@ -48,15 +53,13 @@ for line in sys.stdin:
 
 
 class Study:
-    """A server with two members on it, and a folder for their files. Commands use `checkout`."""
+    """A team of two on the server at `url`, and its files. Commands use `checkout`."""
 
-    def __init__(self, folder: str, checkout: Path, backend: str = "openai") -> None:
-        self.server: Any = Loopback()
+    def __init__(self, folder: str, checkout: Path, url: str, backend: str = "openai") -> None:
         self.folder, self._checkout = Path(folder), checkout
-        members = {name: self.server.model(backend, model=name, form="text") for name in "ab"}
-        table = {"kind": "static", "samples": 2, "opinions": "sampled", "subagents": members}
-        table["data"] = {"text_only": "keep"}
-        self.scenario = write_scenario(self.folder / "team.toml", table)
+        url = f"{url}/v1" if backend == "openai" else url
+        self.scenario = self.folder / "team.toml"
+        self.scenario.write_text(SCENARIO.format(backend=backend, url=url))
         lengths = random.Random(0).choices(range(10, 400), k=QUESTIONS)
         self.rows = [
             {"id": f"q{n}", "question": f"Which colour is {n}{' so' * words}?", "choices": COLOURS}
@@ -81,28 +84,12 @@ class Study:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self._checkout, text=True, **pipes)
 
-    def set_version(self, version: int) -> None:
-        """Version 1 is always right, and 2 always wrong. Fingerprints vary within each."""
-
-        def reply(body: dict[str, Any]) -> Fault:
-            served = {"model": f"v{version}", "system_fingerprint": f"fp{random.randrange(4)}"}
-            return Fault(content=f"Answer: {'AB'[version - 1]}", beside=served)
-
-        self.server.digest, self.server.always = f"v{version}", reply
-
-
-def _tokens(body: dict[str, Any]) -> int:
-    return len(json.dumps(body["messages"])) // 4
-
 
 def under_limit(checkout: Path, unit: str, limit: Bucket | Window, header: str) -> str:
     """Run under one limit. The pace is the least time that it allows, over the time taken."""
-    with TemporaryDirectory() as folder:
-        study = Study(folder, checkout)
-        limited = Limited(study.server, limit, header, _tokens if unit == "tokens" else lambda _: 1)
-        status = study.run("run").returncode
-        traces = list(open_run(study.folder / "run"))
-        study.server.stop()
+    with TemporaryDirectory() as folder, LimitedServer(limit, unit, header) as limited:
+        status = Study(folder, checkout, limited.url).run("run").returncode
+        traces = list(open_run(Path(folder, "run")))
     times, costs = zip(*limited.accepted, strict=True)
     pace = f"{limit.least_time(costs) / (times[-1] - times[0]):.1%}" if status == 0 else "stopped"
     return (
@@ -128,11 +115,11 @@ def _report(path: str, decisions: list[Any]) -> None:
     print(f"  {path}: {accepted} of {len(decisions)} accepted, the cause named for {named}")
 
 
-def swaps(study: Study) -> None:
+def swaps(study: Study, server: LimitedServer) -> None:
     """Calibrate on one version, swap it for another, and count what gets through by each path."""
     folder, first, later = study.folder, study.rows[:60], study.rows[60 : 60 + AFTER_SWAP]
     cache = ("--set", f"cache={folder / 'cache'}")
-    study.set_version(1)
+    server.version = 1
     study.run("run", "--limit", len(first), *cache)
     with study.serve({}, str(folder / "live")) as recording:
         _decisions(recording, first)
@@ -142,10 +129,10 @@ def swaps(study: Study) -> None:
     for name in ("run", "live"):
         study.cusp("calibrate", folder / name, "--risk", 0.2, "--out", folder / f"{name}.json")
     for name, source in (("run", "a run"), ("live", "a recorded run")):
-        study.set_version(1)
+        server.version = 1
         with study.serve({"gate.file": str(folder / f"{name}.json")}) as serving:
             _report(f"a gate from {source}, before the swap", _decisions(serving, later))
-            study.set_version(2)
+            server.version = 2
             _report("  after it, in the same process", _decisions(serving, later))
         with study.serve({"gate.file": str(folder / f"{name}.json")}) as serving:
             _report("  in a new process", _decisions(serving, later))
@@ -167,9 +154,8 @@ def main() -> None:
         return
     for backend in ("openai", "ollama"):
         print(backend)
-        with TemporaryDirectory() as folder:
-            swaps(study := Study(folder, checkout, backend))
-            study.server.stop()
+        with TemporaryDirectory() as folder, LimitedServer() as server:
+            swaps(Study(folder, checkout, server.url, backend), server)
 
 
 if __name__ == "__main__":

@@ -160,8 +160,9 @@ class Pace:
     def _guess_pause(self, now: float) -> float:
         """The time of a few requests, then longer; or most of what the last long block took."""
         blocked = now - self._blocked_since
-        if now < self._bursts_until and 2 < blocked < self._last_block / 2:
-            return 0.8 * self._last_block - blocked
+        if now < self._bursts_until:
+            is_early = 0 < blocked < self._last_block / 2  # and one short pause has not helped
+            return 0.8 * self._last_block - blocked if is_early else _LONGEST_POLL
         few = FIRST_PAUSE if self._ceiling == math.inf else min(4 / self._ceiling, 2 * FIRST_PAUSE)
         return max(few, min(blocked / 2, _LONGEST_POLL), blocked / 20)
 

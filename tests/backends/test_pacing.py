@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.limited import Bucket, LimitedServer, Window
 from cusp_agents import run
 from cusp_agents.backends import Request, connect, pacing
 from cusp_agents.backends.pacing import Pace
 from cusp_agents.errors import AccessDenied, BackendUnavailable, ServerDown
 from cusp_agents.scenario import ModelSpec
 from tests.loopback import KINDS, Fault
-from tests.rate_limits import Bucket, Limited, Window
 from tests.teams import write_questions, write_scenario
 
 SLOW_DOWN = Fault(429, {"error": "slow down"}, {"retry-after-ms": 1})
@@ -112,11 +112,12 @@ async def test_a_429_that_no_wait_mends_is_not_waited_for(server):
 
 
 @pytest.mark.parametrize("header", ["milliseconds", "none"])
-def test_a_run_under_a_limit_is_whole(server, tmp_path, header):
-    members = {name: server.model("openai", model=name, retries=0) for name in "ab"}
-    table = {"kind": "static", "samples": 3, "subagents": members}
-    limited = Limited(server, Bucket(5, 0.2), header)
-    scenario, data = write_scenario(tmp_path / "t.toml", table), write_questions(tmp_path / "d", 8)
-    traces = list(run(scenario, data=data, out=tmp_path / "run"))
-    assert [trace.health.faults for trace in traces] == [[]] * 8
+def test_a_run_under_a_limit_is_whole(tmp_path, header):
+    with LimitedServer(Bucket(3, 0.3), header=header) as limited:
+        place = {"backend": "openai", "url": f"{limited.url}/v1", "retries": 0}
+        members = {name: {"model": name, **place} for name in "ab"}
+        table = {"kind": "static", "samples": 3, "subagents": members}
+        scenario = write_scenario(tmp_path / "team.toml", table)
+        traces = list(run(scenario, data=write_questions(tmp_path / "d", 4), out=tmp_path / "run"))
+    assert [trace.health.faults for trace in traces] == [[]] * 4
     assert limited.refused
