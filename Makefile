@@ -8,8 +8,9 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 
 .PHONY: demo demo-gate test lint test-servers dev bench bench-models study-selective study-examined study-static study-trajectories study-open study-freeform study-causes
 
+# On other hardware, or with newer weights, the gate is not quite the calibrated one. A note then says so.
 demo: .venv/local.done
-	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --out runs/first
+	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --allow-changes --out runs/first
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
@@ -46,7 +47,7 @@ study-selective study-examined: study-%: .venv/local.done
 
 demo-gate: .venv/local.done
 	$(BIN)/python scenarios/demo/draw.py runs/drawn 60
-	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl --set 'subagents.*.options.precision=full' --out runs/demo-gate
+	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl --out runs/demo-gate
 	$(BIN)/cusp calibrate runs/demo-gate --risk 0.2 --out scenarios/demo/gate.json
 
 study-static study-trajectories study-open: study-%: .venv/local.done
