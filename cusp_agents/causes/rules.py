@@ -108,6 +108,22 @@ def _short_handed(case: Case) -> Cause | None:
     return replace(cause, sentence=f"{cause.sentence} That could have turned the vote.")
 
 
+def _examined(case: Case) -> Cause | None:
+    """The right answer was one of those that the members were asked to choose between."""
+    examination = case.trace.rounds[-1].answer_examination if case.trace.rounds else None
+    if examination is None:
+        return None
+    right = next((text for text in examination.claim_doubts if case.naming(text)), None)
+    given = _quoted(case.answer.value)
+    if right in examination.handed_back:
+        sentence = f"{_quoted(right)} survived the examination, but the answer was {given}."
+        return Cause("overruled", "orchestrator", sentence)
+    if right and case.answer.value in examination.handed_back:
+        sentence = f"Asked to choose, the members preferred {given} to {_quoted(right)}."
+        return Cause("unseen", "subagent", sentence)
+    return None
+
+
 def _swayed(case: Case) -> Cause | None:
     last = case.deciding
     if last is None or case.asks(last) != "question" or case.verdict(last):
@@ -277,6 +293,7 @@ def _unseen(case: Case) -> Cause | None:
 _RULES = (
     _no_answer,
     _missing_item,
+    _examined,
     _caption_in_answer,
     _overruled,
     _short_handed,

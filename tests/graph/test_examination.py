@@ -5,6 +5,7 @@ import re
 import pytest
 
 from cusp_agents import Team, ask, build_graph, evaluate, load_scenario, replay, run, trace_of
+from cusp_agents.causes import cause_of
 from cusp_agents.errors import ScenarioError
 from cusp_agents.plans import Plan, RoundPlan
 from cusp_agents.records import Draw
@@ -92,6 +93,15 @@ def test_the_runner_up_can_win_and_its_doubt_is_the_recommended_signal(picture):
     signal, value = recommended(trace)
     assert (trace.answer.value, signal.name) == ("green", "examined_doubt")
     assert value == pytest.approx(0.25)
+
+
+def test_a_wrong_choice_between_the_two_answers_is_laid_on_the_members(picture):
+    trace = asked(team_of(), picture)
+    labelled = trace.model_copy(
+        update={"question": trace.question.model_copy(update={"answer": 0})}
+    )
+    cause = cause_of(labelled)
+    assert (cause.role, "preferred “green” to “red”" in cause.sentence) == ("subagent", True)
 
 
 def test_a_member_that_fails_in_an_examination_degrades_the_round(picture):
