@@ -17,7 +17,7 @@ import numpy as np
 
 from cusp_agents import drift
 from cusp_agents.calibration import changes
-from cusp_agents.calibration.certify import Share
+from cusp_agents.calibration.shares import Share
 from cusp_agents.cli.calibrate import share_text
 from cusp_agents.scoring import SamplesFile, ScoreSettings, score_samples
 
@@ -74,7 +74,7 @@ def false_alarms(runs: int = 2000, questions: int = 2000) -> None:
     random, alarms = np.random.default_rng(0), 0
     for _ in range(runs):
         ranks = random.random((4, questions))  # of the scores, and of three members
-        losses = 1.0 * (random.random(questions) < 0.1)  # at the very risk that was promised
+        losses = (random.random(questions) < 0.1).astype(float)  # at the very risk promised
         tests = [
             (changes.against_uniform(ranks[0], 1 - ranks[0]), changes.SHARES["scores"]),
             (changes.against_risk(losses, 0.1), changes.SHARES["guarantee"]),

@@ -262,7 +262,7 @@ def _climb(scored: GateScores, scores: Floats, stream: Stream, risk: float, delt
 def _expected(scored: GateScores, scores: Floats, gate: Gate, used: Indices) -> dict[str, object]:
     """Measure the coverage, which needs no labels, and the errors in hindsight."""
     within, everyone = scores <= gate.threshold, scored.independent()
-    accepted = within.any(1)
+    accepted = np.asarray(within.any(1))
     stops = np.where(accepted, within.argmax(1), within.shape[1] - 1)
     judged = used[accepted[used]]
     return {

@@ -109,7 +109,7 @@ class Limits:
 
 def _graded(right: Floats, shares: Floats) -> GradedAnswers:
     """Score answers by the doubt that their probabilities leave."""
-    answered = shares.any(1)
+    answered = np.asarray(shares.any(1))
     doubts = np.where(answered, 1 - shares.max(1), np.nan)
     return GradedAnswers(right, answered, np.zeros(len(right), np.bool_), doubts)
 

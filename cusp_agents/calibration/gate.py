@@ -268,8 +268,8 @@ class Gate(Record, VersionedFile):
         all of those are accepted, and whole documents have a certificate.
         """
         if isinstance(trace, PoolResult):
-            answer = trace.round.team_answer
-            trace = Trace(question=Question(id=""), rounds=[trace.round], answer=answer)
+            pooled = trace.round
+            trace = Trace(question=Question(id=""), rounds=[pooled], answer=pooled.team_answer)
         answer = trace.team_answer
         if answer is None or not answer.fields:
             return self._decide_part(trace, otherwise, None)

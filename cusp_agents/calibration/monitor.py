@@ -25,6 +25,7 @@ from cusp_agents.support.seeds import derive_seed
 Watched = Literal["scores", "member", "guarantee"]
 
 _AFTERMATH = 30  # questions after an alarm that count in the size of the change
+_COLLAPSE = 0.65  # a member with less of its usual agreement has changed, whatever the topic
 _MAIN_FALL = 0.5  # a member is named if its agreement fell by this share of the largest fall
 
 
@@ -80,7 +81,11 @@ class Drift(Record):
 
 
 class _Series(NamedTuple):
-    """One thing that is followed, with the rate of false alarms that it has to itself."""
+    """One thing that is followed, with the `share` of false alarms that it has to itself.
+
+    Attributes:
+        overall_p: Of a test that must agree before there is an alarm. That only makes one rarer.
+    """
 
     kind: Watched
     name: str
@@ -89,9 +94,31 @@ class _Series(NamedTuple):
     reference: Sequence[float]
     evidence: changes.Evidence
     share: float
+    overall_p: float = 0.0
+
+    @property
+    def p_value(self) -> float:
+        return max(self.evidence.p_value, self.overall_p) / self.share
+
+    def in_any_order(self, alpha: float) -> "_Series":
+        """Ask that the values as a whole differ from the reference, or that a member collapsed.
+
+        A file that is sorted by topic changes as it goes, though it is what was calibrated on.
+        """
+        from scipy.stats import ks_2samp
+
+        if (alarm := self.alarm(alpha)) is None:
+            return self
+        if self.kind == "member":
+            lowest = min(alarm.after or 0, self.values[-_AFTERMATH:].mean())
+            if lowest < _COLLAPSE * (alarm.before or 0):
+                return self
+        overall = ks_2samp(self.reference, self.values, method="asymp")
+        return self._replace(overall_p=float(overall.pvalue))
 
     def alarm(self, alpha: float) -> Alarm | None:
-        if (span := self.evidence.alarm(alpha * self.share)) is None:
+        span = self.evidence.alarm(alpha * self.share)
+        if span is None or self.overall_p > alpha * self.share:
             return None
         began, found = span
         earlier = self.values[: 0 if self.kind == "guarantee" else began]
@@ -149,6 +176,8 @@ def drift(
         usual = gate.agreement.get(name) if gate else None
         usual = usual or [value for value in values[earlier].tolist() if not math.isnan(value)]
         series.append(_follow("member", name, table, values, usual, watched))
+    if gate and run.manifest.made_by != "record":  # so its order need not be that of time
+        series = [each.in_any_order(alpha) if each.reference else each for each in series]
     if gate:
         promises = [(signal, gate.risk, losses)]
         if gate.parts:
@@ -158,7 +187,7 @@ def drift(
     alarms = _main_alarms([alarm for each in series if (alarm := each.alarm(alpha))])
     found = Drift(
         drifted=bool(alarms),
-        p_value=min(1, *(each.evidence.p_value / each.share for each in series)),
+        p_value=min(1, *(each.p_value for each in series)),
         alpha=alpha,
         signal=signal,
         questions=len(watched),

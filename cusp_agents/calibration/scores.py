@@ -179,7 +179,7 @@ class GateScores:
             profile=profile,
             signals=signals[:, :, usable],
             losses=1 - np.array([[chance.right for chance in row] for row in rows], np.float64),
-            outside=outside.all(1),
+            outside=np.asarray(outside.all(1)),
             kinds=kinds,
             fields=sorted({kind for kind in fields if kind}),
         )
@@ -202,4 +202,4 @@ class GateScores:
         thresholds, shares = threshold_ladder(np.fmin.reduce(scores[stream.reference], axis=1))
         within = scores[stream.order, :, None] <= thresholds
         losses = np.take_along_axis(self.losses[stream.order], within.argmax(1), axis=1)
-        return thresholds, Ladder(within.any(1), losses, shares, risk, delta)
+        return thresholds, Ladder(np.asarray(within.any(1)), losses, shares, risk, delta)

@@ -86,3 +86,11 @@ def test_a_growing_run_only_adds_to_the_evidence(gate, tmp_path):
     found = [drift(gate, written(tmp_path / str(size), given[:size])) for size in (60, 100, 120)]
     assert found[0].p_value > 0.05 > found[1].p_value >= found[2].p_value
     assert found[1].alarms[-1].found == found[2].alarms[-1].found
+
+
+def test_a_file_that_is_only_sorted_has_not_drifted_from_its_gate(gate, tmp_path):
+    agreeing = (LATER[:, :1, :1] == LATER).mean((1, 2))
+    order = np.argsort(-agreeing)
+    run = written(tmp_path / "run", LATER[order])
+    assert "scores" in [alarm.kind for alarm in drift(None, run).alarms]
+    assert "scores" not in [alarm.kind for alarm in drift(gate, run).alarms]
