@@ -13,6 +13,7 @@ from langgraph.config import get_stream_writer
 from cusp_agents import telemetry
 from cusp_agents.consensus import Policy
 from cusp_agents.consensus.aggregation import Aggregator, Rule, create_aggregator
+from cusp_agents.consensus.explain import SATURATION
 from cusp_agents.consensus.objects import round_of
 from cusp_agents.consensus.opinions import read_objects, read_opinion
 from cusp_agents.consensus.rounds import has_drawn_enough, wave_sizes
@@ -39,6 +40,7 @@ from cusp_agents.scenario.fit import Fit
 from cusp_agents.signals import Signal, find_signal
 from cusp_agents.store.journal import current_journal
 
+_SCATTERED_SAMPLES = 6  # fewer may all differ by chance
 _DEGRADED_ROUNDS = 5  # in a row, after which `route_on` ends a loop
 
 
@@ -129,6 +131,16 @@ def _opinion(agent: str, given: Any, choices: Sequence[str], schema: str | None)
         return read_objects(agent, given) if schema else read_opinion(agent, given, choices)
     except InputError as error:
         return Opinion(agent=agent, error=str(error))
+
+
+def _is_scattered(evidence: Json, plan: Plan, step: int) -> bool:
+    """Whether nearly every text of an adaptive round is new, so that later waves will add more."""
+    round_plan = plan.at(step)
+    if not round_plan.adaptive or round_plan.asks == "claims" or plan.schema_of(round_plan):
+        return False
+    opinions = [_opinion(name, given, (), None) for name, given in evidence.items()]
+    texts = [s.claim for opinion in opinions for s in opinion.samples if s.status == "ok"]
+    return len(texts) >= _SCATTERED_SAMPLES and len(set(texts)) >= SATURATION * len(texts)
 
 
 def _handed_back(round_: Round, plan: RoundPlan) -> list[str]:
@@ -222,12 +234,13 @@ class _Cusp:
             evidence.setdefault(name, {"agent": name, "error": "its node gave no evidence"})
         # A member that the aggregator has not asked for is not missing.
         due = [name for name in planned if name in evidence or plan is UNPLANNED]
-        with telemetry.span("cusp", {}) as span:
-            span.pooled(round_ := await self._pool(state, plan, step, evidence, due))
-
         wave = state.get("wave") or 0
         scenario = self.scenario and apply_call_settings(self.scenario)
         waves = len(wave_sizes(scenario, plan.at(step))) if scenario else 1
+        if wave + 1 < waves and self.judge and _is_scattered(evidence, plan, step):
+            return {"wave": wave + 1, "evidence": evidence}  # the judge sees them all at once
+        with telemetry.span("cusp", {}) as span:
+            span.pooled(round_ := await self._pool(state, plan, step, evidence, due))
         if wave + 1 < waves and not has_drawn_enough(round_, plan.at(step)):
             return {"wave": wave + 1, "evidence": evidence}
         earlier = rounds_of(state)

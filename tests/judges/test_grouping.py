@@ -208,8 +208,9 @@ def test_an_outage_of_a_judge_of_pairs_does_not_raise():
 
 
 def test_an_outage_of_the_judge_stops_a_run_which_then_resumes(open_questions, tmp_path):
+    same = {"data": open_questions, "out": tmp_path / "run", "overrides": {"adaptive": False}}
     with pytest.raises(ServerDown):
-        run(Team.of({"a": member(CATS, down)}), data=open_questions, out=tmp_path / "run")
+        run(Team.of({"a": member(CATS, down)}), **same)
     healthy = member(CATS)
-    stored = run(Team.of({"a": healthy}), data=open_questions, out=tmp_path / "run")
+    stored = run(Team.of({"a": healthy}), **same)
     assert (len(stored.trace("q").rounds[0].classes), len(healthy.requests)) == (1, 1)
