@@ -4,8 +4,11 @@
     python -m benchmarks.cost bill GPQA_FILE CHECKOUT
 
 GPQA_FILE has 80 answers of each of six reasoning models to each question. The stopping rule was
-chosen on the questions at even places, so only those at odd places are used here. CHECKOUT is
-the copy of the package to compare with.
+chosen on the questions at even places, so only those at odd places are used here.
+
+`bill` runs a `--model` team of GPT and Claude on made-up photographs, under this copy of the
+package and under CHECKOUT. The stand-ins replay two of the models' answers, and charge as
+`providers.py` says. They spend no tokens on reasoning, and their cache never misses.
 """
 
 import json

@@ -21,7 +21,7 @@ SHORTHAND = ("kind", "rounds", "last_round", "opinions", "rotations", "waves", "
 
 
 # Gates hold for the rule that their run stopped by, so another rule needs a setting of its own.
-ADAPTIVE_WAVES = [3, 5, 7]
+ADAPTIVE_WAVES = [4, 6, 8]
 
 
 class Condition(Settings):

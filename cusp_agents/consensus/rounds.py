@@ -22,7 +22,10 @@ from cusp_agents.scenario import Scenario, ScoreSettings
 # The fields of `Scores` that `Pooled` has under the same names.
 _SIGNALS = [name for name in Scores.model_fields if name not in ("conflict_floor", "conflict_p")]
 CONFIDENCE = 0.85  # from which a round is settled
-_FEWEST_SAMPLES = 5  # in all, on which an adaptive round may stop
+# For an adaptive round. Samples that confirm an agreement rank errors better than those that decide
+# a split, whose doubt is high either way; so its first wave is large, and its confidence low.
+_ADAPTIVE_CONFIDENCE = 0.7
+_FEWEST_SAMPLES = 6
 
 
 @dataclass(frozen=True)
@@ -235,13 +238,13 @@ def is_settled(round_: Round) -> bool:
     if round_.scores is None:
         return False
     valid = sum(sum(opinion.counts) for opinion in round_.opinions if opinion.counted)
-    return _leader_holds(round_.pool, valid)
+    return _chance_of_leading(round_.pool, valid) >= CONFIDENCE
 
 
-def _leader_holds(pool: Sequence[float], valid: int) -> bool:
+def _chance_of_leading(pool: Sequence[float], valid: int) -> float:
     first, second, *_ = (round(share * valid) for share in sorted([*pool, 0], reverse=True))
     trials = first + second + 1
-    return bool(sum(comb(trials, wins) for wins in range(first + 1)) / 2**trials >= CONFIDENCE)
+    return float(sum(comb(trials, wins) for wins in range(first + 1)) / 2**trials)
 
 
 def has_drawn_enough(round_: Round, plan: RoundPlan) -> bool:
@@ -262,4 +265,6 @@ def _is_settled_on_enough(round_: Round) -> bool:
     counted = [opinion for opinion in round_.opinions if opinion.counted]
     sampled = [sum(opinion.counts) for opinion in counted if opinion.distribution is None]
     valid = sum(sampled) + max(sampled, default=0) * (len(counted) - len(sampled))
-    return valid >= _FEWEST_SAMPLES and _leader_holds(round_.pool, valid)
+    return (
+        valid >= _FEWEST_SAMPLES and _chance_of_leading(round_.pool, valid) >= _ADAPTIVE_CONFIDENCE
+    )

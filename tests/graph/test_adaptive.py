@@ -33,10 +33,10 @@ def asked(team):
 @pytest.mark.parametrize(
     ("scripts", "samples"),
     [
-        (["A", "A"], [3, 3]),
-        (["A"], [5]),
+        (["A", "A"], [4, 4]),
+        (["A"], [6]),
         (["A", "B"], [10, 10]),
-        ([["A", "B", "B", *"AAAAAAAA"], "A"], [5, 5]),
+        ([[*"ABBBBAAAAAA"], "A"], [6, 6]),
         ([["A", FAILED, FAILED, *"AAAAAAAA"], "A"], [10, 10]),
     ],
 )
@@ -60,13 +60,13 @@ def test_a_number_of_samples_that_is_given_is_drawn():
 def test_a_chat_model_stops_too():
     members = [ScriptedBackend("Paris", model=name) for name in "ab"]
     assert ChatCusp(members).invoke("The capital of France?").text == "Paris"
-    assert [sum(len(each.draws) for each in member.requests) for member in members] == [3, 3]
+    assert [sum(len(each.draws) for each in member.requests) for member in members] == [4, 4]
 
 
 def test_an_object_is_drawn_until_every_field_is_settled():
     schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}}
     one, other = (json.dumps({"a": 1, "b": b}) for b in (1, 2))
-    for second, samples in [(one, [3, 3]), (other, [10, 10])]:
+    for second, samples in [(one, [4, 4]), (other, [10, 10])]:
         team = team_of(one, second, output_schema=json.dumps(schema))
         assert drawn(ask("Read it.", scenario=team)) == samples
 
@@ -80,16 +80,16 @@ def test_a_model_without_probabilities_is_asked_for_them_once(server, monkeypatc
     server.always = lambda body: Fault(content="Answer: A", logprobs=None, thought="")
     members = {name: server.model("openai", model=name) for name in "ab"}
     team = Team("selective", overrides={"subagents": members})
-    assert [asked(team).usage["subagent"].draws for _ in range(3)] == [8, 6, 6]
+    assert [asked(team).usage["subagent"].draws for _ in range(3)] == [10, 8, 8]
     assert sum("logprobs" in body for body in server.bodies) == 2
     monkeypatch.setattr(client, "_REMEMBERED", 0)
-    assert asked(team).usage["subagent"].draws == 8
+    assert asked(team).usage["subagent"].draws == 10
 
 
 def test_an_exact_member_is_asked_once_beside_a_sampled_one():
     exact, sampled = ScriptedBackend({"A": 0.95, "B": 0.05}), lambda image, text: "A"
     trace = asked(Team.of({"a": exact, "b": sampled}, overrides={"opinions": "auto"}))
-    assert (len(exact.requests), drawn(trace)) == (1, [0, 3])
+    assert (len(exact.requests), drawn(trace)) == (1, [0, 4])
 
 
 def test_a_run_with_fixed_counts_goes_on_with_them(tmp_path, questions):
@@ -98,7 +98,7 @@ def test_a_run_with_fixed_counts_goes_on_with_them(tmp_path, questions):
     assert [drawn(trace) for trace in resumed] == [[10, 10]] * 6
 
 
-@pytest.mark.parametrize(("adaptive", "samples"), [(False, [10, 10]), (True, [3, 3])])
+@pytest.mark.parametrize(("adaptive", "samples"), [(False, [10, 10]), (True, [4, 4])])
 def test_a_gate_is_used_with_the_counts_that_it_was_calibrated_on(tmp_path, adaptive, samples):
     data, gate = write_questions(tmp_path / "data", 40), tmp_path / "gate.json"
     stored = run(team_of("A", "A", adaptive=adaptive), data=data, out=tmp_path / "run")

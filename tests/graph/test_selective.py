@@ -45,7 +45,7 @@ def test_a_sure_answer_takes_one_round_and_samples_only_where_it_must(picture):
     trace = asked(team_of(members), picture)
     assert (len(trace.rounds), trace.answer.value, trace.health.degraded) == (1, "red", False)
     assert trace.answer.doubt == pytest.approx(0.05)
-    assert [len(opinion.samples) for opinion in trace.rounds[0].opinions] == [0, 3]
+    assert [len(opinion.samples) for opinion in trace.rounds[0].opinions] == [0, 4]
     assert [sum(bool(r.labels) for r in m.requests) for m in members.values()] == [3, 1]
 
 

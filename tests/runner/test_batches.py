@@ -53,22 +53,22 @@ def test_a_stopped_run_pays_for_nothing_twice(
         patch.setattr(BudgetKeeper, "check_room", stop)
         with pytest.raises(BudgetSpent):
             run(team(), data=questions, out=tmp_path / "run", batch=True)
-    assert (providers.requests["batch"], len(providers.batches)) == (6 * 6, 2)
+    assert (providers.requests["batch"], len(providers.batches)) == (6 * 8, 2)
     providers.ending = True
     stored = run(team(), data=questions, out=tmp_path / "run", batch=again)
-    assert providers.requests.total() - 2 * TRIALS == bill_of(stored).spent.draws == 5 * 6 + 20
-    assert providers.requests["batch"] == (50 if again else 36)
+    assert providers.requests.total() - 2 * TRIALS == bill_of(stored).spent.draws == 5 * 8 + 20
+    assert providers.requests["batch"] == (60 if again else 48)
 
 
 def test_what_expired_is_queued_again(team, providers, questions, tmp_path):
     providers.expiring = 20
     stored = run(team(), data=questions, out=tmp_path / "run", batch=True)
     assert not any(trace.health.degraded for trace in stored)
-    assert providers.requests["batch"] == bill_of(stored).spent.draws == 50
+    assert providers.requests["batch"] == bill_of(stored).spent.draws == 60
 
 
 def test_batches_that_bring_nothing_stop_the_run(team, providers, questions, tmp_path):
-    providers.expiring = 36
+    providers.expiring = 48
     with pytest.raises(BackendUnavailable, match="brought no reply"):
         run(team(), data=questions, out=tmp_path / "run", batch=True)
     assert len(run(team(), data=questions, out=tmp_path / "run", batch=True)) == 6
@@ -86,7 +86,7 @@ def test_a_refused_request_is_a_failed_draw(team, providers, questions, tmp_path
     providers.check, before = lambda body: None, providers.requests["batch"]
     stored = run(team(), data=questions, out=tmp_path / "run", batch=True, retry_failed=True)
     assert not stored.trace("q1").health.degraded
-    assert providers.requests["batch"] == before + 3
+    assert providers.requests["batch"] == before + 4
 
 
 def test_a_long_queue_is_sent_in_parts(team, providers, questions, tmp_path, monkeypatch):
