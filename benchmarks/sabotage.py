@@ -13,6 +13,9 @@ A finished question adds a line to benchmarks/results/sabotage-PART.csv, and the
 on from there. Without data it prints the tables; --recompute first names the causes anew from the
 runs that are kept in --runs, with no model. If changed rules want further counterfactuals, remove
 the CSV file and measure again: nothing in the runs is paid for twice.
+
+The sabotages: a member gives one fixed wrong option wherever it drew the right one; the captioner
+sees another picture; the orchestrator drops the question; it answers without the evidence.
 """
 
 import argparse

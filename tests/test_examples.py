@@ -47,10 +47,10 @@ def test_the_python_in_the_docs_runs(scripted, page, tmp_path, monkeypatch, caps
 
 
 def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
-    subagents, graphs = REPOSITORY / "docs" / "subagents.md", REPOSITORY / "docs" / "graphs.md"
-    (tmp_path / "mine.toml").write_text(table := blocks(subagents, "toml")[0])
+    graphs = REPOSITORY / "docs" / "graphs.md"
+    (tmp_path / "mine.toml").write_text(table := blocks(graphs, "toml")[0])
     assert len(Team(tmp_path / "mine.toml").scenario.subagents) == 4
-    written = table, blocks(subagents, "python")[1], blocks(graphs, "python")[1]
+    written = table, blocks(graphs, "python")[0], blocks(graphs, "python")[2]
     lines = [len([line for line in code.splitlines() if line]) for code in written]
     assert all(count <= most for count, most in zip(lines, (5, 10, 10), strict=True))
     _, chat, _, tool, middleware, _ = blocks(REPOSITORY / "docs" / "langchain.md", "python")
@@ -91,3 +91,15 @@ def test_the_study_of_fields_goes_on_from_its_csv(scripted, tmp_path, monkeypatc
         monkeypatch.setattr("sys.argv", ["freeform", "receipts", "--limit", limit])
         freeform.main()
     assert "receipts: 8 lines of 2 questions" in capsys.readouterr().out
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_link_to_a_section_finds_its_heading(page):
+    links = re.findall(r"\]\(([\w./-]+\.md)?#([^)]+)\)", page.read_text())
+    targets = [(page.parent / file if file else page, anchor) for file, anchor in links]
+    assert [(file.name, anchor) for file, anchor in targets if anchor not in anchors_of(file)] == []

@@ -1,6 +1,14 @@
 """What keys a cache's entries.
 
 A *fingerprint* is a hash of the model behind a role, with all the settings that shape its replies.
+
+A draw's key holds:
+- the model: its backend, name, options and family; a function's source and constants;
+- the weights' digest or, where a server gives none, its urls, as a name may be any model elsewhere;
+- the request, with the images' bytes, and the temperature and seed;
+- its place: the question, role, member, round and number, so that no draw is ever two samples.
+
+A verdict's key holds the judge, its weights and the pair.
 """
 
 import inspect

@@ -1,4 +1,8 @@
-"""The rules that name a cause. They are tried in order, and the first that holds names it."""
+"""The rules that name a cause. They are tried in order, and the first that holds names it.
+
+Good evidence that was overruled goes before a missing member. If most members were right, or would
+have been but for one firm member, they were outvoted, and the instruction is not at fault.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -51,7 +51,7 @@ class Question(Record):
 
 
 class Change(Record):
-    """What a counterfactual does otherwise. `docs/causes.md` describes each kind."""
+    """What a counterfactual does otherwise. `docs/evaluation.md` describes each kind."""
 
     kind: Literal["no_caption", "no_captioner", "class", "direct"]
     round: int | None = None  # with `class_index`, the class that is handed back instead
