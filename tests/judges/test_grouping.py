@@ -208,9 +208,10 @@ def test_an_outage_of_a_judge_of_pairs_does_not_raise():
 
 
 def test_an_outage_of_the_judge_stops_a_run_which_then_resumes(open_questions, tmp_path):
-    same = {"data": open_questions, "out": tmp_path / "run", "overrides": {"adaptive": False}}
+    same = {"data": open_questions, "out": tmp_path / "run"}
+    fixed = {"adaptive": False}
     with pytest.raises(ServerDown):
-        run(Team.of({"a": member(CATS, down)}), **same)
+        run(Team.of({"a": member(CATS, down)}, overrides=fixed), **same)
     healthy = member(CATS)
-    stored = run(Team.of({"a": healthy}), **same)
+    stored = run(Team.of({"a": healthy}, overrides=fixed), **same)
     assert (len(stored.trace("q").rounds[0].classes), len(healthy.requests)) == (1, 1)
