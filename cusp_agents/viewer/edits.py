@@ -13,6 +13,7 @@ from cusp_agents.parts.paths import Path, path_of, value_at, with_value
 from cusp_agents.parts.review import confirmation, read_corrections
 from cusp_agents.records import Record, Trace
 from cusp_agents.store import Run
+from cusp_agents.store.labels import LabelSource
 
 
 class Edit(Record):
@@ -25,6 +26,7 @@ class Edit(Record):
         field: The part of the answer that it is about, if any.
         answer: An option's index from 0, or a text. For a field, None confirms the team's value.
         fields: The golds of several fields, by name.
+        random: Whether the question was drawn for a random sample, and not chosen.
     """
 
     key: str = Field(pattern=r"^[\w-]{8,64}$")
@@ -34,6 +36,7 @@ class Edit(Record):
     answer: int | str | None = None
     fields: dict[str, str] = {}
     right: bool = False
+    random: bool = False
 
 
 class Saved(Record):
@@ -48,10 +51,13 @@ def apply_edit(run: Run, trace: Trace, edit: Edit) -> Saved:
     if edit.action == "undo":
         return Saved(notes=undo_labels(run, edit.id, origin))
     is_waiting = trace.decision is not None and trace.decision.action == "ask" and not trace.answer
+    source: LabelSource = "interrupt" if is_waiting else "selected"
+    if edit.random:
+        source = "file"
     done = label(
         run,
         [{"id": edit.id, **_columns(trace, edit)}],
-        source="interrupt" if is_waiting else "selected",
+        source=source,
         answer_format="index0" if isinstance(edit.answer, int) else "auto",
         withdraw_blank=edit.action == "withdraw",
         origin=origin,

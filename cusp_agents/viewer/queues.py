@@ -50,6 +50,7 @@ class Task(Record):
         blanks: The fields of a gold object.
         answer: The team's own, in words.
         waiting: Whether a paused thread waits for it.
+        random: As in `Edit`.
     """
 
     id: str
@@ -66,6 +67,7 @@ class Task(Record):
     reason: str = ""
     structured: bool = False
     waiting: bool = False
+    random: bool = False
 
     @classmethod
     def of(cls, trace: Trace, field: str = "", **more: object) -> "Task":
@@ -96,14 +98,13 @@ class Certified(Record):
     """What came of it. The gate itself is in `file`."""
 
     found: Calibration
-    threshold: float | None
     file: str | None
 
 
-def _blind_tasks(trace: Trace) -> list[Task]:
+def _blind_tasks(trace: Trace, random: bool) -> list[Task]:
     parts = trace.team_answer.fields if trace.team_answer else {}
-    claims = [Task.of(trace, name) for name, part in parts.items() if part.claim]
-    return claims or [Task.of(trace, blanks=wording.top_fields(trace))]
+    claims = [Task.of(trace, name, random=random) for name, part in parts.items() if part.claim]
+    return claims or [Task.of(trace, blanks=wording.top_fields(trace), random=random)]
 
 
 def _reviews(trace: Trace) -> Iterator[Task]:
@@ -162,10 +163,10 @@ class Queues:
         Gate.check_output(path := self._path / "gate.json")
         found = calibrate(self._path, wanted.risk)
         if (gate := found.gate) is None:
-            return Certified(found=found, threshold=None, file=None)
+            return Certified(found=found, file=None)
         gate.save(path)
         lean = found.model_copy(update={"gate": None})
-        return Certified(found=lean, threshold=gate.threshold, file=str(path))
+        return Certified(found=lean, file=str(path))
 
     def _follow(self, fresh: bool) -> Run:
         if self._run is None or fresh:
@@ -192,7 +193,8 @@ class Queues:
         traces = (run.trace(each.id) for each in queue.questions if each.id not in passed)
         progress = queue.model_copy(update={"questions": []})
         return Batch(
-            tasks=[task for trace in traces for task in _blind_tasks(trace)], progress=progress
+            tasks=[task for trace in traces for task in _blind_tasks(trace, queue.random)],
+            progress=progress,
         )
 
 

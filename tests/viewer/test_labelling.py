@@ -1,5 +1,6 @@
 """Labelling and review in the page."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -183,8 +184,22 @@ def test_claims_are_marked_in_their_text_and_take_a_gold(page, serve, tmp_path):
     assert [claim.correct for claim in claim_scores(open_run(path).trace("q0"))] == [None, False]
 
 
-def test_held_back_fields_are_reviewed_by_keyboard(page, serve, runs, tmp_path):
-    file = gate_at(0.1, runs.receipts, tmp_path)
+def test_documents_are_labelled_as_a_random_sample(page, serve, tmp_path):
+    data = write_questions(tmp_path, 2, choices=None, answer=None)
+    path = run(structured.team_of(), data=data, out=tmp_path / "run").path
+    page.goto(f"{serve(path)}#view=label")
+    start_labelling(page, 10)
+    id = page.locator(".task").get_attribute("data-id")
+    page.keyboard.type("Deli\tyes\t\t$5\n")
+    expect(page.locator(".nearness")).to_contain_text("1 answer labelled")
+    question = open_run(path).trace(id).question
+    assert json.loads(question.answer) == {"shop": "Deli", "paid": True, "total": 5}
+    assert not question.selected
+
+
+def test_held_back_fields_are_reviewed_by_keyboard(page, serve, tmp_path):
+    known = write_questions(tmp_path / "known", 30, choices=None, answer=structured.GOLD)
+    file = gate_at(0.1, run(structured.team_of(), data=known, out=tmp_path / "first"), tmp_path)
     data = write_questions(tmp_path, 3, choices=None, answer=None)
     path = run(structured.team_of(gate={"file": str(file)}), data=data, out=tmp_path / "run").path
     page.goto(serve(path))

@@ -2,7 +2,7 @@
 import { fill, h } from "./dom.js";
 import { unsavedCount } from "./saving.js";
 import { card } from "./terms.js";
-import { counted, fixed, percent, problem, tally, withCode } from "./words.js";
+import { counted, percent, problem, tally, withCode } from "./words.js";
 
 const inPercent = (share) => `${Number((100 * share).toFixed(4))}%`;
 
@@ -18,15 +18,15 @@ export function startForm(started) {
   );
 }
 
-function outcome({ found, threshold, file, problem: refusal }) {
+function outcome({ found, file, problem: refusal }) {
   if (refusal) return problem(withCode(refusal));
-  if (!file) return problem("These labels certify no gate.");
+  if (!file) return problem(`These labels certify no gate. ${found.more_needed ? `It needs about ${tally(found.more_needed)} more.` : "More are unlikely to help."}`);
   const { count, total } = found.coverage;
   return h(
     "p.certified",
     { role: "status" },
     h("b", "The gate is certified. "),
-    `It accepts ${tally(count)} of ${counted(total, "question")}: those whose ${found.signal} is at most ${fixed(threshold)}. A scenario uses it with `,
+    `It accepts ${tally(count)} of ${counted(total, found.parts?.noun ?? "question")}. A scenario uses it with `,
     h("code", `[gate] file = ${JSON.stringify(file)}`),
   );
 }
@@ -42,8 +42,12 @@ export function certificateCard(run) {
     fill(result, outcome(await run.send("certify", { risk })));
   }
 
-  function show({ labels, coverage, next_coverage: next, more_needed: more, risk: asked }) {
+  function show({ labels, coverage, next_coverage: next, more_needed: more, risk: asked, random }) {
     risk = asked;
+    if (random) {
+      [bar.hidden, button.hidden] = [true, !labels];
+      return fill(words, h("b", `${counted(labels, "answer")} labelled.`), " Fields and claims are tested on a random sample. Each try makes the next harder, so label all that you can first.");
+    }
     const standing = coverage ? `${percent(coverage)} of the questions are certified` : "nothing is certified yet";
     const ahead = next == null ? "More labels are unlikely to certify more." : `About ${tally(more)} more may certify ${percent(next)}.`;
     fill(words, `With ${counted(labels, "label")}, `, h("b", standing), ` at a risk of ${inPercent(risk)}. ${ahead}`);

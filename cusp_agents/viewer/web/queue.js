@@ -27,7 +27,7 @@ export function queueView(run, queue) {
     (edit ? answered : passed).add(keyOf(task));
     if (edit) {
       const hooks = { undone: () => putBack(task, 0), refused: (why) => putBack(task, 1, why) };
-      save(run, { id: task.id, field: task.field, ...edit }, `${task.field ? `${task.field} of ` : ""}${task.id} ${words}`, hooks);
+      save(run, { id: task.id, field: task.field, random: task.random, ...edit }, `${task.field ? `${task.field} of ` : ""}${task.id} ${words}`, hooks);
     }
     show();
     if (line.length < LOW && !spent) refresh();
@@ -58,7 +58,7 @@ export function queueView(run, queue) {
     if (view && body.contains(view.node)) return;
     const skip = h("button.button", { onclick: () => answer(line[0]) }, "Skip");
     const keys = h("small.keys", "→, or Enter in an empty box, skips · Backspace or Ctrl+Z undoes");
-    fill(body, view ? [view.node, h("p.skipping", skip, keys, certificate && h("small", "A skipped question counts as an error until it has a label."))] : ending());
+    fill(body, view ? [view.node, h("p.skipping", skip, keys, certificate && h("small", line[0].random ? "Skipping the hard ones would bias the sample." : "A skipped question counts as an error until it has a label."))] : ending());
     view?.focus();
   }
 
