@@ -64,6 +64,7 @@ class ListedQuestion(Record):
     failed_draws: int
     degraded: bool
     action: str | None
+    held: bool = Field(False, exclude_if=not_)  # some of its stored question, or the whole
     fields: dict[str, str]  # of the data
     uncertainty: float | None
     conflict: float | None
@@ -100,6 +101,7 @@ class ListedQuestion(Record):
             failed_draws=summary.failed_draws,
             degraded=summary.degraded,
             action=summary.action,
+            held=not own_answer,
             fields=_as_texts(summary.metadata),
             uncertainty=mean_signal(summary, "uncertainty"),
             conflict=mean_signal(summary, "conflict"),
@@ -108,7 +110,7 @@ class ListedQuestion(Record):
         )
 
     @classmethod
-    def from_row(cls, row: QuestionRow, version: int, labels: int) -> "ListedQuestion":
+    def from_row(cls, row: QuestionRow, summary: Summary, labels: int) -> "ListedQuestion":
         """List a row of the run's table, which was read with `LISTED_EXTRAS`."""
         answer, cause = row.answer.value if row.answer else None, row.extras["cause"]
         signals = {name: row.signals["mean"].get(name) for name in shown_signals()}
@@ -116,7 +118,8 @@ class ListedQuestion(Record):
             id=row.id,
             item=row.item,
             position=row.position,
-            version=version,
+            version=summary.offset,
+            held=summary.action not in (None, "answer"),
             labels=labels,
             text=row.question.text[:_CHARS],
             answer=answer and answer[:_CHARS],

@@ -14,6 +14,7 @@ from cusp_agents.calibration.certify import Calibration, calibrate
 from cusp_agents.calibration.gate import Gate
 from cusp_agents.calibration.picking import LabellingQueue, pick_batch
 from cusp_agents.calibration.scores import GateScores
+from cusp_agents.parts.objects import as_json
 from cusp_agents.parts.review import Candidate, held_back, is_structured
 from cusp_agents.parts.scores import field_traces
 from cusp_agents.records import Record, Trace
@@ -49,6 +50,7 @@ class Task(Record):
         claim: What `field` says, if that is a claim of a reply.
         blanks: The fields of a gold object.
         answer: The team's own, in words.
+        contents: That as JSON, where it is a list or an object.
         waiting: Whether a paused thread waits for it.
         random: As in `Edit`.
     """
@@ -62,6 +64,7 @@ class Task(Record):
     claim: str = ""
     blanks: list[str] = []
     answer: str | None = None
+    contents: str | None = None
     expected: str | None = None
     candidates: list[Candidate] = []
     reason: str = ""
@@ -117,6 +120,7 @@ def _reviews(trace: Trace) -> Iterator[Task]:
             trace,
             field=held.name,
             answer=held.answer,
+            contents=as_json(held.value) if isinstance(held.value, list | dict) else None,
             candidates=held.candidates,
             reason=held.reason,
             waiting=decision.action == "ask",

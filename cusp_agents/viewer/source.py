@@ -96,7 +96,7 @@ class ShownRun:
             return [ListedQuestion.from_index(summary)]
         if rows := self._rows[summary.id]:
             labels = len(self.run.labels.get(summary.id, ()))
-            return [ListedQuestion.from_row(row, summary.offset, labels) for row in rows]
+            return [ListedQuestion.from_row(row, summary, labels) for row in rows]
         return [ListedQuestion.from_index(summary).model_copy(update=_DAMAGED)]
 
     def listing(self, epoch: str = "", cursor: int = 0, *, follow: bool = True) -> Listing:

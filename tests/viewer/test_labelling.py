@@ -66,8 +66,8 @@ def golds(path):
     }
 
 
-def gate_at(threshold, stored, folder):
-    gate = calibrate(stored, 0.95).gate.model_copy(update={"threshold": threshold})
+def gate_at(threshold, stored, folder, risk=0.95):
+    gate = calibrate(stored, risk).gate.model_copy(update={"threshold": threshold})
     gate.save(folder / "gate.json")
     return folder / "gate.json"
 
@@ -190,7 +190,10 @@ def test_documents_are_labelled_as_a_random_sample(page, serve, tmp_path):
     page.goto(f"{serve(path)}#view=label")
     start_labelling(page, 10)
     id = page.locator(".task").get_attribute("data-id")
-    page.keyboard.type("Deli\tyes\t\t$5\n")
+    for text in ("Deli", "yes", ""):
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
+    page.keyboard.type("$5\n")
     expect(page.locator(".nearness")).to_contain_text("1 answer labelled")
     question = open_run(path).trace(id).question
     assert json.loads(question.answer) == {"shop": "Deli", "paid": True, "total": 5}
@@ -199,7 +202,8 @@ def test_documents_are_labelled_as_a_random_sample(page, serve, tmp_path):
 
 def test_held_back_fields_are_reviewed_by_keyboard(page, serve, tmp_path):
     known = write_questions(tmp_path / "known", 30, choices=None, answer=structured.GOLD)
-    file = gate_at(0.1, run(structured.team_of(), data=known, out=tmp_path / "first"), tmp_path)
+    first = run(structured.team_of(), data=known, out=tmp_path / "first")
+    file = gate_at(0.1, first, tmp_path, risk=0.25)
     data = write_questions(tmp_path, 3, choices=None, answer=None)
     path = run(structured.team_of(gate={"file": str(file)}), data=data, out=tmp_path / "run").path
     page.goto(serve(path))

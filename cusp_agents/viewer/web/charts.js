@@ -5,11 +5,11 @@ export const BOX = { width: 400, height: 250, left: 54, right: 388, top: 12, bot
 export const toX = (value) => BOX.left + value * (BOX.right - BOX.left);
 export const toY = (value) => BOX.bottom - value * (BOX.bottom - BOX.top);
 
-export function frame(name, xLabel, yLabel, write) {
+export function frame(name, xLabel, yLabel, write, writeX = write) {
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((value) => [
     svg("line.rule", { x1: BOX.left, x2: BOX.right, y1: toY(value), y2: toY(value) }),
     svg("text", { x: BOX.left - 8, y: toY(value) + 4, "text-anchor": "end" }, write(value)),
-    svg("text", { x: toX(value), y: BOX.bottom + 17, "text-anchor": value < 1 ? "middle" : "end" }, write(value)),
+    svg("text", { x: toX(value), y: BOX.bottom + 17, "text-anchor": value < 1 ? "middle" : "end" }, writeX(value)),
   ]);
   return svg(
     "svg.chart",

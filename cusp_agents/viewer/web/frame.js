@@ -2,7 +2,7 @@
 import { SERVED } from "./data.js";
 import { fill, h } from "./dom.js";
 import { href } from "./route.js";
-import { STATES, keptKeys } from "./selection.js";
+import { keptKeys } from "./selection.js";
 import { counted, problem, withCode } from "./words.js";
 
 export const [masthead, notices] = [h("header.masthead"), h("aside.notices", { "aria-label": "Notices" })];
@@ -32,7 +32,7 @@ function viewsOf(run, at) {
   return [
     ["subagents", "Subagents"],
     SERVED && ["label", "Label"],
-    offered("review", STATES.get("withheld")[1]) && ["review", "Review"],
+    offered("review", (row) => row.held) && ["review", "Review"],
     offered("settle", (row) => row.unsettled) && ["settle", "Settle"],
   ].filter(Boolean);
 }

@@ -8,7 +8,7 @@ import { counted, problem, withCode } from "./words.js";
 const [BATCH, LOW, DRAWN_AHEAD] = [20, 10, 4];
 const QUEUES = {
   label: { empty: "No other question is worth labelling." },
-  review: { title: "Held back by the gate", noun: "review", empty: "Nothing else waits for a review." },
+  review: { title: "Held back by the gate", noun: "review", empty: "Nothing else waits for a review. An answer that has a gold needs none." },
   settle: { title: "Does the answer mean the same as the gold?", noun: "unsettled grade", empty: "No other grade is unsettled." },
 };
 export const isQueue = (view) => Object.hasOwn(QUEUES, view);

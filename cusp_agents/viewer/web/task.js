@@ -20,7 +20,8 @@ function candidateChoices(task, action) {
   const candidates = task.candidates.length || task.answer == null ? task.candidates : [{ value: task.answer }];
   return candidates.slice(0, 9).map((candidate, index) => {
     const answer = task.structured && candidate.value === task.answer ? null : candidate.value;
-    return { keys: [String(index + 1)], label: candidate.value, remark: candidate.share != null && support(candidate), edit: { action, answer }, words: `is “${candidate.value}”` };
+    const label = task.structured && !task.field ? "All of it is right" : candidate.value;
+    return { keys: [String(index + 1)], label, remark: candidate.share != null && support(candidate), edit: { action, answer }, words: `is “${label}”` };
   });
 }
 
@@ -53,7 +54,7 @@ export function taskView(run, task, queue, answered) {
   const buttons = choices.map(({ keys, label, remark, edit, words }) => h("button.choice", { onclick: () => answered(edit, words) }, h("kbd", keys[0]?.toUpperCase()), h("span", label), remark && h("small", remark)));
   const typed = (answer) => answered(answer && { action, answer }, `is “${answer}”`);
   const takesText = queue !== "settle" && !task.options.length && !task.claim;
-  const form = takesText && (task.blanks.length ? objectForm(task, answered) : textForm(choices.length ? "Another answer (press T)" : "The right answer", typed));
+  const form = takesText && (task.blanks.length ? objectForm(task, answered) : textForm(choices.length ? "Another answer (press T)" : "The right answer", typed, { value: task.contents }));
   const title = h("h1", { tabindex: -1 }, task.text || task.id);
   const remark = h("div.slot");
   const node = h(
@@ -67,6 +68,7 @@ export function taskView(run, task, queue, answered) {
       task.hint && field("Hint", h("span.hint", { tabindex: 0 }, task.hint)),
       task.claim ? field("Claim", h("b", task.claim)) : task.field && field("Field", h("b", task.field)),
       queue === "settle" && [field("Gold", task.expected), field("The team said", h("b", task.answer))],
+      task.contents && field("Proposed", h("pre", { tabindex: 0 }, JSON.stringify(JSON.parse(task.contents), null, 2))),
       task.reason && field("Held back", task.reason),
       h("div.choices", buttons),
       form,
