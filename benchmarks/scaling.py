@@ -1,6 +1,6 @@
 """How the framework's own time and memory grow, with scripted models.
 
-python -m benchmarks.scaling [runs] [subsets] [score]
+python -m benchmarks.scaling [runs] [subsets] [score] [labelling]
 """
 
 import json
@@ -9,9 +9,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import scripted
 from benchmarks.measuring import in_child, spread, timed
@@ -68,16 +70,16 @@ def runs(folder: Path) -> None:
     view(out)
 
 
-def view(run: Path) -> None:
-    """The viewer's first screen, and questions opened while it still computes the run's figures."""
-    from playwright.sync_api import sync_playwright
-
+@contextmanager
+def _viewing(run: Path) -> Iterator[tuple[Page, float]]:
+    """Open a run in Chromium. Give the page, and the seconds that the server took to start."""
     command = [sys.executable, "-m", "cusp_agents", "view", str(run), "--port", "0", "--no-open"]
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-background-networking"]
         page = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=flags
         ).new_page()
+        page.set_default_timeout(600_000)
         server = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         )
@@ -85,15 +87,48 @@ def view(run: Path) -> None:
             urls: list[str] = []
             start = timed(lambda: urls.extend(next(server.stdout or iter(())).split()))
             page.goto(urls[0], wait_until="commit")
-            page.wait_for_selector(".questions tbody tr")
-            first = page.evaluate("performance.now()") / 1000
-            questions = [page.evaluate(_OPEN, str(id)) for id in range(0, 10_000, 500)]
+            yield page, start
         finally:
             server.terminate()
+
+
+def view(run: Path) -> None:
+    """The viewer's first screen, and questions opened while it still computes the run's figures."""
+    with _viewing(run) as (page, start):
+        page.wait_for_selector(".questions tbody tr")
+        first = page.evaluate("performance.now()") / 1000
+        questions = [page.evaluate(_OPEN, str(id)) for id in range(0, 10_000, 500)]
     print(f"viewer: starts in {start:.1f} s, first screen in {first:.2f} s")
     print(f"viewer: a question in {spread(questions, '.0f')} ms")
 
 
+def labelling(folder: Path) -> None:
+    """The wait from a key to the next question, and until its label is on disk."""
+    for count in (200, 10_000):
+        rows = (json.loads(line) | {"answer": None} for line in _samples(count, 3))
+        (file := folder / "blank.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in rows))
+        _cusp("score", file, "--out", folder / str(count))
+        with _viewing(folder / str(count)) as (page, _):
+            page.get_by_role("link", name="Label them here").click()
+            page.get_by_role("button", name="Start").click()
+            start = timed(lambda: page.wait_for_selector(".task"))
+            shown, saved = zip(*(page.evaluate(_LABEL) for _ in range(30)), strict=True)
+        print(f"labelling, {count:,}: the first question in {start:.1f} s")
+        print(f"  the next in {spread(shown, '.0f')} ms, on disk in {spread(saved, '.0f')} ms")
+
+
+_LABEL = """async () => {
+  const task = () => document.querySelector(".task")?.dataset.id;
+  const [started, before] = [performance.now(), task()];
+  const until = async (holds) => {
+    do await new Promise(requestAnimationFrame);
+    while (!holds());
+    return performance.now() - started;
+  };
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "a", bubbles: true }));
+  const shown = await until(() => task() && task() !== before);
+  return [shown, await until(() => document.querySelector(".saving[data-state=saved]"))];
+}"""
 _OPEN = """async (id) => {
   const started = performance.now();
   location.hash = `id=${id}`;
@@ -103,7 +138,7 @@ _OPEN = """async (id) => {
 }"""
 
 if __name__ == "__main__":
-    for part in (subsets, score, runs):
+    for part in (subsets, score, runs, labelling):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as temporary:
                 part(Path(temporary))

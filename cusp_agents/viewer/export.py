@@ -109,8 +109,6 @@ def _problem(text: str) -> str:
 def _figures(run: int, snapshot: Snapshot) -> Iterator[str]:
     """The figures of the whole run, and of the commonest values of the data's fields."""
     yield _block(run, "figures", "", _packed(snapshot.figures().model_dump_json()))
-    standing = snapshot.standing.model_dump_json(exclude={"next_command"})  # which has a path
-    yield _block(run, "standing", "", _packed(standing))
     distinct = dict.fromkeys(tuple(ids) for ids in snapshot.selections() if len(ids) > 1)
     selections = sorted(distinct, key=len, reverse=True)[:_MOST_SELECTIONS]
     yield _block(run, "selections", "", _packed(json.dumps(selections)))
@@ -135,6 +133,8 @@ def _blocks(run: int, source: ShownRun) -> Iterator[str]:
             if digest not in pictures and (image := source.run.image(digest)):
                 pictures.add(digest)
                 yield _block(run, "image", digest, _picture(image))
+    standing = source.standing().model_dump_json(exclude={"next_command"})  # which has a path
+    yield _block(run, "standing", "", _packed(standing))
     yield from _figures(run, source.snapshot())
     # Last, so that it names the damage met above.
     yield _block(run, "listing", "", _packed(source.listing(follow=False).model_dump_json()))

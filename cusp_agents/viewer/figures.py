@@ -25,6 +25,7 @@ from cusp_agents.records import Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import RunTable
 from cusp_agents.store.rows import QuestionRow, RoundRow
+from cusp_agents.tuning.results import Tuning
 from cusp_agents.viewer.payloads import Without, leave_each_out, shown_signals
 from cusp_agents.viewer.wording import option
 
@@ -87,6 +88,8 @@ class Standing(Record):
     verdict: str
     next_command: str
     versus: Table | None
+    tuned: Tuning | None = None
+    notes: list[str] = []
 
 
 class Figures(Record):

@@ -52,7 +52,7 @@ def _resource(source: ShownRun, name: str, query: Mapping[str, str], body: bytes
     if name == "events":
         return _json(source.events(item))
     if name == "standing":
-        return _json(source.snapshot().standing)
+        return _json(source.standing())
     if name == "figures":
         try:
             ids = _IDS.validate_json(body) if body else None

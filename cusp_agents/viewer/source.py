@@ -9,16 +9,18 @@ from threading import Lock
 
 from cusp_agents.calibration.questions import fit_of
 from cusp_agents.causes import CAUSES
-from cusp_agents.errors import InputError, RunError
+from cusp_agents.errors import InputError, RunError, ScenarioError
 from cusp_agents.evaluation.comparing import compare_paired
 from cusp_agents.evaluation.pairing import Paired
 from cusp_agents.evaluation.report import Comparison
 from cusp_agents.records import Manifest, Record
 from cusp_agents.signals import SIGNALS
 from cusp_agents.store import Run, RunTable, Summary, open_run
+from cusp_agents.store.files import Layout
 from cusp_agents.store.rows import QuestionRow, read_rows
 from cusp_agents.support.seeds import fingerprint
-from cusp_agents.viewer.figures import RISK, Figures, Snapshot
+from cusp_agents.tuning.results import Tuning
+from cusp_agents.viewer.figures import RISK, Figures, Snapshot, Standing
 from cusp_agents.viewer.payloads import (
     LISTED_EXTRAS,
     Events,
@@ -90,6 +92,17 @@ class ShownRun:
     def figures(self, ids: Collection[str] | None = None, *, agents: bool = True) -> Figures:
         """Measure the questions with these ids, or all of them."""
         return self.snapshot().figures(ids, agents=agents)
+
+    def standing(self) -> Standing:
+        """Give the run's verdict, and what `cusp tune` last found."""
+        standing, path = self.snapshot().standing, Layout(self.run.path).tuning
+        if not path.exists():
+            return standing
+        try:
+            tuned = Tuning.load(path).model_copy(update={"design": []})
+        except ScenarioError as error:
+            return standing.model_copy(update={"notes": [str(error).replace(str(path), path.name)]})
+        return standing.model_copy(update={"tuned": tuned})
 
     def _listed(self, summary: Summary) -> list[ListedQuestion]:
         if self._unread:

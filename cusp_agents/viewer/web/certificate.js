@@ -31,7 +31,7 @@ function outcome({ found, file, problem: refusal }) {
   );
 }
 
-export function certificateCard(run) {
+export function certificateCard(run, restart) {
   const [words, bar, result] = [h("p.nearness"), h("progress", { "aria-label": "Labels towards the next step" }), h("div.slot")];
   const button = h("button.button.primary", { onclick: certify, hidden: true }, "Make the gate");
   let risk = null;
@@ -49,11 +49,11 @@ export function certificateCard(run) {
       return fill(words, h("b", `${counted(labels, "answer")} labelled.`), " Fields and claims are tested on a random sample. Each try makes the next harder, so label all that you can first.");
     }
     const standing = coverage ? `${percent(coverage)} of the questions are certified` : "nothing is certified yet";
-    const ahead = next == null ? "More labels are unlikely to certify more." : `About ${tally(more)} more may certify ${percent(next)}.`;
+    const ahead = next == null ? "At this rate of errors, more labels are unlikely to certify more." : `About ${tally(more)} more may certify ${percent(next)}.`;
     fill(words, `With ${counted(labels, "label")}, `, h("b", standing), ` at a risk of ${inPercent(risk)}. ${ahead}`);
     Object.assign(bar, { max: labels + (more ?? 0) || 1, value: labels, hidden: next == null });
     button.hidden = !coverage;
   }
 
-  return { node: card("The certificate", null, h("div.certificate", words, button), bar, result), show };
+  return { node: card("The certificate", null, h("div.certificate", words, h("button.button", { onclick: restart }, "Change the risk"), button), bar, result), show };
 }

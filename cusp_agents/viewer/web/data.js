@@ -47,13 +47,13 @@ export class RunData {
   // Takes in what is new, and says whether anything was.
   async update() {
     const { rows, ...found } = await load(this.index, "listing", this.#place);
-    const state = () => JSON.stringify([this.version, this.notices, this.about.unread]);
+    const state = () => JSON.stringify([this.version, this.notices, this.about.manifest?.notes, this.about.unread]);
     const before = state();
     const back = this.#down && !found.problem;
     this.#down = Boolean(found.problem);
     this.outages += back;
     this.catchingUp = found.unread > 0 && found.unread !== this.about.unread;
-    this.notices = found.problem ? [found.problem] : [...found.shortfalls, ...found.manifest.notes];
+    this.notices = found.problem ? [found.problem] : found.shortfalls;
     if (!found.problem) {
       const fresh = found.epoch !== this.#place.epoch;
       if (fresh) this.#byId.clear();

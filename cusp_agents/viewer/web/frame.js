@@ -1,6 +1,7 @@
 // What stands around every view: the masthead, the theme and the notices.
 import { SERVED } from "./data.js";
 import { fill, h } from "./dom.js";
+import { isQueue } from "./queue.js";
 import { href } from "./route.js";
 import { keptKeys } from "./selection.js";
 import { counted, problem, withCode } from "./words.js";
@@ -54,8 +55,10 @@ export function drawFrame(all, runs, at) {
   const terms = h("button.button", { popovertarget: "terms" }, "Terms");
   const theme = h("button.button", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, "◐");
   fill(masthead, h("b.brand", "CUSP"), h("span.name", name), kind, h("nav.tabs", { "aria-label": "Views" }, pair, own), terms, theme);
+  // What was noted when the run was made only takes room from a queue.
+  const noticesOf = (run) => [...run.notices, ...((!isQueue(at.view) && run.about.manifest?.notes) || [])];
   const unread = runs.reduce((sum, run) => sum + run.about.unread, 0);
   const reading = unread > 0 && `${counted(unread, "trace")} still to read. The figures, the causes and the recommended signal come after that.`;
-  fill(notices, [...new Set(runs.flatMap((run) => run.notices)), reading].filter(Boolean).map(withCode).map(problem));
+  fill(notices, [...new Set(runs.flatMap(noticesOf)), reading].filter(Boolean).map(withCode).map(problem));
   document.title = `${at.id ? `${at.id} · ` : ""}${name} · CUSP`;
 }

@@ -16,7 +16,7 @@ const keyOf = ({ id, field }) => JSON.stringify([id, field]);
 
 export function queueView(run, queue) {
   const [head, body, trouble] = [h("div.slot"), h("div"), h("div.slot")];
-  const certificate = queue === "label" && certificateCard(run);
+  const certificate = queue === "label" && certificateCard(run, restart);
   const line = []; // the first is the one in view
   const [answered, passed] = [new Set(), new Set()];
   let [started, risk, fresh, busy, stale, spent] = [!certificate, null, true, false, false, false];
@@ -35,7 +35,7 @@ export function queueView(run, queue) {
 
   // One that was refused comes next, and not under the reader's fingers.
   function putBack(task, place, why) {
-    if (!answered.delete(keyOf(task))) return;
+    if (!answered.delete(keyOf(task)) || !started) return;
     line.splice(place, 0, task);
     fill(task.view.remark, why && problem(withCode(why)));
     show();
@@ -63,8 +63,9 @@ export function queueView(run, queue) {
   }
 
   function take(found, count) {
+    if (!started) return;
     fill(trouble, found.problem && !found.down && problem(withCode(found.problem)));
-    if (found.problem) return line.length || found.down || fill(body);
+    if (found.problem) return line.length || found.down || (certificate ? restart() : fill(body));
     const known = new Set([...line.map(keyOf), ...answered, ...passed]);
     const added = found.tasks.filter((task) => !known.has(keyOf(task)));
     line.push(...added);
@@ -79,7 +80,7 @@ export function queueView(run, queue) {
     stale = true;
     if (busy || !started) return;
     busy = true;
-    while (stale) {
+    while (stale && started) {
       stale = false;
       const count = line.length < LOW ? Math.min(BATCH + unsavedCount(), 100) : 0;
       take(await run.send("queue", { queue, count, risk, fresh, passed: [...passed].map((key) => JSON.parse(key)) }), count);
@@ -91,6 +92,13 @@ export function queueView(run, queue) {
     [started, risk] = [true, chosen];
     show();
     refresh();
+  }
+
+  function restart() {
+    [started, spent, line.length] = [false, false, 0];
+    fill(head);
+    fill(body, startForm(start));
+    focus();
   }
 
   function onKey(key, event) {

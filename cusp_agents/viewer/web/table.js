@@ -26,7 +26,7 @@ export const openingLink = ({ id, text }) => h("a", { href: href({ id }), "data-
 function answerCell(row) {
   const degraded = row.degraded && h("span.chip.degraded", "degraded");
   const gated = row.action && row.action !== "answer" && h("span.chip", { title: row.action }, "held back");
-  return [gated, degraded, row.error ? h("span.wrong", row.error) : (row.answer ?? "–")];
+  return h("span.clamped", gated, degraded, row.error ? h("span.wrong", row.error) : (row.answer ?? "–"));
 }
 
 // Each column as [key, heading, cell].

@@ -4,6 +4,7 @@ import { fill, h } from "./dom.js";
 import { reportTable } from "./report.js";
 import { href, route } from "./route.js";
 import { tunedCard } from "./tuned.js";
+import { problem, withCode } from "./words.js";
 
 // The page can do the labelling that a command would.
 function inPage(command) {
@@ -25,7 +26,7 @@ export function verdictCard(run) {
     fill(sentence, found.verdict ?? found.problem);
     fill(next, SERVED && found.next_command && [h("span.muted", "Next"), h("code", found.next_command), inPage(found.next_command)]);
     fill(figures, found.versus && reportTable(found.versus, "Figure"));
-    fill(tuned, found.tuned && tunedCard(found.tuned));
+    fill(tuned, found.tuned && tunedCard(found.tuned), found.notes?.map((note) => problem(withCode(note))));
     details.hidden = !found.versus;
     await refresh();
   }
