@@ -15,7 +15,7 @@ from cusp_agents.judges.base import close_judge
 from cusp_agents.judges.grading import grade_with_judge
 from cusp_agents.judges.llm import LlmJudge
 from cusp_agents.judges.wrappers import JournalledJudge
-from cusp_agents.plans import DIRECT, Plan, RoundPlan
+from cusp_agents.plans import ADAPTIVE_WAVES, DIRECT, Plan, RoundPlan
 from cusp_agents.records import Manifest, Opinion, Round, Trace
 from cusp_agents.runner.observer import Observer
 from cusp_agents.scenario import Scenario, load_scenario
@@ -33,6 +33,10 @@ _KEPT = ("index", "instruction", "step", "crop", "handed_back", "probe")  # of e
 ORIGINAL_EVIDENCE = (
     "This is a replay: classes and scores are new, but later instructions, the probes and the "
     "final answers still follow the evidence that was handed back in the original run."
+)
+FIRST_WAVE = (
+    f"Each member keeps its first {ADAPTIVE_WAVES[0]} samples. The original drew more where its "
+    "whole team was split, which these members would not do alone."
 )
 _CHANGEABLE = ("aggregator", "fit", "judge", "min_valid", "normalize")
 
@@ -75,6 +79,20 @@ def _changed_settings(before: Scenario, plan: Plan, overrides: Mapping[str, obje
     return load_scenario(before, {**resets, **overrides})
 
 
+def _who_is_asked(settings: Scenario, members: Sequence[str]) -> object:
+    """Give the members of each stage, or the user's own rule, which may choose them."""
+    if ":" in settings.aggregator:
+        return settings.aggregator
+    stages = [stage.weights for stage in settings.fit.stages] if settings.fit else [members]
+    return [set(stage) for stage in stages]
+
+
+def _stopped_early(source: Run) -> bool:
+    """Say whether the run's numbers of samples depend on how far its whole team agreed."""
+    is_adaptive = any(each.adaptive for each in source.plan.rounds)
+    return is_adaptive and any(o.samples for t in source for r in t.rounds for o in r.opinions)
+
+
 class Replay:
     """The changes to make to each trace of `source`."""
 
@@ -91,6 +109,10 @@ class Replay:
         if settings.fit and "fit" in changes:
             settings.fit.check(dict.fromkeys(self._models, ""))
             settings.fit.trimmed(source.plan)
+        asking = _who_is_asked(before, manifest.agents), _who_is_asked(settings, self._models)
+        self._keeps_first_wave = not samples and asking[0] != asking[1] and _stopped_early(source)
+        if self._keeps_first_wave:
+            self._samples = ADAPTIVE_WAVES[0]
         self._is_same_judge = self._judges_as(before)
         self._created: Judge | None = None
         if any(key.startswith("judge") for key in changes):
@@ -153,6 +175,8 @@ class Replay:
         notes = list(before.notes)
         if not self._source.plan.is_static and ORIGINAL_EVIDENCE not in notes:
             notes.append(ORIGINAL_EVIDENCE)
+        if self._keeps_first_wave and FIRST_WAVE not in notes:
+            notes.append(FIRST_WAVE)
         return before.model_copy(
             update={
                 "name": f"{before.name}-replay",

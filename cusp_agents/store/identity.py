@@ -15,6 +15,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from cusp_agents import limits
+from cusp_agents.plans import ADAPTIVE_WAVES
 from cusp_agents.records import DataInfo, Manifest, ModelInfo, Served
 from cusp_agents.scenario import ModelSpec, Scenario, ScoreSettings
 from cusp_agents.store.migrations import (
@@ -186,6 +187,8 @@ class RunIdentity:
         # Scenarios ask for it themselves, so it cannot be told from a choice.
         if getattr(settings, "adaptive", False) and not self.settings.get("adaptive"):
             overrides["adaptive"] = False
+            if "samples" in self.settings and "samples" not in settings.model_fields_set:
+                overrides["samples"] = self.settings["samples"]
         return overrides
 
 
@@ -203,6 +206,8 @@ def _as_replayed(settings: Settings, manifest: Manifest) -> Settings:
         members = settings.subagents.items()
         changes["subagents"] = {name: spec for name, spec in members if name in manifest.agents}
         changes["samples"] = manifest.replay.get("samples") or settings.samples
+        if manifest.replay.get("samples") in range(ADAPTIVE_WAVES[0] + 1):
+            changes["adaptive"] = False  # every question had that many
     return settings.model_copy(update=changes)
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cusp_agents import Team, ask, build_graph, calibrate, run, trace_of
+from cusp_agents import Team, ask, build_graph, calibrate, replay, run, trace_of
 from cusp_agents.errors import InputError
 from cusp_agents.langchain import ChatCusp
 from cusp_agents.protocol import client
@@ -111,3 +111,13 @@ def test_a_gate_is_used_with_the_counts_that_it_was_calibrated_on(tmp_path, adap
             build_graph(team).invoke({"question": "Which?"}, context={"samples": 10})
         with pytest.raises(InputError, match="adaptive was True"):
             team_of("A", "A", samples=10, **{"gate.file": str(gate)})
+
+
+def test_a_gate_from_fewer_members_rests_on_counts_that_they_would_draw(tmp_path):
+    data, gate = write_questions(tmp_path / "data", 40), tmp_path / "gate.json"
+    stored = run(team_of("A", "B"), data=data, out=tmp_path / "run")
+    assert drawn(replay(stored, tmp_path / "same").trace("q0")) == [10, 10]
+    alone = replay(stored, tmp_path / "alone", models=[stored.manifest.agents[0]])
+    calibrate(alone, risk=0.3).gate.save(gate)
+    trace = asked(team_of("A", **{"gate.file": str(gate)}))
+    assert (drawn(alone.trace("q0")), drawn(trace), trace.decision.action) == ([4], [4], "answer")
