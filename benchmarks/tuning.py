@@ -121,7 +121,7 @@ def trials(
     count: int,
 ) -> None:
     """Print each method's coverage, price, certificates and false ones. They share each design."""
-    random, chosen = np.random.default_rng(0), design_size(labels)
+    random, chosen = np.random.default_rng(0), design_size(labels, len(population.support.members))
     results: dict[str, list[Result]] = {name: [] for name in methods}
     for _ in range(count):
         rows = random.integers(len(population), size=chosen + UNLABELLED)

@@ -35,7 +35,8 @@ def counting(body):
     odds = {letter: math.exp(-3 * (seen - dots) ** 2) for dots, letter in enumerate("ABC", 4)}
     top = [{"token": t, "logprob": math.log(odds[t] / sum(odds.values()))} for t in odds]
     best = max(top, key=lambda each: each["logprob"])
-    reply = {"message": {"content": best["token"]}, "logprobs": [best | {"top_logprobs": top}]}
+    said = {"role": "assistant", "content": best["token"]}
+    reply = {"message": said, "logprobs": [best | {"top_logprobs": top}]}
     return Fault(body=reply | {"done": True, "done_reason": "stop", "prompt_eval_count": 300})
 
 

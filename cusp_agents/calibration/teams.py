@@ -20,6 +20,7 @@ Team = tuple[int, ...]  # places among the members, in the order of asking
 MOST_MEMBERS = 8
 
 _RIVALS = 8  # a member is not tried if so many are both as cheap and better alone
+_COMPETENT = 0.4  # nor with less than this share of the merit of the best within the budget
 _LEAST_GAIN = 0.2  # in standard errors, for one more member
 _OPENINGS = (1, 0.4)  # a search starts from the best member within each share of the budget
 _STOPS = np.array([0.0, *(float(f"{doubt:.3g}") for doubt in np.geomspace(1e-3, 1, 70))])
@@ -79,7 +80,12 @@ class TeamSearch:
         merits = np.array([each.merit for each in self.alone])
         rivals = ((self.prices[:, None] >= self.prices) & (merits[:, None] < merits)).sum(1)
         ranked = np.argsort(-merits, kind="stable").tolist()
-        self._candidates = [m for m in ranked if rivals[m] < max(_RIVALS, size or 0)]
+        self._ranked = [m for m in ranked if rivals[m] < max(_RIVALS, size or 0)]
+
+    def candidates(self, budget: float = math.inf) -> list[int]:
+        """List the members worth trying within a budget, the best first."""
+        best = max((each.merit for each in self.alone if each.price <= budget), default=0)
+        return [m for m in self._ranked if self.alone[m].merit >= min(best, _COMPETENT * best)]
 
     def _pool(self, team: Team) -> _Pool:
         if (key := frozenset(team)) not in self._pools:
@@ -121,7 +127,7 @@ class TeamSearch:
     def _grow(self, best: Choice, budget: float) -> Choice:
         """Add the member that adds most, while one adds something. The cheapest is asked first."""
         while len(best.team) < self._size:
-            others = [member for member in self._candidates if member not in best.team]
+            others = [member for member in self.candidates(budget) if member not in best.team]
             teams = [sorted([*best.team, new], key=self.prices.__getitem__) for new in others]
             tried = [found for team in teams if (found := self._within(tuple(team), budget))]
             better = max(tried, key=lambda each: each.merit, default=None)
@@ -134,7 +140,7 @@ class TeamSearch:
         """Find the best team whose mean price is within `budget`, or else the cheapest member."""
         openings = {}
         for share in _OPENINGS:
-            alone = (self._within((member,), share * budget) for member in self._candidates)
+            alone = (self._within((member,), share * budget) for member in self.candidates(budget))
             if first := next(filter(None, alone), None):
                 openings[first.team] = first
         grown = [self._grow(first, budget) for first in openings.values()]

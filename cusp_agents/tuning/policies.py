@@ -73,10 +73,15 @@ class Design:
 
     @cached_property
     def _choices(self) -> list[Choice]:
-        best, prices = self._search.best(), self._search.prices
-        lowest = prices[prices > 0].min(initial=best.price)
-        budgets = np.geomspace(lowest, best.price, _BUDGETS)[1:-1] if lowest else []
-        found = [best, *map(self._search.best, [0.0, *budgets])]
+        best, alone = (
+            self._search.best(),
+            [self._search.alone[m] for m in self._search.candidates()],
+        )
+        lowest = min((each.price for each in alone if each.price), default=0)
+        budgets = (
+            np.geomspace(lowest, best.price, _BUDGETS)[1:-1] if 0 < lowest < best.price else []
+        )
+        found = [best, *alone, *map(self._search.best, budgets)]
         kept: list[Choice] = []
         for choice in sorted(found, key=lambda each: (each.price, -each.merit)):
             if not kept or choice.merit >= kept[-1].merit + _LEAST_STEP:

@@ -11,18 +11,20 @@ from cusp_agents.metrics.ranking import Flags
 from cusp_agents.store.table import RunTable
 from cusp_agents.store.tries import Tries
 
-FEWEST_LABELS = 40  # that choose a policy
+FEWEST_LABELS = 20  # that choose a policy, or estimate one
 
+_FEWEST_QUESTIONS = 80
+_LABELS_A_MEMBER = 1.5
 _MOST_LABELS = 400
-_SHARE = 0.2  # of the random labels
+_SHARE = 0.15  # of the random labels
 _COMPLETE = 0.95  # the share of the chosen questions that must have a label
 _UNLABELLED = 500  # at most so many questions without labels help to choose
 _TESTED = 1500  # beside the labelled ones, so many questions measure a policy's coverage
 
 
-def design_size(labels: int) -> int:
+def design_size(labels: int, members: int) -> int:
     """Count how many of so many random labels choose the policy. The others test it."""
-    return min(max(FEWEST_LABELS, round(_SHARE * labels)), _MOST_LABELS)
+    return round(min(max(FEWEST_LABELS, _LABELS_A_MEMBER * members, _SHARE * labels), _MOST_LABELS))
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,10 @@ class Split:
         """Keep the `earlier` design's questions, or else take the head of the random order."""
         stream = Stream.of(table, Tries(table.run.path).batches)
         order = np.concatenate([stream.order, stream.reference])
-        if len(order) < 2 * FEWEST_LABELS:
+        if len(order) < _FEWEST_QUESTIONS:
             raise InputError(
                 f"{table.run.path} has {len(order)} independent questions, and tuning needs "
-                f"{2 * FEWEST_LABELS} or more: run more"
+                f"{_FEWEST_QUESTIONS} or more: run more"
             )
 
         def groups_of(rows: Flags | Indices) -> Flags:
@@ -58,10 +60,11 @@ class Split:
         has_label, lacking = groups_of(table.labelled), 0
         design = groups_of(np.isin([row.item for row in table.rows], earlier))
         if not design.any():
-            head = order[: design_size(len(set(table.groups[randomly_labelled(table)])))]
+            labels = len(set(table.groups[randomly_labelled(table)]))
+            head = order[: min(design_size(labels, len(table.members)), len(order) // 2)]
             if has_label[head].mean() < _COMPLETE:
                 lacking = int(np.count_nonzero(~has_label[head]))
-            tail = stream.order[len(order) // 2 :]
+            tail = stream.order[len(order) * 2 // 3 :]
             design = groups_of(np.concatenate([head, tail[~has_label[tail]][::-1][:_UNLABELLED]]))
         others = np.concatenate([order[~design[order]][:_TESTED], stream.reference])
         test = (has_label | groups_of(others)) & ~design

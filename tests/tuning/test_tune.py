@@ -79,7 +79,7 @@ def test_a_price_is_kept_and_another_goal_is_another_try(cusp, tmp_path):
     ("goal", "picked_first"), [([], False), (["--coverage", 0.6], False), ([], True)]
 )
 def test_it_asks_for_the_labels_that_it_needs(cusp, tmp_path, goal, picked_first):
-    lines = priced(320, 3)
+    lines = priced(220, 3)
     golds = {line["id"]: line.pop("answer") for line in lines}
     run, _ = scored(cusp, tmp_path / "run", lines)
 
@@ -91,7 +91,7 @@ def test_it_asks_for_the_labels_that_it_needs(cusp, tmp_path, goal, picked_first
     if picked_first:
         label(cusp("label", run, "--next", 30)[1])
     for _ in range(4):
-        if (found := tuned(cusp, run, *goal))["certified"]:
+        if (found := tuned(cusp, run, "--risk", 0.15, *goal))["certified"]:
             break
         assert not (run / "tuned.toml").exists()
         label((run / "to-label.csv").read_text())
@@ -103,13 +103,13 @@ def test_documents_are_tuned_field_by_field(cusp, tmp_path):
     run, _ = scored(cusp, tmp_path / "run", invoices(140, 1))
     found = tune(run, 0.15, cost=0.004)
     assert found.tuning.chosen.price <= 0.004
-    assert found.gate.parts.kinds["date"].held
     lines = list(invoices(60, 2))
     wrong = []
     for line in lines:
         result = pool(line["samples"], fit=found.fit)
         decided = found.gate.decide(result).fields
         passed = [name for name in decided if decided[name].action == "answer"]
+        assert "date" not in passed  # which all members misread alike
         wrong += [result.value[name] != line["answer"][name] for name in passed]
     assert len(wrong) > len(lines)
     assert np.mean(wrong) <= 0.15
