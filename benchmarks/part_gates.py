@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -95,12 +96,17 @@ def trials(everything: PartSample, size: int, risk: float) -> None:
         print(f"    coverage {mean(covered)}; right parts kept {mean(kept)}; errors {mean(errors)}")
 
 
-def scored(rows: Sequence[dict[str, Any]], folder: Path, *flags: str) -> Run:
+def cusp(*words: object) -> None:
+    """Run a command."""
+    command = [sys.executable, "-m", "cusp_agents", *map(str, words)]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def scored(rows: Sequence[dict[str, Any]], out: Path, *flags: object) -> Run:
     """Make a run of `cusp score`."""
-    (file := folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    command = [sys.executable, "-m", "cusp_agents", "score", str(file), *flags]
-    subprocess.run([*command, "--out", str(folder / "run")], check=True, capture_output=True)
-    return open_run(folder / "run")
+    (file := out.with_suffix(".jsonl")).write_text("\n".join(map(json.dumps, rows)))
+    cusp("score", file, *flags, "--out", out)
+    return open_run(out)
 
 
 def parts_of(run: Run | Path) -> PartSample:
@@ -115,12 +121,19 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
 
 
 def cards(data: Path, folder: Path) -> None:
-    """Gate the uniform pool of four cheap models."""
+    """Gate four cheap models: their uniform pool, and each half under a fit on the other."""
     rows = read_rows(data / "documents/cards.jsonl")
     for row in rows:
         row |= {key: {name: row[key][name] for name in CHEAP} for key in ("samples", "cost")}
-    run = scored(rows, folder, "--schema", str(data / "documents/cards.schema.json"))
-    trials(parts_of(run), 100, 0.05)
+    schema = "--schema", data / "documents/cards.schema.json"
+    trials(parts_of(scored(rows, folder / "uniform", *schema)), 100, 0.05)
+    halves = []
+    for half in (0, 1):
+        cusp("fit", (fitting := scored(rows[half::2], folder / f"fitting{half}", *schema)).path)
+        fit = "--fit", fitting.path / "fit.json"
+        halves.append(parts_of(scored(rows[1 - half :: 2], folder / f"test{half}", *schema, *fit)))
+    halves[1] = replace(halves[1], document=halves[1].document + len(halves[0]))
+    trials(PartSample(*map(np.concatenate, zip(*map(astuple, halves), strict=True))), 100, 0.05)
 
 
 def object_labels(row: dict[str, Any]) -> Iterator[dict[str, object]]:
@@ -144,7 +157,7 @@ def coco(data: Path, folder: Path) -> None:
     for row in rows:
         row["reply"], *row["samples"][WRITER] = row["samples"][WRITER]
         row["group"] = row["id"]
-    run = scored(rows, folder, "--claims")
+    run = scored(rows, folder / "run", "--claims")
     label(run, [each for row in rows for each in object_labels(row)])
     sample = parts_of(run.path)
     trials(sample, len(sample) // 2, 0.1)
