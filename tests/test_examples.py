@@ -53,7 +53,7 @@ def test_the_guides_are_as_short_as_they_promise(scripted, tmp_path):
     written = table, blocks(graphs, "python")[0], blocks(graphs, "python")[2]
     lines = [len([line for line in code.splitlines() if line]) for code in written]
     assert all(count <= most for count, most in zip(lines, (5, 10, 10), strict=True))
-    _, chat, _, tool, middleware, _ = blocks(REPOSITORY / "docs" / "langchain.md", "python")
+    _, chat, tool, middleware, _ = blocks(REPOSITORY / "docs" / "langchain.md", "python")
     assert all(len([*filter(None, way.splitlines())]) <= 5 for way in (chat, tool, middleware))
 
 

@@ -1,7 +1,15 @@
 """Certifying the parts of answers, such as fields or claims: plain functions on arrays.
 
 The parts of one document fail together, so a document is one bet, whose loss is the share of
-errors among its accepted parts. `docs/structured.md` has the argument.
+errors among its accepted parts. A `Ladder` tests thresholds on those losses. Its rungs and stakes
+come from the scores, and use no label.
+
+The labels also choose which kinds to hold back. Each set of kinds therefore has its own share of δ,
+fixed beforehand, and the bound holds for whichever set is taken. A kind that is grossly wrong costs
+no share: but for a small chance, which is paid for too, every sample holds it back.
+
+The other conditions, that no kind is too often wrong and that long documents hide no errors, only
+refuse certificates, so they cannot make one false.
 """
 
 import math
