@@ -4,9 +4,16 @@ TO_GGUF ?= ../shared/tools/smolvlm_to_gguf.py
 PEER := .servers/peer
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+LOWEST := .venv/lowest
+UV_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python
+LOWEST_EXTRAS := anthropic data heic langchain otel pandas ray
+LOWEST_TESTS := golden/test_outputs backends/test_discounts backends/test_images backends/test_ollama \
+	backends/test_pages datasets/test_sources datasets/test_workbooks evaluation/test_formats \
+	graph/test_conversation langchain/test_middleware parts/test_pooling replies/test_comparison \
+	scenario/test_prices test_imports
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo demo-gate test lint test-servers dev bench bench-models study-selective study-examined study-static study-trajectories study-open study-freeform study-causes
+.PHONY: demo demo-gate test lint test-lowest test-servers dev bench bench-models study-selective study-examined study-static study-trajectories study-open study-freeform study-causes
 
 # On other hardware, or with newer weights, the gate is not quite the calibrated one. A note then says so.
 demo: .venv/local.done
@@ -20,6 +27,15 @@ lint: .venv/dev.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The oldest release that pyproject.toml allows of each dependency, but for those of [local].
+test-lowest: .venv/dev.done
+	$(PIP) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV_LOWEST) --resolution lowest-direct -r pyproject.toml $(LOWEST_EXTRAS:%=--extra %)
+	$(UV_LOWEST) $(shell grep -E '^(hypothesis|pytest(-asyncio|-timeout|-xdist)?|xlwt)==' constraints.txt)
+	$(UV_LOWEST) --no-deps --editable .
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --quiet --numprocesses 2 --dist loadfile $(LOWEST_TESTS:%=tests/%.py)
 
 test-servers: .venv/dev.done
 	$(BIN)/pytest -m servers
