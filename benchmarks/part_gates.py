@@ -91,7 +91,7 @@ def trials(everything: PartSample, size: int, risk: float) -> None:
             covered.append(passing.mean())
             kept.append(passing[test.wrong == 0].mean())
             if bounds.thresholds:
-                errors.append(np.nanmean(test.wrong[passing]))
+                errors.append(float(np.nanmean(test.wrong[passing])))
         print(f"  {design}: certified {often(certified)}; over the risk {often(false)}")
         print(f"    coverage {mean(covered)}; right parts kept {mean(kept)}; errors {mean(errors)}")
 
@@ -173,7 +173,7 @@ def simulated(
     """
     draws = chance.random((size, len(rates)))
     draws = np.where(chance.random((size, 1)) < together, draws[:, :1], draws)
-    wrong, kinds = (draws < rates) * 1.0, [f"field{n}" for n in range(len(rates))]
+    wrong, kinds = (draws < rates).astype(np.float64), [f"field{n}" for n in range(len(rates))]
     document = np.repeat(np.arange(size), len(rates))
     scores = np.zeros(wrong.size)
     return PartSample(document, np.tile(kinds, size), scores, wrong.ravel(), wrong.max(1))

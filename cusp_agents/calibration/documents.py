@@ -210,7 +210,7 @@ def promised_losses(
             yield subject, promised, ratio(wrong, sample.count(judged & covered))[items]
     if rules.whole_threshold is not None and rules.whole_risk < 1:
         whole = rules.bounds.accepts_whole(sample)
-        yield "whole", rules.whole_risk, np.where(whole, sample.whole_wrong, np.nan)[items]
+        yield "whole answers", rules.whole_risk, np.where(whole, sample.whole_wrong, np.nan)[items]
 
 
 def coverage_and_errors(

@@ -259,7 +259,7 @@ class Gate(Record, VersionedFile):
         if field is None or self.parts is None:
             return self.threshold
         rule = self.parts.kinds.get(field)
-        return rule and rule.threshold
+        return rule.threshold if rule else None
 
     def decide(self, trace: Trace | PoolResult, otherwise: Otherwise = "abstain") -> Decision:
         """Accept the answer of a trace, or of `pool`, or else do `otherwise` and say why.

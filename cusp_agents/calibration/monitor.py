@@ -33,7 +33,7 @@ class Alarm(Record):
     """One thing that has changed.
 
     Attributes:
-        name: The signal, or the member. Of a guarantee on documents, "parts", "whole" or a field.
+        name: The signal, or the member. For a gate on parts, "parts", "whole answers" or a field.
         began: The id of the question at which the change likeliest began.
         found: The id of the question that raised the alarm.
         before: The mean score or agreement until it began, or the risk that was promised.

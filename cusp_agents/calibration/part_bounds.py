@@ -103,7 +103,7 @@ class PartBounds:
         """Find the documents that pass whole."""
         limit = -np.inf if self.whole_threshold is None else self.whole_threshold
         passing = self.accepts(sample) & (sample.scores <= limit)
-        return (sample.count(passing) > 0) & (sample.count(~passing) == 0)
+        return np.asarray((sample.count(passing) > 0) & (sample.count(~passing) == 0))
 
 
 def certify_parts(
@@ -273,7 +273,7 @@ class _Kinds:
         """Tally the other kinds, and find the rungs at which none of those is too often wrong."""
         kept = self.sample.of_kinds(set(self.kinds) - set(held))
         accepted, wrong = self.sample.only(kept).tally(self._rungs[0])
-        return accepted, wrong, ~self._too_often[~np.isin(self.kinds, held)].any(0)
+        return accepted, wrong, np.asarray(~self._too_often[~np.isin(self.kinds, held)].any(0))
 
     def certify(self, held: list[str]) -> float | None:
         """Find the most lenient threshold for the kinds that are not `held`."""

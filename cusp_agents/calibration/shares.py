@@ -29,7 +29,7 @@ class Share(Record):
         """Add up each document's count. The interval widens as far as parts go together."""
         count, total = int(counts.sum()), int(totals.sum())
         if count in (0, total):
-            return cls.of(count, total, max(total, 1) / max(np.count_nonzero(totals), 1))
+            return cls.of(count, total, max(total, 1) / max(int(np.count_nonzero(totals)), 1))
         share = count / total
         variance = float(((counts - share * totals) ** 2).sum())
         return cls.of(count, total, max(variance / (count * (1 - share)), 1))

@@ -55,7 +55,7 @@ def _lines(found: "Drift") -> Iterator[str]:
         f"{verdict} in {counted(found.questions, 'independent question')} "
         f"(p = {found.p_value:.2g}; the chance of ever a false alarm is {100 * found.alpha:g}%)."
     )
-    yield from map(_alarm_text, found.alarms)
+    yield from (_alarm_text(alarm, found.signal) for alarm in found.alarms)
     if found.accepted_now:
         yield f"Accepted in the calibration: {share_text(found.accepted_then)}"
         yield f"Accepted in this run: {share_text(found.accepted_now)}"
@@ -68,12 +68,13 @@ def _lines(found: "Drift") -> Iterator[str]:
         yield "The guarantee may not hold: mend the cause, or calibrate again."
 
 
-def _alarm_text(alarm: "Alarm") -> str:
+def _alarm_text(alarm: "Alarm", signal: str) -> str:
+    promise = "The guarantee" if alarm.name == signal else f"The guarantee on {alarm.name}"
     before, after = ("none" if v is None else f"{v:.2f}" for v in (alarm.before, alarm.after))
     change = {
         "scores": f"The scores have changed: mean {alarm.name} went from {before} to {after}",
         "member": f"{alarm.name} has changed: its agreement with the others went from "
         f"{before} to {after}",
-        "guarantee": f"The guarantee is refuted: errors are {after}, against a risk of {before}",
+        "guarantee": f"{promise} is refuted: errors are {after}, against a risk of {before}",
     }
     return f"{change[alarm.kind]} (from about question {alarm.began}, found at {alarm.found})."

@@ -99,7 +99,7 @@ def test_drift_follows_documents_and_audits_each_promise(invoices):
     # Under a tenth of the fields are wrong, but a quarter of the documents that pass whole.
     chance = random.Random(0)
     later = invoices("misread", 150, lambda _: {"total": -1} if chance.random() < 0.28 else {})
-    assert [alarm.name for alarm in drift(gate, later).alarms] == ["whole"]
+    assert [alarm.name for alarm in drift(gate, later).alarms] == ["whole answers"]
     assert actions(gate, open_run(later).trace("1").team_answer.data)[1] == [*KINDS]
 
 
