@@ -20,9 +20,9 @@ from cusp_agents.metrics.bootstrap import Measure, estimate
 from cusp_agents.scenario.fit import Fit
 from cusp_agents.store.table import RunTable
 
-BUDGETS = (0.001, 0.002, 0.005, 0.02)
+BUDGETS = (0.001, 0.002, 0.01)
 HEADLINE = 0.002
-SHUFFLES = 5
+SHUFFLES = 3
 FIGURES = {"accuracy": "Fields right", "coverage": "Fields accepted at 5% errors, in hindsight"}
 
 
@@ -86,10 +86,8 @@ def report(table: RunTable, picture: Path) -> None:
     learn = Limits(cost=HEADLINE).learn
     for seed in range(1, SHUFFLES):
         _print(measure(f"--cost {HEADLINE} --seed {seed}", table, data, learn, seed), best)
-    for cost in BUDGETS:
-        fit = Limits(cost=cost).learn(data)
-        price = 1000 * data.mean_price(data.answer(fit)[1])
-        print(f"--cost {cost} on all cards: {', '.join(fit.members)}; {price:.2f} a thousand")
+    price = 1000 * data.mean_price(data.answer(fit := learn(data))[1])
+    print(f"On all cards it picks {', '.join(fit.members)}, at {price:.2f} a thousand")
     others = [way for way in alone if way is not best and way is not dearest]
     groups = {"Fitted teams": teams, "The best model": [best], "The dearest model": [dearest]}
     picture.write_bytes(plot_png(plot(groups | {f"{len(others)} other models": others})))

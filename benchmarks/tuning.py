@@ -30,7 +30,7 @@ from cusp_agents.tuning.trials import in_fixed_order
 
 DELTA = 0.1 * share_of_try(1)
 UNLABELLED = 500
-TRIALS, PRICED_TRIALS = 300, 40
+TRIALS, PRICED_TRIALS = 150, 30
 SIZES = {"Monkey": 9.8, "Qwen-VL": 9.6, "cogagent": 18.0, "cogvlm": 17.0}  # not in their names
 
 
@@ -162,8 +162,7 @@ def report(population: Examples) -> None:
     for label, fit in (("the best model", best), ("half its price, designed on all", knowing)):
         tests = random.integers(len(population), size=(TRIALS, 300))
         _print(f"{label}, 300 at 10%", [sweep(fit, population, test, 0.1) for test in tests])
-    methods = {"half the price": within(half), **methods}
-    trials("all", population, methods, 300, 0.1, PRICED_TRIALS)
+    trials("all", population, {"half the price": within(half)}, 300, 0.1, PRICED_TRIALS)
 
 
 def read_population(path: Path, folder: Path) -> Examples:

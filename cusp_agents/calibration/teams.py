@@ -20,19 +20,22 @@ Team = tuple[int, ...]  # places among the members, in the order of asking
 MOST_MEMBERS = 8
 
 _RIVALS = 8  # a member is not tried if so many are both as cheap and better alone
-_COMPETENT = 0.4  # nor with less than this share of the merit of the best within the budget
+_COMPETENT = 0.2  # nor with less than this share of the merit of the best within the budget
 _LEAST_GAIN = 0.2  # in standard errors, for one more member
+_LOWEST_RISK = 0.01
 _OPENINGS = (1, 0.4)  # a search starts from the best member within each share of the budget
 _STOPS = np.array([0.0, *(float(f"{doubt:.3g}") for doubt in np.geomspace(1e-3, 1, 70))])
 
 
 def merit(doubts: Floats, right: Floats) -> Floats:
-    """Score each answer by what accepting it earns, as a mean over all risks from 0 to 1.
+    """Score each answer by what accepting it earns, over all the risks that a gate might have.
 
     At the risk r, an answer with no more doubt than r is accepted. It earns r, less 1 if it is
-    wrong. A sure, right answer gets 1, a sure, wrong one -1, and a hopeless one 0.
+    wrong. Gates have low risks, so r is weighed by r ** -1.5 / 2. A sure, right answer then gets
+    nearly 1, a sure, wrong one loses nine times that, and a hopeless one gets 0.
     """
-    return np.asarray((1 - doubts) * (doubts + 2 * right - 1))
+    root = np.sqrt(np.maximum(doubts, _LOWEST_RISK))
+    return np.asarray((1 - root) * (1 - (1 - right) / root))
 
 
 class _Pool(NamedTuple):
