@@ -78,9 +78,9 @@ class Design:
             [self._search.alone[m] for m in self._search.candidates()],
         )
         lowest = min((each.price for each in alone if each.price), default=0)
-        budgets = (
-            np.geomspace(lowest, best.price, _BUDGETS)[1:-1] if 0 < lowest < best.price else []
-        )
+        budgets: list[float] = []
+        if 0 < lowest < best.price:
+            budgets = np.geomspace(lowest, best.price, _BUDGETS)[1:-1].tolist()
         found = [best, *alone, *map(self._search.best, budgets)]
         kept: list[Choice] = []
         for choice in sorted(found, key=lambda each: (each.price, -each.merit)):

@@ -106,8 +106,9 @@ def scenario_files(path: Path) -> tuple[Path, Path]:
 def check_scenario_output(path: Path) -> None:
     """Refuse to write over anything but an earlier tuned scenario and its two files."""
     check_output(path, "tuned scenario", starts_with(_HEADER))
-    for kind, file in zip((Fit, Gate), scenario_files(path), strict=True):
-        kind.check_output(file)
+    fit_file, gate_file = scenario_files(path)
+    Fit.check_output(fit_file)
+    Gate.check_output(gate_file)
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def try_family(
         if not ladder.passed[-1]:
             break
     target = ladder.target
-    picks = [] if target is None else order[ladder.next_to_label(count)]
+    picks = order[ladder.next_to_label(0 if target is None else count)]
     questions = [table.rows[row].question for row in picks]
     tries.add(stream.as_batch(this, table, tries.batches, questions))
     more_needed = None if target is None else int(ladder.labels_needed[target])
