@@ -13,7 +13,11 @@ Precision = Literal["auto", "full", "half", "int8", "native"]
 
 
 class LoadOptions(Settings):
-    """Which weights to load, and how. The local judges take these too."""
+    """Which weights to load, and how. The local judges take these too.
+
+    On a CPU, "auto" rounds the weights to float16, and "int8" applies only to the judges and to
+    SmolVLM's encoder of pictures.
+    """
 
     device: str = "auto"
     precision: Precision = "auto"
