@@ -6,6 +6,7 @@ from typing import Literal
 from rich.cells import set_cell_size
 from rich.text import Text
 
+from cusp_agents.replies.comparison import RULES_VERSION
 from cusp_agents.store import Run, Summary
 from cusp_agents.store.summary import summarize
 from cusp_agents.support.text import one_line, printable
@@ -23,8 +24,11 @@ def mean_signal(summary: Summary, signal: Literal["uncertainty", "conflict"]) ->
 def team_summaries(run: Run) -> list[Summary]:
     """List the index as `cusp eval` grades it: with the team's own answer, whatever a gate did."""
     summaries = run.summaries()
+    is_earlier = run.manifest.comparison_rules < RULES_VERSION  # its index marks none as unsettled
     for place, summary in enumerate(summaries):
-        if summary.action not in (None, "answer") and (trace := run.read(summary)):
+        is_gated = summary.action not in (None, "answer")
+        may_be_unsettled = is_earlier and summary.correct is False
+        if (is_gated or may_be_unsettled) and (trace := run.read(summary)):
             own = trace.model_copy(update={"answer": trace.team_answer})
             summaries[place] = summarize(own, summary.offset, summary.length)
     return summaries

@@ -210,13 +210,11 @@ def test_held_back_fields_are_reviewed_by_keyboard(page, serve, tmp_path):
     page.get_by_role("link", name="Review").click()
     expect(page.locator(".left")).to_contain_text("2 reviews to go")
     assert Axe().run(page).response["violations"] == []
-    press_on_task(page, "t")
     page.keyboard.type("many\n")
     expect(page.locator(".saving")).to_contain_text("Not saved")
     second = page.locator(".choice span").nth(1).text_content()
-    assert press_on_task(page, "2") == "q2"
-    expect(page.locator(".task .problem")).to_contain_text("correct it")
-    assert press_on_task(page, "t") == "q0"
+    assert [press_on_task(page, key) for key in ("ArrowDown", "ArrowDown", "Enter")] == ["q2"] * 3
+    expect(page.locator(".task[data-id=q0] .problem")).to_contain_text("correct it")
     page.keyboard.press("Control+a")
     page.keyboard.type("5\n")
     expect(page.locator(".left")).to_contain_text("0 reviews to go")

@@ -3,10 +3,10 @@ import { h } from "./dom.js";
 import { save } from "./saving.js";
 
 // A box whose text Enter submits.
-export function textForm(label, submitted, { value, key = label, button = "Save" } = {}) {
-  const input = h("input", { value, "aria-label": label, placeholder: label, autocomplete: "off", "data-key": key });
+export function textForm(label, submitted, { value } = {}) {
+  const input = h("input", { value, "aria-label": label, placeholder: label, autocomplete: "off", "data-key": label });
   const onsubmit = (event) => (event.preventDefault(), submitted(input.value.trim()));
-  return h("form.entry", { onsubmit }, input, h("button.button", { "data-key": `save ${key}` }, button));
+  return h("form.entry", { onsubmit }, input, h("button.button", { "data-key": `save ${label}` }, "Save"));
 }
 
 function editing(run, page, field) {
@@ -17,7 +17,11 @@ function editing(run, page, field) {
     const settings = { onclick: () => send(edit, words), "aria-pressed": pressed != null && String(pressed), "data-key": `${label} ${field}` };
     return h("button.button", settings, label);
   };
-  const form = (value) => textForm(field ? `Gold of ${field}` : "The right answer", (answer) => answer && send({ action: "gold", answer }, `is “${answer}”`), { value });
+  const form = (value) => {
+    const submitted = (answer) => answer && (send({ action: "gold", answer }, `is “${answer}”`), node.reset());
+    const node = textForm(field ? `Gold of ${field}` : "The right answer", submitted, { value });
+    return node;
+  };
   const settle = [true, false].map((right) => button(right ? "It is right" : "It is wrong", { action: "grade", right }, `is ${right ? "right" : "wrong"}`));
   return { button, form, settle };
 }

@@ -32,7 +32,7 @@ function viewsOf(run, at) {
   const offered = (view, test) => SERVED && (at.view === view || run.rows.some(test));
   return [
     ["subagents", "Subagents"],
-    SERVED && ["label", "Label"],
+    offered("label", (row) => row.correct == null) && ["label", "Label"],
     offered("review", (row) => row.held) && ["review", "Review"],
     offered("settle", (row) => row.unsettled) && ["settle", "Settle"],
   ].filter(Boolean);

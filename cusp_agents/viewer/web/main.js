@@ -52,6 +52,12 @@ async function viewAt(at) {
   return lists.get(key);
 }
 
+// A question is drawn anew after each save, when the reader may be typing the next gold.
+function keepDrafts(inputs) {
+  const typed = new Map(inputs.filter((input) => input.value !== input.defaultValue).map((input) => [input.dataset.key, input.value]));
+  for (const input of stage.querySelectorAll("input")) input.value = typed.get(input.dataset.key) ?? input.value;
+}
+
 function reveal(node, block) {
   node?.focus({ preventScroll: true });
   node?.scrollIntoView({ block });
@@ -80,7 +86,9 @@ async function render(left = shown.at) {
   if (before.view) before.view.top = scrollY;
   drawFrame(RUNS, runsAt(at), at);
   if (view !== before.view) {
+    const drafts = at.id && at.id === before.at.id ? [...stage.querySelectorAll("input")] : [];
     fill(stage, view.node);
+    if (drafts.length) keepDrafts(drafts);
     place(view, at, before.at);
   } else if (NARROWING.some((key) => at[key] && at[key] !== left[key]) || (hadFocus && document.activeElement === document.body)) {
     reveal(stage.querySelector(".result"), "start");

@@ -57,7 +57,7 @@ export function queueView(run, queue) {
     const view = line[0]?.view;
     if (view && body.contains(view.node)) return;
     const skip = h("button.button", { onclick: () => answer(line[0]) }, "Skip");
-    const keys = h("small.keys", "→, or Enter in an empty box, skips · Backspace or Ctrl+Z undoes");
+    const keys = h("small.keys", view?.node.querySelector("input") ? "Enter in an empty box skips · Ctrl+Z undoes" : "→ skips · Backspace undoes");
     fill(body, view ? [view.node, h("p.skipping", skip, keys, certificate && h("small", line[0].random ? "Skipping the hard ones would bias the sample." : "A skipped question counts as an error until it has a label."))] : ending());
     view?.focus();
   }
@@ -111,6 +111,6 @@ export function queueView(run, queue) {
   if (started) start(null);
   else fill(body, startForm(start));
   addEventListener("saved", () => body.isConnected && !unsavedCount() && refresh());
-  const focus = () => (line[0]?.view.focus() ?? body.querySelector("[data-first]")?.focus());
+  const focus = () => (line.length ? line[0].view.focus() : body.querySelector("[data-first]")?.focus());
   return { node: [head, trouble, body], onKey, focus, refresh: () => void refresh() };
 }

@@ -7,21 +7,23 @@ import { percent } from "./words.js";
 
 // A choice is {keys, label, remark, edit, words}. Its first key is the one that is shown.
 function optionChoices(task) {
+  const hasNumbers = task.options.some((label) => /^\S+ \d/.test(label)); // "3" must not pick the third
   return task.options.map((label, answer) => {
     const pooled = task.candidates.find(({ value }) => label.slice(label.indexOf(" ") + 1) === value);
-    const keys = [answer < 26 && String.fromCharCode(97 + answer), answer < 9 && String(answer + 1)].filter(Boolean);
+    const keys = [answer < 26 && String.fromCharCode(97 + answer), answer < 9 && !hasNumbers && String(answer + 1)].filter(Boolean);
     return { keys, label: label.replace(/^\([A-Z]\) /, ""), remark: pooled && support(pooled), edit: { action: "gold", answer }, words: `is ${label}` };
   });
 }
 
 const support = ({ share, members }) => `${percent(share)}${members.length ? `: ${members.join(", ")}` : ""}`;
 
+// They have no keys, as a reader who types a value must not pick a candidate by accident.
 function candidateChoices(task, action) {
   const candidates = task.candidates.length || task.answer == null ? task.candidates : [{ value: task.answer }];
-  return candidates.slice(0, 9).map((candidate, index) => {
+  return candidates.map((candidate) => {
     const answer = task.structured && candidate.value === task.answer ? null : candidate.value;
     const label = task.structured && !task.field ? "All of it is right" : candidate.value;
-    return { keys: [String(index + 1)], label, remark: candidate.share != null && support(candidate), edit: { action, answer }, words: `is “${label}”` };
+    return { keys: [], label, remark: candidate.share != null && support(candidate), edit: { action, answer }, words: `is “${label}”` };
   });
 }
 
@@ -51,15 +53,21 @@ function objectForm(task, answered) {
 export function taskView(run, task, queue, answered) {
   const action = queue === "review" && task.structured ? "review" : "gold";
   const [pictures, choices] = [gallery(run, task.images), choicesOf(task, queue, action)];
-  const buttons = choices.map(({ keys, label, remark, edit, words }) => h("button.choice", { onclick: () => answered(edit, words) }, h("kbd", keys[0]?.toUpperCase()), h("span", label), remark && h("small", remark)));
+  const buttons = choices.map(({ keys, label, remark, edit, words }) => h("button.choice", { onclick: () => answered(edit, words) }, keys[0] && h("kbd", keys[0].toUpperCase()), h("span", label), remark && h("small", remark)));
   const typed = (answer) => answered(answer && { action, answer }, `is “${answer}”`);
   const takesText = queue !== "settle" && !task.options.length && !task.claim;
-  const form = takesText && (task.blanks.length ? objectForm(task, answered) : textForm(choices.length ? "Another answer (press T)" : "The right answer", typed, { value: task.contents }));
+  const form = takesText && (task.blanks.length ? objectForm(task, answered) : textForm(choices.length ? "Type the answer, or pick one with ↓" : "The right answer", typed, { value: task.contents }));
   const title = h("h1", { tabindex: -1 }, task.text || task.id);
   const remark = h("div.slot");
+  const step = (event) => {
+    const stops = [...(form ? form.querySelectorAll("input") : []), ...buttons];
+    const stride = event.target.matches("pre, .hint") ? 0 : { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (stride) stops[stops.indexOf(event.target) + stride]?.focus();
+    if (stride || (event.key === "Enter" && event.repeat)) event.preventDefault();
+  };
   const node = h(
     "section.card.task",
-    { "data-id": task.id },
+    { "data-id": task.id, onkeydown: step },
     pictures.node,
     h(
       "div",
@@ -70,16 +78,15 @@ export function taskView(run, task, queue, answered) {
       queue === "settle" && [field("Gold", task.expected), field("The team said", h("b", task.answer))],
       task.contents && field("Proposed", h("pre", { tabindex: 0 }, JSON.stringify(JSON.parse(task.contents), null, 2))),
       task.reason && field("Held back", task.reason),
-      h("div.choices", buttons),
       form,
+      h("div.choices", buttons),
       remark,
     ),
   );
-  const type = () => (form.querySelector("input").focus({ preventScroll: true }), true);
   const onKey = (key) => {
     const choice = choices.find(({ keys }) => keys.includes(key.toLowerCase()));
     if (choice) answered(choice.edit, choice.words);
-    return Boolean(choice) || pictures.onKey(key) || (form && key.toLowerCase() === "t" && type());
+    return Boolean(choice) || pictures.onKey(key);
   };
-  return { node, remark, onKey, focus: () => (form && !choices.length ? type() : title.focus({ preventScroll: true })) };
+  return { node, remark, onKey, focus: () => (form ? form.querySelector("input") : title).focus({ preventScroll: true }) };
 }

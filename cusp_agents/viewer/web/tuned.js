@@ -4,13 +4,15 @@ import { grid, h, svg } from "./dom.js";
 import { card } from "./terms.js";
 import { percent } from "./words.js";
 
-const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const policyName = ({ members, cascade }) => members.join(cascade ? ", then " : " + ");
 
 // Where a price lies from 0 to 1, and back. Prices far apart go on a logarithmic axis.
 function priceAxis(prices) {
   const [low, high] = [Math.min(...prices) / 1.3, Math.max(...prices) * 1.3];
-  if (low <= 0 || high < 20 * low) return [(price) => price / (high || 1), (place) => place * high];
+  const end = 4 * Number((high / 4).toPrecision(1)) || 1; // so that the ticks are round
+  const top = end < high / 1.3 ? 2 * end : end;
+  if (low <= 0 || high < 20 * low) return [(price) => price / top, (place) => place * top];
   return [(price) => Math.log(price / low) / Math.log(high / low), (place) => low * (high / low) ** place];
 }
 

@@ -12,6 +12,11 @@ function inPage(command) {
   return command.startsWith("cusp label") && h("a.button.primary", { href: href({ view }, { run: route().run }) }, words);
 }
 
+function nextStep({ next_command: command, tuned }) {
+  if (tuned?.certified) return h("span", "Deploy the certified policy below, and watch it with ", h("code", "cusp drift"));
+  return [h("code", command), inPage(command)];
+}
+
 // It is of the whole run, whatever the filters.
 export function verdictCard(run) {
   const [sentence, next, figures, tuned] = [h("p.verdict", "Computing…"), h("p.next"), h("div.versus"), h("div.slot")];
@@ -24,7 +29,7 @@ export function verdictCard(run) {
     const found = await load(run.index, "standing");
     busy = false;
     fill(sentence, found.verdict ?? found.problem);
-    fill(next, SERVED && found.next_command && [h("span.muted", "Next"), h("code", found.next_command), inPage(found.next_command)]);
+    fill(next, SERVED && found.next_command && [h("span.muted", "Next"), nextStep(found)]);
     fill(figures, found.versus && reportTable(found.versus, "Figure"));
     fill(tuned, found.tuned && tunedCard(found.tuned), found.notes?.map((note) => problem(withCode(note))));
     details.hidden = !found.versus;
