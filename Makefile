@@ -11,13 +11,14 @@ LOWEST_TESTS := golden/test_outputs backends/test_discounts backends/test_images
 	backends/test_pages datasets/test_sources datasets/test_workbooks evaluation/test_formats \
 	graph/test_conversation langchain/test_middleware parts/test_pooling replies/test_comparison \
 	scenario/test_prices test_imports
+ON_CPU := --set 'subagents.*.options.device=cpu'
 TORCH := $(shell grep '^torch==' constraints.txt)
 
 .PHONY: demo demo-gate test lint test-lowest test-servers dev bench bench-models study-selective study-examined study-static study-trajectories study-open study-freeform study-causes
 
-# On other hardware, or with newer weights, the gate is not quite the calibrated one. A note then says so.
+# The gate brings its precision, which on any CPU is float32. If the models have newer weights, a note says so.
 demo: .venv/local.done
-	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json --allow-changes --out runs/first
+	$(BIN)/cusp run selective --watch --set gate.file=scenarios/demo/gate.json $(ON_CPU) --allow-changes --out runs/first
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
@@ -62,8 +63,8 @@ study-selective study-examined: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa_fresh
 
 demo-gate: .venv/local.done
-	$(BIN)/python scenarios/demo/draw.py runs/drawn 60
-	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl --out runs/demo-gate
+	$(BIN)/python scenarios/demo/draw.py runs/drawn 41
+	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl $(ON_CPU) --set 'subagents.*.options.precision=auto' --out runs/demo-gate
 	$(BIN)/cusp calibrate runs/demo-gate --risk 0.2 --out scenarios/demo/gate.json
 
 study-static study-trajectories study-open: study-%: .venv/local.done

@@ -159,6 +159,8 @@ def model_fingerprint(
     unshaping = {"ignores", "cache_breakpoints"}
     quirks = spec.quirks().model_dump(mode="json", exclude_defaults=True, exclude=unshaping)
     named = [info.backend, info.model, _weights(spec, info)]
+    if (settings.get("options.precision"), info.arithmetic) == ("native", "float32"):
+        del settings["options.precision"]  # on such a CPU it is "auto", and shares its draws
     usual = _USUAL_ARITHMETIC.get(str(settings.get("options.precision")), "float32")
     if info.arithmetic not in ("", usual):
         named.append(info.arithmetic)

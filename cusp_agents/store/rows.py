@@ -289,7 +289,7 @@ def rows_of(
             faults=tuple(health.faults),
             signals=_signals_of(trace, rounds),
             rounds=rounds,
-            beside=trace.direct and RoundRow.of(trace, trace.direct, static=True),
+            beside=RoundRow.of(trace, trace.direct, static=True) if trace.direct else None,
             usage=whole.usage if bears_cost else {},
             seconds=whole.seconds if bears_cost else 0.0,
             extras={name: function(trace) for name, function in extras.items()},

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 
-from cusp_agents import load_scenario
+import pytest
+
+from cusp_agents import Team, load_scenario
 from cusp_agents.cache.keys import model_fingerprint
 from cusp_agents.records import Manifest, ModelInfo
+from cusp_agents.scenario.loading import shipped
 from cusp_agents.store.identity import RunIdentity
 
 KEY = "subagents.500m.options.precision"
@@ -58,6 +61,32 @@ def test_the_cache_keeps_other_arithmetic_apart_and_still_finds_earlier_draws():
         model_fingerprint(spec, computing_in(each), None) for each in ("", "bfloat16", "float32")
     )
     assert earlier == usual != other
+
+
+def test_native_shares_the_draws_of_auto_where_it_is_the_same():
+    native, auto = (
+        load_scenario("scienceqa", {KEY: each}).subagents["500m"] for each in ("native", "auto")
+    )
+    info = computing_in("float32")
+    assert model_fingerprint(native, info, None) == model_fingerprint(auto, info, None)
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+@pytest.mark.parametrize("bfloat", [False, True])
+def test_the_demo_computes_as_its_gate_did_on_any_hardware(gpus, bfloat, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from cusp_agents.backends.embedded import linear, loading, options
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(linear, "has_bfloat_instructions", lambda: bfloat)
+    gate = str(shipped("scenarios") / "demo" / "gate.json")
+    team = Team("selective", overrides={"gate.file": gate, "subagents.*.options.device": "cpu"})
+    used = {
+        loading.place(options.ChatOptions(**member.options)).arithmetic
+        for member in team.scenario.subagents.values()
+    }
+    assert used == {model.arithmetic for model in team.gate.models} - {""} == {"float32"}
+    assert not team.gate.void
 
 
 def test_threads_sleep_while_they_wait_unless_the_user_says_otherwise():
