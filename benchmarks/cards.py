@@ -61,7 +61,7 @@ def plot(groups: dict[str, list[Way]]) -> Plot:
     """Plot accuracy and coverage against price. The first group is joined by a line."""
     panels = []
     for figure, title in FIGURES.items():
-        lines = []
+        lines: list[Line] = []
         for label, ways in groups.items():
             points = [estimate(way.measures[figure]) for way in ways]
             line = Line.through(label, [way.price for way in ways], points)

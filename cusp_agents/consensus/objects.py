@@ -1,7 +1,7 @@
 """Forming a round of objects: `parts.pooling`, with the team's judge, policy and fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cusp_agents.consensus.clustering import Clusters, cluster
@@ -62,7 +62,7 @@ async def object_round(
     for stage in fit.stages:
         asked = list(stage.weights)
         heard = [opinion for opinion in opinions if opinion.agent in (*asked, *watching)]
-        consensus = _FieldConsensus(**how | {"planned": asked}, stage=stage)
+        consensus = replace(_FieldConsensus(**how), planned=asked, stage=stage)
         round_ = await pool_objects(heard, schema, consensus)
         answer = round_.team_answer.model_copy(update={"asked": asked})
         if answer.doubt is not None and answer.doubt <= fit.stop_at:
