@@ -171,8 +171,8 @@ class Providers(ThreadingHTTPServer):
                 status = "completed" if self.ending else "in_progress"
                 return 200, {"status": status, **self.batches[name]}
             case "POST", ["messages", "batches"]:
-                results = self._run_batch(json.loads(data)["requests"])
-                return 200, {"id": self._keep(self.batches, results)}
+                replies = self._run_batch(json.loads(data)["requests"])
+                return 200, {"id": self._keep(self.batches, replies)}
             case "GET", ["messages", "batches", name]:
                 status = "ended" if self.ending else "in_progress"
                 results = f"{self.url}/messages/batches/{name}/results"

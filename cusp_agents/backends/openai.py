@@ -232,8 +232,8 @@ class OpenAIBackend:
         return await self._model.draw(request, settings, partial(self._send, request))
 
     async def _send(self, request: Request, settings: dict[str, Any]) -> list[Draw]:
-        body = {"model": self._spec.model, "messages": await self._messages(request, settings)}
-        body |= settings
+        messages = await self._messages(request, settings)
+        body: Body = {"model": self._spec.model, "messages": messages, **settings}
         if prefilled := bool(settings.get("continue_final_message")):
             body["messages"].append({"role": "assistant", "content": request.reply_start})
         batched = self._from_batch(request, body)

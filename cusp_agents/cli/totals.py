@@ -153,7 +153,7 @@ def print_totals(run: "Run", as_json: bool) -> dict[str, Any]:
             parts.append(f"{totals['failed']:,} failed")
         if totals["degraded"] > totals["failed"]:
             parts.append(f"{totals['degraded']:,} degraded")
-        usage = sum(map(Usage.model_validate, totals["usage"].values()), Usage())
+        usage = sum((Usage(**role) for role in totals["usage"].values()), Usage())
         if usage.cached_tokens and not bill:
             parts.append(f"{usage.cached_tokens:,} of {usage.input_tokens:,} input tokens cached")
         parts += [] if bill else _money(usage, run.scenario)
