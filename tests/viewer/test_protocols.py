@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.graph import test_examination as examination
+from tests.teams import scripted_team
 from tests.viewer.reading import ROWS, count_on, field
 
 pytestmark = pytest.mark.browser
@@ -48,3 +50,18 @@ def test_an_own_graph_shows_what_its_rounds_were_given(page, serve, runs, graph,
     page.goto(f"{serve(runs.of_graph(graph).path)}#id=q0")
     expect(page.locator(".masthead .chip")).to_have_text(f"{graph}.py:build")
     expect(field(page, label)).to_contain_text(words)
+
+
+def test_the_members_own_answers_are_shown_beside_a_trajectory(page, serve, runs):
+    stored = runs.make("direct", scripted_team(rounds=1, ask_directly=True), 1)
+    direct = stored.trace("q0").direct
+    page.goto(f"{serve(stored.path)}#id=q0")
+    alone = page.locator(".card").filter(has_text="The members alone")
+    expect(alone.locator(".won th")).to_contain_text(direct.statement)
+
+
+def test_a_round_says_what_became_of_its_examined_evidence(page, serve, runs):
+    team = examination.team_of(examination.member("ghost"), examination.member("ghost"))
+    page.goto(f"{serve(runs.make('examined', team, 1).path)}#id=q0")
+    expect(field(page, "Examined").first).to_contain_text("“ghost” is dropped")
+    expect(field(page, "Handed on")).to_have_text(["nothing"] * 3)
