@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from cusp_agents.backends.base import Request
-from cusp_agents.backends.uploads import Limits, uploads_of
+from cusp_agents.backends.uploads import UploadLimits, uploads_of
 from cusp_agents.records import Draw
 from cusp_agents.replies.families import Wrapper, shipped_families
 from cusp_agents.replies.markup import answer_spans, plain
@@ -105,7 +105,7 @@ def parts_to_cache(request: Request) -> list[int]:
 
 
 def chat_messages(
-    request: Request, limits: Limits | None = None, *, marks_cache: bool = False
+    request: Request, limits: UploadLimits | None = None, *, marks_cache: bool = False
 ) -> list[dict[str, Any]]:
     """The request as OpenAI-style messages, the images first and within a provider's `limits`."""
     uploads = uploads_of(request.images, limits)

@@ -19,7 +19,7 @@ _QUALITY, _LOW_QUALITY = 90, 75
 _MANY_PICTURES = 20
 
 
-class Limits(NamedTuple):
+class UploadLimits(NamedTuple):
     """What a provider takes, in bytes before base64, and in pixels a side."""
 
     picture: int
@@ -28,11 +28,11 @@ class Limits(NamedTuple):
     side_of_many: int = 2000  # in a request with more than 20 pictures
 
 
-STRICTEST = Limits(picture=3_700_000, request=14_000_000)
+STRICTEST = UploadLimits(picture=3_700_000, request=14_000_000)
 LIMITS = {
-    "anthropic": Limits(picture=3_700_000, request=23_000_000),
-    "openai": Limits(picture=14_000_000, request=36_000_000, side=8192, side_of_many=8192),
-    "gemini": Limits(picture=5_000_000, request=14_000_000, side=8192, side_of_many=8192),
+    "anthropic": UploadLimits(picture=3_700_000, request=23_000_000),
+    "openai": UploadLimits(picture=14_000_000, request=36_000_000, side=8192, side_of_many=8192),
+    "gemini": UploadLimits(picture=5_000_000, request=14_000_000, side=8192, side_of_many=8192),
 }
 
 
@@ -56,7 +56,7 @@ class Upload(NamedTuple):
 _made: WeakKeyDictionary[Image, dict[tuple[int, int], Upload]] = WeakKeyDictionary()
 
 
-def uploads_of(images: Sequence[Image], limits: Limits | None) -> list[Upload]:
+def uploads_of(images: Sequence[Image], limits: UploadLimits | None) -> list[Upload]:
     """Encode one request's pictures. Without `limits`, for a server of one's own, they stay PNG."""
     if limits is None or not images:
         return [Upload.of("png", image.data) for image in images]

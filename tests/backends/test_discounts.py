@@ -11,7 +11,7 @@ from benchmarks.providers import CLAUDE, GPT, Refusal, blocks_of, photograph
 from cusp_agents import Team, ask
 from cusp_agents.backends import Request, Sampling, anthropic, connect
 from cusp_agents.backends.images import prepare_image
-from cusp_agents.backends.uploads import Limits, uploads_of
+from cusp_agents.backends.uploads import UploadLimits, uploads_of
 from cusp_agents.errors import BackendUnavailable, ServerDown
 from cusp_agents.records import Slot
 from cusp_agents.scenario import ModelSpec, Scenario
@@ -128,7 +128,7 @@ async def test_a_photograph_goes_as_jpeg_and_a_diagram_as_png(providers):
 
 @pytest.mark.parametrize(("count", "most", "side"), [(1, 40_000, 8000), (21, 10_000, 500)])
 def test_pictures_are_fitted_to_a_providers_limits(count, most, side):
-    limits = Limits(picture=40_000, request=210_000, side_of_many=500)
+    limits = UploadLimits(picture=40_000, request=210_000, side_of_many=500)
     for upload in uploads_of([PHOTO] * count, limits):
         data = base64.b64decode(upload.data)
         assert len(data) <= most
