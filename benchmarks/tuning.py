@@ -70,7 +70,7 @@ def sweep(fit: Fit, population: Examples, test: Indices, risk: float) -> Result:
 
 def by_default(design: Design, population: Examples, test: Indices, risk: float) -> Result:
     """Do what `tune` does without a goal."""
-    return sweep(design.near_best(), population, test, risk)
+    return sweep(design.best_value(), population, test, risk)
 
 
 def within(cost: float) -> Method:

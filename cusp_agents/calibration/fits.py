@@ -61,6 +61,7 @@ class Fitted(Record):
     """What `fit` found. `expected` has "best member", "uniform pool" and "fit".
 
     Attributes:
+        cost: The mean price of a question of the run under `fit`, if all members have a price.
         dearest_member: Its name, if there are prices. `expected` then has it too.
         better_buy: "fit" if it gains accuracy or AUARC beyond noise, and else "best member".
         rounds_off: The places in the plan of later rounds that earned no weight.
@@ -68,6 +69,7 @@ class Fitted(Record):
     """
 
     fit: Fit
+    cost: float | None
     best_member: str
     dearest_member: str | None
     expected: dict[str, Expected]
@@ -204,6 +206,7 @@ def fit(
     gains = (gain.accuracy.low or 0) > 0 or (gain.auarc.low or 0) > 0
     return Fitted(
         fit=found,
+        cost=None if data.unpriced else data.mean_price(data.answer(found)[1]),
         best_member=best.overall,
         dearest_member=dearest,
         expected=expected,

@@ -76,6 +76,8 @@ def describe_team(fit: "Fit") -> Iterator[str]:
 def _members(found: "Fitted") -> Iterator[str]:
     fit = found.fit
     yield from describe_team(fit)
+    if found.cost is not None:
+        yield f"On this run's questions it costs ${1000 * found.cost:,.2f} a thousand."
     for step, weight in fit.updates.items():
         yield f"Round {step} updates the answer, with {weight:.2f} of the direct round's weight."
     for step in found.rounds_off:

@@ -30,7 +30,6 @@ SPELT_MISSING |= {"#NV", "#N/D", "#N/B", "#Н/Д"}  # #N/A in other languages
 _BARS_OF_A_FORMULA = re.compile(
     r"\\\||(?<![^\s=(])\|(?=[-\w(\\])[^|;\n]*+(?<=[\w)}])\|(?![\w(\[|])"
 )
-_SCALARS = (str, int, float, Decimal, date, time)
 
 
 def is_blank(value: object) -> bool:

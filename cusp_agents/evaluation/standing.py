@@ -7,6 +7,8 @@ import numpy as np
 from cusp_agents.evaluation.report import Table
 from cusp_agents.metrics.bootstrap import Estimate
 from cusp_agents.store import RunTable
+from cusp_agents.store.files import Layout
+from cusp_agents.store.tries import Tries
 from cusp_agents.support.text import counted
 
 _ENOUGH_LABELS = 100  # for a certificate at 10% risk to be likely
@@ -75,11 +77,24 @@ def describe_standing(table: RunTable, summary: Table, versus: Table | None, ris
     return " ".join(sentences)
 
 
+def _suits_tuning(table: RunTable) -> bool:
+    """Tell whether `tune` takes the run, and would have the first try on its labels."""
+    run = table.run
+    begins_with_answers = run.plan.direct == 0 and run.plan.answer_by == "pool"
+    if not begins_with_answers or run.manifest.setting("graph") or run.manifest.setting("fit"):
+        return False
+    if Layout(run.path).tuning.exists():
+        return True
+    return len(set(table.groups)) >= _ENOUGH_LABELS and not Tries(run.path).batches
+
+
 def next_command(table: RunTable, risk: float) -> str:
     """Name the command that brings the run nearest to a certified policy."""
     run, labelled = shlex.quote(str(table.run.path)), int(table.labelled.sum())
     if table.unsettled.sum() > _MANY_UNSETTLED * labelled:
         return f"cusp label {run} --unsettled"
-    if labelled < min(_ENOUGH_LABELS, len(table)):
-        return f"cusp label {run} --next {_ENOUGH_LABELS - labelled} --risk {risk:g}"
-    return f"cusp {'calibrate' if table.has_claims else 'tune'} {run} --risk {risk:g}"
+    lacks_labels = labelled < min(_ENOUGH_LABELS, len(table))
+    more = f" --next {_ENOUGH_LABELS - labelled}" if lacks_labels else ""
+    if _suits_tuning(table):
+        return f"cusp tune {run}{more} --risk {risk:g}"
+    return f"cusp {'label' if lacks_labels else 'calibrate'} {run}{more} --risk {risk:g}"

@@ -96,7 +96,7 @@ def tune(
 ) -> Tuned:
     """Choose whom to ask on some of a run's labels, and certify a gate for that on the others.
 
-    By default the policy is the cheapest that is nearly as good as any. No member is called. The
+    By default the policy is the one past which paying more gains little. No member is called. The
     run remembers each try, as with `calibrate`, and keeps the figures in `tuning.json`.
 
     Args:
@@ -132,7 +132,7 @@ def tune(
         if coverage is not None:
             fit = design.likely_to_cover(coverage, risk)
         else:
-            fit = design.near_best() if cost is None else design.within(cost)
+            fit = design.best_value() if cost is None else design.within(cost)
         trial = try_policy(run, test, fit.model_copy(update=origin), risk, delta, count)
 
     rows = _estimated_rows(table, split)

@@ -17,7 +17,7 @@ WATCHED = 0.05  # the share of a lone member's answers that get a second opinion
 _MOST_MEMBERS = 4
 _BUDGETS = 8  # between the cheapest member and the best team
 _LEAST_STEP = 0.005  # in merit, for a dearer policy to be in the family
-_NEAR_BEST = 0.02  # in merit
+_WORTH_DOUBLE = 0.04  # the gain in merit that is worth twice the price
 _COMPETENT = 0.4  # the share of the lone member's merit that a second opinion should have
 _WATCHING_PRICE = 0.25  # the most that it adds to a price, as a share, if there is no budget
 _CERTIFIABLE = 0.6  # a test tends to pass where the errors are this share of the risk
@@ -96,10 +96,18 @@ class Design:
         """Give each member a fit of its own, which learns how far to doubt it."""
         return [self._search.fit(choice) for choice in self._search.alone]
 
-    def near_best(self) -> Fit:
-        """Pick the cheapest policy that is nearly as good as any."""
-        enough = self._choices[-1].merit - _NEAR_BEST
-        return self._watched(next(each for each in self._choices if each.merit >= enough))
+    def best_value(self) -> Fit:
+        """Pick the policy past which paying more gains little.
+
+        On few labels some dear team always looks a little better, by chance. So each doubling of
+        the price must earn a fixed gain.
+        """
+        lowest = min((each.price for each in self._choices if each.price), default=1.0)
+
+        def value(choice: Choice) -> float:
+            return choice.merit - _WORTH_DOUBLE * math.log2(choice.price + lowest)
+
+        return self._watched(max(self._choices, key=value))
 
     def within(self, cost: float) -> Fit:
         """Pick the best policy whose mean price, with its second opinions, is within `cost`."""

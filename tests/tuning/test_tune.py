@@ -130,3 +130,19 @@ def test_a_risk_out_of_reach_leaves_no_scenario_and_harms_no_file(cusp, tmp_path
         status, _, errors = cusp("tune", run, *flags)
         assert (status, words in errors) == (2, True)
     assert mine.read_text() == "samples = 3"
+
+
+def test_without_a_goal_a_small_gain_does_not_buy_a_far_dearer_team(cusp, tmp_path):
+    prices = {"guesser": 0.0001, "first": 10.0, "echo": 10.0, "second": 0.001}
+    lines = [row | {"cost": prices} for row in rows(260, 1, skills=(2.6, 2.4))]
+    found = tuned(cusp, scored(cusp, tmp_path / "run", lines)[0], "--risk", 0.1)
+    assert found["policies"][-1]["price"] > 1
+    assert found["chosen"]["members"] == ["second"]
+
+
+def test_the_command_that_eval_names_never_spends_a_second_try(cusp, tmp_path):
+    lines = [{key: row[key] for key in row if key != "answer"} for row in priced(120, 3)]
+    run, _ = scored(cusp, tmp_path / "run", lines)
+    assert f"Next: cusp tune {run} --next 100 --risk 0.1" in cusp("eval", run)[1]
+    cusp("label", run, "--next", 5)
+    assert f"Next: cusp label {run} --next 100 --risk 0.1" in cusp("eval", run)[1]

@@ -8,8 +8,9 @@ import { problem, withCode } from "./words.js";
 
 // The page can do the labelling that a command would.
 function inPage(command) {
-  const [view, words] = command.endsWith("--unsettled") ? ["settle", "Settle them here"] : ["label", "Label them here"];
-  return command.startsWith("cusp label") && h("a.button.primary", { href: href({ view }, { run: route().run }) }, words);
+  const settles = command.endsWith("--unsettled");
+  const [view, words] = settles ? ["settle", "Settle them here"] : ["label", "Label them here"];
+  return (settles || command.includes(" --next ")) && h("a.button.primary", { href: href({ view }, { run: route().run }) }, words);
 }
 
 function nextStep({ next_command: command, tuned }) {
