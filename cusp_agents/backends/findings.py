@@ -13,23 +13,23 @@ from cusp_agents.records import Draw, Served
 
 
 @dataclass
-class Findings:
+class ReplyFindings:
     """The versions that answered within a `collect_findings` block, and their draws' notes."""
 
     served: set[Served] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
 
 
-_collecting: ContextVar[tuple[Findings, ...]] = ContextVar("cusp_findings", default=())
+_collecting: ContextVar[tuple[ReplyFindings, ...]] = ContextVar("cusp_findings", default=())
 
 
 @contextmanager
-def collect_findings(*, log_notes: bool = False) -> Iterator[Findings]:
+def collect_findings(*, log_notes: bool = False) -> Iterator[ReplyFindings]:
     """Gather findings from all that the current task, and tasks it starts, draw. Blocks nest.
 
     With `log_notes`, the outermost block logs each note, once in the life of the process.
     """
-    findings, outer = Findings(), _collecting.get()
+    findings, outer = ReplyFindings(), _collecting.get()
     token = _collecting.set((*outer, findings))
     try:
         yield findings

@@ -24,7 +24,7 @@ _AT_ONCE = 0.5  # the share of the wealth that bets on a change before the first
 _PATIENCE = 100  # half of the rest bets on a change within so many questions
 
 
-class Evidence(NamedTuple):
+class Wealth(NamedTuple):
     """How strongly a stream has changed.
 
     Attributes:
@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
     log_gains: Floats
 
     @classmethod
-    def of(cls, gains: Floats) -> "Evidence":
+    def of(cls, gains: Floats) -> "Wealth":
         """Spread a wealth of 1 over the bets [bet, question] and over the starts of a change."""
         log_gains = np.log(gains)
         waiting = (1 - _AT_ONCE) * _PATIENCE / (_PATIENCE + np.arange(gains.shape[1]))
@@ -74,16 +74,16 @@ def conformal_p_values(reference: Sequence[float], values: Floats, ties: Floats)
     return ranks
 
 
-def against_uniform(*p_values: Floats) -> Evidence:
+def against_uniform(*p_values: Floats) -> Wealth:
     """Bet that any of these series of p-values has become small: a conformal test martingale."""
     smooth = [_POWERS * each ** (_POWERS - 1) for each in p_values]
     steps = [_KEPT + (1 - _KEPT) * (each < _CUTS) / _CUTS for each in p_values]
-    return Evidence.of(np.vstack([*smooth, *steps]))
+    return Wealth.of(np.vstack([*smooth, *steps]))
 
 
-def against_risk(losses: Floats, risk: float) -> Evidence:
+def against_risk(losses: Floats, risk: float) -> Wealth:
     """Bet that accepted answers are wrong more often than `risk`."""
-    return Evidence.of(1 + _EXCESSES / risk * (losses - risk))
+    return Wealth.of(1 + _EXCESSES / risk * (losses - risk))
 
 
 def member_agreement(table: RunTable) -> dict[str, Floats]:

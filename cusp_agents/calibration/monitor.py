@@ -92,7 +92,7 @@ class _Series(NamedTuple):
     ids: list[str]
     values: Floats
     reference: Sequence[float]
-    evidence: changes.Evidence
+    evidence: changes.Wealth
     share: float
     overall_p: float = 0.0
 
@@ -159,11 +159,13 @@ def drift(
     if gate:
         scores, losses = np.array(table.extra("decided")).T
     else:
-        scores = np.nan_to_num(table.scores(signal), nan=np.inf).round(SCORE_DIGITS)
+        scores = table.scores(signal)
 
     own_scores = scores
     if gate is None or gate.parts:  # earlier gates kept the score of one field of each document
-        scores = np.nan_to_num(mean_by_document(table, scores), nan=np.inf).round(SCORE_DIGITS)
+        scores = mean_by_document(table, scores)
+    # Rounded once, as the gate's were, equal scores stay equal.
+    scores = np.nan_to_num(scores, nan=np.inf, posinf=np.inf).round(SCORE_DIGITS)
 
     start, fields = _first_position(run, since), gate.fields if gate else []
     judged = np.array([not fields or kind_of_field(row) in (None, *fields) for row in table.rows])
@@ -230,7 +232,7 @@ def _decide(gate: Gate, trace: Trace) -> tuple[float, float]:
     scores = [found[0] if found else math.inf for found in assessed]
     accepted = (seen for seen, s in zip(chances, scores, strict=True) if s <= gate.threshold)
     loss = next((float(not seen.team_correct) for seen in accepted), math.nan)
-    return round(scores[0], SCORE_DIGITS), loss
+    return scores[0], loss
 
 
 def _first_position(run: Run, since: str | datetime | None) -> int:

@@ -41,7 +41,7 @@ class Wanted(Record):
     fresh: bool = False
 
 
-class Task(Record):
+class QueueTask(Record):
     """A question, or one field of it, as a person is asked about it.
 
     A task for calibration holds nothing of what the team said, which would sway the label.
@@ -73,7 +73,7 @@ class Task(Record):
     random: bool = False
 
     @classmethod
-    def of(cls, trace: Trace, field: str = "", **more: object) -> "Task":
+    def of(cls, trace: Trace, field: str = "", **more: object) -> "QueueTask":
         """Ask about the question of `trace`, or about one part of its answer."""
         question, part = trace.question, trace.team_answer and trace.team_answer.fields.get(field)
         if part and part.claim:
@@ -86,7 +86,7 @@ class Task(Record):
 class Batch(Record):
     """The next tasks, and how many are `left` or else how near the certificate is."""
 
-    tasks: list[Task]
+    tasks: list[QueueTask]
     left: int | None = None
     progress: LabellingQueue | None = None
 
@@ -104,19 +104,21 @@ class Certified(Record):
     file: str | None
 
 
-def _blind_tasks(trace: Trace, random: bool) -> list[Task]:
+def _blind_tasks(trace: Trace, random: bool) -> list[QueueTask]:
     parts = trace.team_answer.fields if trace.team_answer else {}
-    claims = [Task.of(trace, name, random=random) for name, part in parts.items() if part.claim]
-    return claims or [Task.of(trace, blanks=wording.top_fields(trace), random=random)]
+    claims = [
+        QueueTask.of(trace, name, random=random) for name, part in parts.items() if part.claim
+    ]
+    return claims or [QueueTask.of(trace, blanks=wording.top_fields(trace), random=random)]
 
 
-def _reviews(trace: Trace) -> Iterator[Task]:
+def _reviews(trace: Trace) -> Iterator[QueueTask]:
     decision, has_parts = trace.decision, trace.team_answer and trace.team_answer.fields
     is_answered = trace.question.answer is not None and not (has_parts or is_structured(trace))
     if decision is None or is_answered:
         return
     for held in held_back(trace):
-        yield Task.of(
+        yield QueueTask.of(
             trace,
             field=held.name,
             answer=held.answer,
@@ -127,12 +129,12 @@ def _reviews(trace: Trace) -> Iterator[Task]:
         )
 
 
-def _unsettled(trace: Trace) -> Iterator[Task]:
+def _unsettled(trace: Trace) -> Iterator[QueueTask]:
     for name, part in (field_traces(trace) or {"": trace}).items():
         if is_unsettled(part.team_answer):
             answer = wording.answer_text(part.team_answer, part.question)
             expected = " or ".join([wording.gold(part.question) or "", *part.question.accepted])
-            yield Task.of(trace, field=name, answer=answer, expected=expected)
+            yield QueueTask.of(trace, field=name, answer=answer, expected=expected)
 
 
 class Queues:
@@ -143,7 +145,7 @@ class Queues:
         self._lock = Lock()  # which no edit waits for
         self._run: Run | None = None
         self._scored: GateScores | None = None
-        self._tasks: dict[QueueName, dict[str, list[Task]]] = {}  # by the question's id
+        self._tasks: dict[QueueName, dict[str, list[QueueTask]]] = {}  # by the question's id
 
     def save(self, edit: Edit) -> Saved:
         """Store an edit. It is on disk when this returns."""
@@ -183,7 +185,9 @@ class Queues:
             self._scored = _relabelled(self._scored, changed)
         return self._run
 
-    def _read_tasks(self, run: Run, queue: QueueName, some: list[Summary]) -> dict[str, list[Task]]:
+    def _read_tasks(
+        self, run: Run, queue: QueueName, some: list[Summary]
+    ) -> dict[str, list[QueueTask]]:
         tasks_of = _reviews if queue == "review" else _unsettled
         traces = filter(None, map(run.read, some))
         return {trace.question.id: list(tasks_of(trace)) for trace in traces}

@@ -68,7 +68,8 @@ def test_a_failed_question_stays_in_the_denominator_and_row_order_decides_nothin
     right = sum(trace.correct for trace in traces)
     assert report["sizes"]["4", "accuracy"].value == pytest.approx(right / 41)
     assert report["losses"]["answers", "failed"] == pytest.approx(1 / 41)
-    assert report == evaluate(store(traces[::-1], "reversed", kind="static"), resamples=50)
+    other = evaluate(store(traces[::-1], "reversed", kind="static"), resamples=50)
+    assert report == other.model_copy(update={"next_command": report.next_command})  # has a path
 
 
 @pytest.mark.parametrize(("count", "models"), [(1, 1), (1, 3), (5, 2)])

@@ -14,6 +14,7 @@ from cusp_agents.testing import ScriptedBackend
 from tests.teams import COLOURS, write_questions
 
 BELIEFS = {"red": 0.2, "green": 0.6, "blue": 0.2}
+SURVIVORS_DOUBT = 1 - 0.9 * (1 + 0.9) / 2  # 0.9 for the statement, and 0.9 against its opposite
 
 
 def options_in(prompt):
@@ -74,8 +75,8 @@ def test_evidence_that_survives_is_handed_back_with_its_doubt(picture):
     prompts = []
     trace = asked(team_of(prompts=prompts), picture)
     assert [each.handed_back for each in trace.rounds] == [["stripe"]] * 3
-    assert signal_values(trace)["evidence_doubt"] == pytest.approx(0.1)
-    assert prompts[-1].count("stripe (doubt 10%)") == 3
+    assert signal_values(trace)["evidence_doubt"] == pytest.approx(SURVIVORS_DOUBT)
+    assert prompts[-1].count("stripe (doubt 15%)") == 3
     assert all(each.probe for each in trace.rounds)
 
 
@@ -118,7 +119,8 @@ def test_a_replay_keeps_the_examinations_and_the_direct_answers(tmp_path):
         assert signal_values(new)["examined_doubt"] == signal_values(old)["examined_doubt"]
         assert [each.agent for each in new.rounds[0].examination.opinions] == ["a"]
         assert [each.agent for each in new.direct.opinions] == ["a"]
-    assert evaluate(made, resamples=10)["rounds"]["0", "evidence_doubt"].value == pytest.approx(0.1)
+    rounds = evaluate(made, resamples=10)["rounds"]
+    assert rounds["0", "evidence_doubt"].value == pytest.approx(SURVIVORS_DOUBT)
 
 
 def test_asking_directly_changes_nothing_in_the_trajectory(picture):

@@ -83,7 +83,7 @@ def test_a_resumed_run_names_what_has_changed_and_notes_an_override(change, team
         run(team(**changed), data=data, out=out)
     run(team(**changed, allow_changes=True), data=data, out=out, limit=3)
     resumed = run(team(**changed), data=data, out=out)
-    assert [change in note for note in resumed.manifest.notes] == [True]
+    assert sum(change in note for note in resumed.manifest.notes) == 1
     assert (resumed.trace("q0").question.images != old.question.images) == ("image" in change)
 
 

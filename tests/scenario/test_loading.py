@@ -60,7 +60,7 @@ def test_a_package_registers_parts_through_entry_points(tmp_path, monkeypatch):
     (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text(
         "[cusp_agents.backends]\nmine = cusp_agents.backends.ollama:OllamaBackend\n"
         "[cusp_agents.judges]\nmine = cusp_agents.judges.base:ExactJudge\n"
-        "[cusp_agents.datasets]\nmine = cusp_agents.datasets.csv_rows:read_csv\n"
+        "[cusp_agents.datasets]\nmine = cusp_agents.datasets.tables:read_csv\n"
     )
     (tmp_path / "quiz.mine").write_text("question\nWhy?\n")
     monkeypatch.syspath_prepend(tmp_path)

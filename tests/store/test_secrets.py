@@ -43,9 +43,9 @@ def test_a_gate_with_plain_options_works_and_is_written_without_them(tmp_path):
     path.write_text(json.dumps(fitted | {"scenario": gate_identity(scenario, {})}))
     for _ in range(2):
         gate = Gate.load(path)
-        gate.check(scenario, {})
+        gate.under(scenario, {})
         with pytest.raises(ScenarioError, match="tenant"):
-            gate.check(load_scenario(scenario, {"orchestrator.options.tenant": "x"}), {})
+            gate.under(load_scenario(scenario, {"orchestrator.options.tenant": "x"}), {})
         gate.save(path)
         assert SECRETS[1] not in path.read_text()
 

@@ -103,7 +103,7 @@ def test_documents_are_tuned_field_by_field(cusp, tmp_path):
     run, _ = scored(cusp, tmp_path / "run", invoices(140, 1))
     found = tune(run, 0.15, cost=0.004)
     assert found.tuning.chosen.price <= 0.004
-    lines = list(invoices(60, 2))
+    lines = list(invoices(400, 2))
     wrong = []
     for line in lines:
         result = pool(line["samples"], fit=found.fit)
