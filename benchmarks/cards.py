@@ -23,7 +23,7 @@ from cusp_agents.store.table import RunTable
 BUDGETS = (0.001, 0.002, 0.01)
 HEADLINE = 0.002
 SHUFFLES = 3
-FIGURES = {"accuracy": "Fields right", "coverage": "Fields accepted at 5% errors, in hindsight"}
+FIGURES = {"accuracy": "Fields right", "coverage": "Fields accepted at 5% errors"}
 
 
 class Way(NamedTuple):

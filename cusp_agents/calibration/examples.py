@@ -76,6 +76,11 @@ class Examples:
         """Give every member the price 1."""
         return replace(self, prices=np.ones_like(self.prices))
 
+    def priced_like(self, others: "Examples") -> "Examples":
+        """Scale each member's prices to its mean among `others`."""
+        scales = ratio(others.item_prices.mean(0), self.item_prices.mean(0))
+        return replace(self, prices=self.prices * np.nan_to_num(scales, nan=1.0))
+
     def grades(self, shares: Floats) -> Floats:
         """Grade each question's likeliest class. With none, it is wrong."""
         top = shares.round(12).argmax(1)

@@ -57,7 +57,7 @@ def plot_png(plot: Plot) -> bytes:
         axes.grid(alpha=0.25)
         if all(line.joined for line in panel.lines):
             axes.legend(framealpha=0.9, edgecolor="none", fontsize="small")
-        else:  # among separate points, its markers would pass for data
+        elif not figure.legends:  # among separate points, its markers would pass for data
             figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     picture = io.BytesIO()
     figure.savefig(picture, format="png")

@@ -114,7 +114,7 @@ def tune(
     data = Examples.of(table)
     if cost is not None:
         require_prices(data, run)
-        check_budget(data[split.design], cost)
+        check_budget(data, cost)
     tuning = Tuning(risk=risk, delta=delta, unit="calls" if data.unpriced else "dollars")
     data = data.in_calls() if data.unpriced else data
     count = count or (_BATCH_OF_DOCUMENTS if table.has_fields else _BATCH)
@@ -122,7 +122,9 @@ def tune(
         questions = _first_labels(table, split, count, risk)
         return Tuned(tuning, to_label=questions, more_needed=len(questions))
 
-    design, test = Design(data[split.design], table.labelled[split.design]), table[split.test]
+    # A few questions can miss a member's rare, runaway replies, and prices need no labels.
+    designing = data[split.design].priced_like(data)
+    design, test = Design(designing, table.labelled[split.design]), table[split.test]
     origin = {"fitted_on": provenance(table[split.design])}
     family = [fit.model_copy(update=origin) for fit in design.family()]
     if coverage is not None and not table.has_fields:

@@ -146,3 +146,14 @@ def test_the_command_that_eval_names_never_spends_a_second_try(cusp, tmp_path):
     assert f"Next: cusp tune {run} --next 100 --risk 0.1" in cusp("eval", run)[1]
     cusp("label", run, "--next", 5)
     assert f"Next: cusp label {run} --next 100 --risk 0.1" in cusp("eval", run)[1]
+
+
+def test_a_price_is_kept_when_a_member_runs_away_only_on_the_tested_questions(cusp, tmp_path):
+    lines = [row | {"cost": PRICES | {"first": 0.002}} for row in priced(200, 1)]
+    run, _ = scored(cusp, tmp_path / "run", lines)
+    assert "first" in tuned(cusp, run, "--cost", 0.004)["chosen"]["members"]
+    design = Tuning.load(run / "tuning.json").design
+    runaway = next(line for line in lines if line["id"] not in design)
+    runaway["cost"]["first"] = 5.0
+    found = tuned(cusp, scored(cusp, tmp_path / "again", lines)[0], "--cost", 0.004)
+    assert found["price"] <= 0.004
