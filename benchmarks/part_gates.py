@@ -32,11 +32,11 @@ from cusp_agents.evaluation import label
 
 TRIALS = 200
 DELTA = 0.1 * share_of_try(1)  # what `calibrate` tests at, by default
-CHEAP = (
+CHEAP = (  # the team of `cusp fit --cost 0.002`
     "gemini-2.5-flash-preview-09-2025",
     "llama-4-maverick",
     "gemini-2.0-flash-lite",
-    "qwen3-vl-8b-instruct",
+    "qwen3-vl-30b-a3b-instruct",
 )
 WRITER = "llava-1.5"
 
