@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from cusp_agents import limits
@@ -158,11 +160,10 @@ class _Index:
         self._mentions: dict[str, list[_Mention]] = defaultdict(list)
         self.sentences = {text[s.start : s.end].casefold() for s in split_sentences(text)}
         for sentence in split_sentences(text):
-            around = _parts_of(sentence.phrases)
-            predicates = _parts_of(p for p in sentence.phrases if not (p.is_thing or p.is_new))
             for phrase in sentence.phrases:
+                mention = _Mention(phrase, sentence)
                 for part in phrase.parts:
-                    self._mentions[part].append(_Mention(phrase, predicates, around))
+                    self._mentions[part].append(mention)
 
     def names(self, phrase: Phrase) -> bool:
         """Whether the reply has the head of `phrase`."""
@@ -179,25 +180,64 @@ class _Index:
         numbers = {each.phrase.number for each in agreeing} - {None}
         if not agreeing or (phrase.number and numbers and phrase.number not in numbers):
             return FALSE
-        # "Red" is supported where it is said of the same thing, and not just anywhere.
-        others = (each for each in sentence.phrases if each is not phrase and not phrase.is_thing)
-        about = {term for each in others for term in each.terms}
-        if not any(mention.says(phrase, about) for mention in agreeing):
+        claimed = _Mention(phrase, sentence)
+        if not any(mention.says(claimed) for mention in agreeing):
             return ClaimSupport.partly(1 - _SILENCE_ON_A_DETAIL)
         # Models make up the same likely things, so a thing that few replies name is half shown.
         return ClaimSupport.partly((1 + share) / 2) if phrase.is_thing else TRUE
 
 
-class _Mention(NamedTuple):
-    phrase: Phrase
-    predicates: set[str]  # what its sentence says of things, as the "red" of "the car is red"
-    around: set[str]  # all that its sentence says
+@dataclass(frozen=True)
+class _Mention:
+    """A phrase in its sentence."""
 
-    def says(self, phrase: Phrase, about: set[str]) -> bool:
-        """Whether it has every detail of `phrase`, in a sentence with one of `about`, if any."""
-        details = phrase.parts - self.phrase.parts
-        has_details = phrase.relation not in details and details <= self.predicates
-        return has_details and not (about and about.isdisjoint(self.around))
+    phrase: Phrase
+    sentence: Sentence
+
+    @cached_property
+    def _clause(self) -> list[Phrase]:
+        return [each for each in self.sentence.phrases if each.clause == self.phrase.clause]
+
+    @cached_property
+    def _around(self) -> set[str]:
+        return _parts_of(self._clause)
+
+    @cached_property
+    def _predicates(self) -> set[str]:
+        """What its clause says of things, as the "red" of "the car is red"."""
+        return _parts_of(each for each in self._clause if not (each.is_thing or each.is_new))
+
+    @cached_property
+    def _about(self) -> set[str]:
+        """The terms of what it is said of. A thing is said of nothing."""
+        others = [] if self.phrase.is_thing else self._clause
+        return {term for each in others if each is not self.phrase for term in each.terms}
+
+    @cached_property
+    def _sides(self) -> tuple[set[str], set[str]]:
+        """The heads that stand only before it, and only after. Things may come in any order."""
+        phrase = self.phrase
+        others = [] if phrase.is_thing or phrase.is_new else self.sentence.phrases
+        before = {each.head for each in others if each.start < phrase.start}
+        after = {each.head for each in others if each.start > phrase.start}
+        return before - after, after - before
+
+    def says(self, claimed: "_Mention") -> bool:
+        """Whether it has every detail of `claimed`, said of the same things in the same order."""
+        details = claimed.phrase.parts - self.phrase.parts
+        if claimed.phrase.relation in details or not details <= self._predicates:
+            return False
+        if claimed._about and claimed._about.isdisjoint(self._around):
+            return False
+        return not self._reorders(claimed)
+
+    def _reorders(self, other: "_Mention") -> bool:
+        """Whether two things have changed places, as in "a chases b" and "b chases a"."""
+        ours, theirs = self.phrase.terms, other.phrase.terms
+        if [term for term in ours if term in theirs] != [term for term in theirs if term in ours]:
+            return True
+        (before, after), (their_before, their_after) = self._sides, other._sides
+        return bool(before & their_after and after & their_before)
 
 
 def _parts_of(phrases: Iterable[Phrase]) -> set[str]:

@@ -5,9 +5,11 @@ The rules need no model, and know only the classes of words that are listed here
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from cusp_agents.replies.sentences import finished_sentence
 from cusp_agents.replies.words import english_in_digits
@@ -77,6 +79,7 @@ class Phrase:
 
     Attributes:
         start: With `end`, its place among the characters of the reply.
+        clause: Its clause's number in the sentence. Each "is" or "are" has a clause of its own.
         terms: The stems of its content words. The last is its head.
         is_thing: Whether it says that something is there, which a reply that agrees would name.
         is_new: Whether it has an indefinite article or a number, or is a bare item of a list.
@@ -86,6 +89,7 @@ class Phrase:
 
     start: int
     end: int
+    clause: int = 0
     terms: list[str] = field(default_factory=list)
     number: str | None = None
     relation: str | None = None
@@ -189,6 +193,13 @@ def _runs(words: list[str]) -> Iterator[range]:
             start = place + 1
 
 
+def _clause_starts(words: list[str]) -> list[int]:
+    """Find the last "and", comma or the like between each two forms of "to be"."""
+    verbs = [place for place, word in enumerate(words) if word in _BEING]
+    ends = ([n for n in range(*pair) if words[n] in _CLAUSE_ENDS] for pair in pairwise(verbs))
+    return [between[-1] for between in ends if between]
+
+
 def _phrases(text: str, start: int, end: int) -> list[Phrase]:
     tokens = list(_TOKEN.finditer(text, start, end))
     words = [_plain(token, is_first=place == 0) for place, token in enumerate(tokens)]
@@ -199,11 +210,13 @@ def _phrases(text: str, start: int, end: int) -> list[Phrase]:
         negated.append(is_negating)
 
     phrases, points_out = [], not _POINTING.isdisjoint(words)
+    clause_starts = _clause_starts(words)
     for run in _runs(words):
         own = words[run.start : run.stop]
         before = words[run.start - 1] if run.start else ""
         after = words[run.stop] if run.stop < len(words) else ""
         phrase = Phrase(tokens[run.start].start(), tokens[run[-1]].end(), negated=negated[run[-1]])
+        phrase.clause = bisect(clause_starts, run.start)
         for word in own:
             if word in _RELATIONS:
                 phrase.relation = word

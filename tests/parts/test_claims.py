@@ -70,6 +70,10 @@ def test_a_reply_supports_itself_and_an_absent_thing_stands_out():
         ("A red car and a blue van.", "A blue car and a red van."),
         ("The car is red.", "The car is blue. A shirt is red."),
         ("It looks benign at first, but it is really malignant.", "It is benign."),
+        ("The cat chases the dog.", "The dog chases the cat."),
+        ("The man is left of the tree.", "The tree is left of the man."),
+        ("Anna paid Bob.", "Bob paid Anna."),
+        ("A cat is black and a dog is white.", "A cat is white and a dog is black."),
         ("它是一只猫。", "它是一只狗。"),
     ],
 )
