@@ -140,11 +140,11 @@ def _lines(found: "Tuned", wanted: float | None) -> Iterator[str]:
         if wanted and share.count < wanted * share.total:
             yield f"That is less than the {wanted:.0%} that you asked for."
         if found.more_needed:
-            yield f"About {found.more_needed:,} more labels may certify something better."
+            yield f"About {counted(found.more_needed, 'more label')} may certify something better."
         return
     yield f"Nothing is certified yet at a risk of {tuning.risk:g}, so there is no scenario."
     if found.more_needed:
-        yield f"If these rates hold, it needs about {found.more_needed:,} more labels."
+        yield f"If these rates hold, it needs about {counted(found.more_needed, 'more label')}."
     elif tuning.test_labels:
         yield "More labels are unlikely to help: raise --risk or --cost, or lower --coverage."
 

@@ -193,7 +193,7 @@ class FileDataset:
             yield f"{repeats:,} of {kept:,} rows repeat an id, and fail; {_REPEATED_IDS}"
         if counts["unlabelled"]:
             note = f"{counts['unlabelled']:,} of {kept:,} questions have no answer"
-            note += ", so they get scores but no metrics"
+            note += " in the data, and get no metrics until they are labelled"
             if counts["unlabelled"] == kept:
                 note += "; if a column has them, set data.columns.answer"
             yield note

@@ -3,8 +3,12 @@
 import math
 from collections.abc import Mapping
 
+from cusp_agents.records import Draw
 from cusp_agents.scenario.model_specs import JudgeSpec, Profile, SubagentSpec
+from cusp_agents.scenario.prices import is_local, prices_of
 from cusp_agents.support.validation import suggest
+
+_USUAL_CALL = Draw(input_tokens=500, output_tokens=100)
 
 
 def choose_judge(
@@ -36,16 +40,16 @@ def is_capable(spec: SubagentSpec, profile: Profile) -> bool:
 
 
 def cheapest_member(subagents: Mapping[str, SubagentSpec], profile: Profile) -> str | None:
-    """Name the cheapest of the subagents that are capable chat models, if there is one."""
-    capable = [name for name, spec in subagents.items() if is_capable(spec, profile)]
-    return min(capable, key=lambda name: _price(subagents[name]), default=None)
+    """Name the cheapest of the subagents that are capable chat models. Unpriced ones come last."""
+    capable = {name: spec for name, spec in subagents.items() if is_capable(spec, profile)}
+    prices = prices_of(capable)
 
+    def price(name: str) -> float:
+        if name in prices:
+            return prices[name](_USUAL_CALL)
+        return 0.0 if is_local(capable[name]) else math.inf
 
-def _price(spec: SubagentSpec) -> float:
-    """Dollars for a million tokens each way. Ollama is free, and an unknown price comes last."""
-    if spec.input_price is None and spec.output_price is None:
-        return 0.0 if spec.backend == "ollama" else math.inf
-    return (spec.input_price or 0.0) + (spec.output_price or 0.0)
+    return min(capable, key=price, default=None)
 
 
 def _member_as_judge(

@@ -67,6 +67,10 @@ def test_the_judge_is_the_cheapest_chat_model_of_the_team():
         judge_of(members, judge={"member": "deer"})
 
 
+def test_listed_prices_choose_the_judge_too():
+    assert judge_of({"dear": "openai:gpt-4.1", "cheap": "openai:gpt-4.1-nano"}).member == "cheap"
+
+
 def test_small_models_never_judge():
     assert judge_of({"a": "embedded:x/y"}).kind == "nli"
     assert judge_of({"a": "ollama:x"}, profile="small").kind == "exact"
