@@ -24,6 +24,9 @@ kind = "static"
 opinions = "auto"
 temperature = 1.0
 
+# Stop sampling once the answer is settled.
+adaptive = true
+
 # The members, as PROVIDER:NAME. Models of different makers share fewer mistakes.
 # Keys come from the environment, such as OPENAI_API_KEY, and never from this file.
 subagents = [

@@ -38,6 +38,7 @@ def test_init_writes_a_scenario_that_runs_from_any_folder(
     assert cusp("run", "../setups/team.toml", "--limit", 2)[0] == 0
     run = open_run("runs/team")
     assert (len(run), run.manifest.agents) == (2, ["a", "b"])
+    assert run.plan.rounds[0].adaptive
 
 
 def test_init_refuses_bad_input_and_keeps_an_existing_file(cusp, tmp_path, monkeypatch):
