@@ -61,12 +61,14 @@ async def test_a_draw_does_not_depend_on_its_batch_or_on_the_cache():
 
 
 async def test_the_general_engine_draws_the_same(monkeypatch):
-    from cusp_agents.backends.embedded import tree
+    from cusp_agents.backends.embedded import engines, tree
 
     request = Request("Name a fruit.", draws=DRAWS, max_tokens=8)
     fast = await embedded(LLM, precision="full").draw(request)
     monkeypatch.setattr(tree, "suits", lambda config: False)
-    general = await embedded(LLM, batch_requests=3).draw(request)
+    # The cached weights are arranged for the fast engine, so load them anew.
+    monkeypatch.setattr(engines, "_weights", engines._weights.__wrapped__)
+    general = await embedded(LLM, precision="full", batch_requests=3).draw(request)
     assert [draw.text for draw in general] == [draw.text for draw in fast]
 
 
