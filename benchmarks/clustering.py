@@ -10,14 +10,13 @@ import asyncio
 import sys
 import time
 from functools import partial
-from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy.stats import bootstrap, spearmanr
 
-from benchmarks.measuring import share, timed
+from benchmarks.measuring import enter_uqlm, share, timed
 from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.rounds import is_settled, wave_sizes
@@ -29,11 +28,8 @@ ROUNDS = 30
 
 
 def peer() -> Any:
-    """uqlm's clusterer. Its packages are entered bare: they import dozens that it does not use."""
-    for name in ("uqlm", "uqlm.nli", "uqlm.utils"):
-        if (spec := find_spec(name)) is None:
-            raise SystemExit("uqlm is missing: pip install --no-deps uqlm")
-        sys.modules[name] = module_from_spec(spec)
+    """uqlm's clusterer, on our NLI model."""
+    enter_uqlm("nli", "utils")
     from uqlm.nli.cluster import SemanticClusterer
     from uqlm.nli.nli import NLI
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec, module_from_spec
 from statistics import median
 
 from scipy.stats import binomtest
@@ -48,3 +49,11 @@ def in_child(*arguments: object) -> tuple[float, float]:
     started = time.perf_counter()
     peak = int(subprocess.check_output(command))
     return time.perf_counter() - started, peak / MAXRSS_PER_MB
+
+
+def enter_uqlm(*packages: str) -> None:
+    """Enter these packages of uqlm bare, since they import dozens that its scorers do not use."""
+    for name in ("uqlm", *(f"uqlm.{package}" for package in packages)):
+        if (spec := find_spec(name)) is None:
+            raise SystemExit("uqlm is missing: pip install --no-deps uqlm")
+        sys.modules[name] = module_from_spec(spec)
