@@ -59,7 +59,7 @@ bench-models: .venv/bench.done $(PEER)/build/bin/llama-server $(PEER)/SmolVLM-25
 	$(BIN)/cusp run demo --data $(DATA)/scienceqa --limit 10 --set last_round=open --out runs/bench
 	$(BIN)/python -m benchmarks.clustering runs/bench
 
-study-selective study-examined: study-%: .venv/local.done
+study-selective study-open study-examined: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa_fresh
 
 demo-gate: .venv/local.done
@@ -67,7 +67,7 @@ demo-gate: .venv/local.done
 	$(BIN)/cusp run selective --data runs/drawn/questions.jsonl $(ON_CPU) --set 'subagents.*.options.precision=auto' --out runs/demo-gate
 	$(BIN)/cusp calibrate runs/demo-gate --risk 0.2 --out scenarios/demo/gate.json
 
-study-static study-trajectories study-open: study-%: .venv/local.done
+study-static study-trajectories: study-%: .venv/local.done
 	$(BIN)/python -m benchmarks.study $* $(DATA)/scienceqa
 
 study-freeform: .venv/local.done

@@ -127,7 +127,7 @@ STUDIES = {
     "selective": Study("second-look", _selective, range(300)),
     "static": Study("scienceqa", _static, range(400)),
     "trajectories": Study("demo", _trajectory, range(100, 200)),
-    "open": Study("demo", _open, range(100, 200), {"last_round": "open"}),
+    "open": Study("demo", _open, range(200), {"last_round": "open"}),
     "examined": Study("demo", _examined, range(200), EXAMINED),
 }
 
