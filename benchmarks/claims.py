@@ -27,7 +27,7 @@ from PIL import Image, ImageDraw
 from scipy.stats import rankdata
 
 from benchmarks.grading import half_of
-from benchmarks.measuring import enter_uqlm
+from benchmarks.measuring import skip_uqlm_inits
 from cusp_agents import Team, check
 from cusp_agents.consensus.claims import round_from_replies
 from cusp_agents.consensus.opinions import read_opinion
@@ -117,7 +117,7 @@ def coco(folder: Path, half: str, writer: str) -> None:
 @cache
 def uqlm_scorer() -> Any:
     """uqlm's scorer of claims, on our NLI model. It wants entailment as the last label."""
-    enter_uqlm("utils", "longform", "longform.luq")
+    skip_uqlm_inits("utils", "longform", "longform.luq")
     from uqlm.longform.luq.unit_response import UnitResponseScorer
 
     scorer = UnitResponseScorer(nli_model_name=DEFAULT_MODEL, device="cpu")

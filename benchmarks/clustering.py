@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import bootstrap, spearmanr
 
-from benchmarks.measuring import enter_uqlm, share, timed
+from benchmarks.measuring import share, skip_uqlm_inits, timed
 from cusp_agents import Scenario, load_scenario, open_run
 from cusp_agents.consensus import Policy, form_round
 from cusp_agents.consensus.rounds import is_settled, wave_sizes
@@ -29,7 +29,7 @@ ROUNDS = 30
 
 def peer() -> Any:
     """uqlm's clusterer, on our NLI model."""
-    enter_uqlm("nli", "utils")
+    skip_uqlm_inits("nli", "utils")
     from uqlm.nli.cluster import SemanticClusterer
     from uqlm.nli.nli import NLI
 

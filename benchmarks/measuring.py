@@ -51,8 +51,11 @@ def in_child(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, peak / MAXRSS_PER_MB
 
 
-def enter_uqlm(*packages: str) -> None:
-    """Enter these packages of uqlm bare, since they import dozens that its scorers do not use."""
+def skip_uqlm_inits(*packages: str) -> None:
+    """Register uqlm and these of its packages in `sys.modules`, without running their `__init__`.
+
+    Those files import dozens of dependencies that we do not install, and its scorers do not use.
+    """
     for name in ("uqlm", *(f"uqlm.{package}" for package in packages)):
         if (spec := find_spec(name)) is None:
             raise SystemExit("uqlm is missing: pip install --no-deps uqlm")

@@ -13,6 +13,7 @@ import csv
 import json
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -93,12 +94,8 @@ def _rounds(team: Team, trace: Trace) -> Line:
     return line
 
 
-async def _open(team: Team, data: OneQuestion) -> Line:
-    return _rounds(team, await _trace(team, data, "study-open"))
-
-
-async def _examined(team: Team, data: OneQuestion) -> Line:
-    return _rounds(team, await _trace(team, data, "study-examined"))
+async def _open_rounds(team: Team, data: OneQuestion, run: str) -> Line:
+    return _rounds(team, await _trace(team, data, run))
 
 
 async def _trajectory(team: Team, data: OneQuestion) -> Line:
@@ -122,13 +119,16 @@ class Study:
 
 
 # The first round of `second-look` is `selective`, so one run measures both.
-# The trajectory's prompts were chosen with questions of the first and the last hundred in view.
+# The prompts were chosen on the first and the last hundred questions of `scienceqa`, so
+# `trajectories` asks others. `open` and `examined` ask those of `scienceqa_fresh`.
 STUDIES = {
     "selective": Study("second-look", _selective, range(300)),
     "static": Study("scienceqa", _static, range(400)),
     "trajectories": Study("demo", _trajectory, range(100, 200)),
-    "open": Study("demo", _open, range(200), {"last_round": "open"}),
-    "examined": Study("demo", _examined, range(200), EXAMINED),
+    "open": Study(
+        "demo", partial(_open_rounds, run="study-open"), range(200), {"last_round": "open"}
+    ),
+    "examined": Study("demo", partial(_open_rounds, run="study-examined"), range(200), EXAMINED),
 }
 
 
